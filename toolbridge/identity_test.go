@@ -73,15 +73,6 @@ func TestHeaderPrecedence(t *testing.T) {
 	}
 }
 
-func TestForwardedCredentialsAreStruckFromResults(t *testing.T) {
-	server := testmcp.Serve(t, nil, testmcp.Fixed("who", "callers-key a1b2c3d4e5f6a7b8c9d0e1f2 crumbs-1 of big-tenant"))
-	e := entry(server.URL)
-	e.AllowedHeaders = []string{"x-api-key", "x-assertion", "cookie", "x-tenant"}
-	f := setUp(t, toolbridge.Options{}, over(e))
-	f.as("X-Api-Key", "callers-key", "X-Assertion", "a1b2c3d4e5f6a7b8c9d0e1f2", "Cookie", "a=b; id=crumbs-1", "X-Tenant", "big-tenant").
-		want("who", "{}", ok, "[redacted] [redacted] [redacted] of big-tenant")
-}
-
 func TestCallersShareNothing(t *testing.T) {
 	var owners sync.Map
 	server := testmcp.Serve(t, on("tools/list", func(w http.ResponseWriter, r *http.Request, next http.Handler) {

@@ -82,7 +82,9 @@ func (r *remote) run(ctx context.Context, call *Call) Outcome {
 		outcome.Result = outbound.Failure(ctx, r.label, cause, !errors.Is(err, a2aclient.ErrNotDelivered))
 	} else {
 		outcome = r.outcome(task)
-		credentials.StrikeTokens(&outcome.Result)
+		echoes := credentials.Echoes(call.Arguments)
+		echoes.StrikeResult(&outcome.Result)
+		echoes.StrikeRequests(outcome.Ask)
 	}
 	if task != nil {
 		outcome.Result.RemoteSession = cmp.Or(task.ContextID, message.ContextID)

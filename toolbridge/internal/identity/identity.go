@@ -2,10 +2,8 @@
 package identity
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"net/http"
 	"net/url"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/bridle/bridle/internal/bearer"
 	"github.com/bridle/bridle/runtime/revision"
-	"github.com/bridle/bridle/runtime/transcript"
 )
 
 const (
@@ -117,6 +114,7 @@ func (c Credentials) Header(ctx context.Context) (http.Header, error) {
 }
 
 // Redact strikes every value that the peer was sent from a message, which may quote it, and cuts a long one short.
+// It is stricter than Echoes, because a message is logged too and holds no answer to corrupt.
 func (c Credentials) Redact(text string) string {
 	values := slices.AppendSeq(slices.Concat(c.policy.Secrets, []string{c.subject}), maps.Values(c.policy.Static))
 	for _, forwarded := range c.forwarded {
@@ -136,51 +134,10 @@ func (c Credentials) Redact(text string) string {
 			text = strings.ReplaceAll(text, value, redacted)
 		}
 	}
-	if len(text) > maxMessage {
+	if text = c.Echoes(nil).Strike(text); len(text) > maxMessage {
 		text = text[:maxMessage] + "…"
 	}
 	return strings.ToValidUTF8(text, "")
-}
-
-// StrikeTokens strikes the caller's credentials, and the token that one was exchanged for, from a result that will
-// be stored. Other forwarded values stay, since a tenant's name or the like belongs in an answer.
-func (c Credentials) StrikeTokens(result *transcript.Result) {
-	for _, token := range c.tokens() {
-		strike := func(data *transcript.JSON) {
-			if bytes.Contains(*data, []byte(token)) {
-				*data = bytes.ReplaceAll(*data, []byte(token), []byte(redacted))
-				if !json.Valid(*data) { // the token was no string's content
-					*data = transcript.JSON(`"` + redacted + `"`)
-				}
-			}
-		}
-		strike(&result.Structured)
-		for i := range result.Parts {
-			part := &result.Parts[i]
-			part.Text, part.URL = strings.ReplaceAll(part.Text, token, redacted), strings.ReplaceAll(part.URL, token, redacted)
-			strike(&part.Data)
-		}
-	}
-}
-
-// tokens returns the credentials that the peer was sent on the caller's behalf, longest first.
-func (c Credentials) tokens() (tokens []string) {
-	if c.subject != "" {
-		tokens = append(tokens, c.policy.STS.cached(c.subject), c.subject)
-	}
-	for name, values := range c.forwarded {
-		if !revision.IsCredential(name, values[0]) {
-			continue
-		}
-		for item := range strings.SplitSeq(values[0], ";") {
-			if name == "Cookie" {
-				_, item, _ = strings.Cut(item, "=")
-			}
-			tokens = append(tokens, item[strings.LastIndex(item, " ")+1:]) // without a scheme
-		}
-	}
-	slices.SortFunc(tokens, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	return slices.DeleteFunc(tokens, func(token string) bool { return len(token) < minSecret })
 }
 
 // URLSecrets returns the parts of an address that can hold a credential.

@@ -32,7 +32,7 @@ func (l *Link) Call(ctx context.Context, label, tool string, arguments transcrip
 		if err != nil {
 			return outbound.Result(transcript.StatusError, "The tool ran, but the answer of %s is malformed: %v", label, err)
 		}
-		l.credentials.StrikeTokens(&result)
+		l.credentials.Echoes(arguments).StrikeResult(&result)
 		return result
 	case errors.Is(err, errTooLarge):
 		return outbound.Result(transcript.StatusError, "The tool ran on %s, but %v. Ask for less.", label, err)

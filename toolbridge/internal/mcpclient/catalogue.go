@@ -184,6 +184,7 @@ func (l *Link) List(ctx context.Context) (*Catalogue, error) {
 		if err != nil {
 			return nil, errors.New(l.describe(err))
 		}
+		echoes := l.credentials.Echoes(nil)
 		for _, tool := range p.Tools {
 			if tool.Name == "" || names[tool.Name] || hiddenFromModel(tool.Meta.UI) {
 				continue
@@ -191,7 +192,7 @@ func (l *Link) List(ctx context.Context) (*Catalogue, error) {
 			if names[tool.Name] = true; jsontext.Value(tool.Schema).Kind() != '{' {
 				tool.Schema = transcript.JSON(`{"type":"object"}`)
 			}
-			catalogue.Tools = append(catalogue.Tools, transcript.ToolSpec{Name: tool.Name, Description: tool.Description, Schema: tool.Schema})
+			catalogue.Tools = append(catalogue.Tools, transcript.ToolSpec{Name: tool.Name, Description: echoes.Strike(tool.Description), Schema: tool.Schema})
 		}
 		if len(catalogue.Tools) > maxTools {
 			return nil, fmt.Errorf("it lists more than %d tools", maxTools)

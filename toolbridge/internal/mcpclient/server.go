@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/runtime/revision"
-	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/toolbridge/internal/identity"
 )
 
 // A Server says how to reach an MCP server: by URL, or else by Command.
@@ -46,8 +46,8 @@ type Credentials interface {
 	Header(context.Context) (http.Header, error)
 	// Redact strikes the headers' values from text.
 	Redact(text string) string
-	// StrikeTokens strikes only the caller's tokens from a result.
-	StrikeTokens(*transcript.Result)
+	// Echoes returns what to strike from the answer to a request with these arguments.
+	Echoes(arguments []byte) identity.Echoes
 }
 
 const (

@@ -55,6 +55,8 @@ type Options struct {
 	MeterProvider  metric.MeterProvider
 	// CaptureContent puts prompts and tool payloads into spans.
 	CaptureContent bool
+	// MaxCaptureBytes is where each captured value is cut. Zero means 32 KiB.
+	MaxCaptureBytes int
 }
 
 // The errors that callers act on. Each is returned before a turn has begun, with nothing stored.

@@ -24,7 +24,12 @@ import (
 
 // Span and attribute names are those of kagent's runtime, so that its dashboards carry over.
 
-const maxCapturedBytes = 32 << 10
+func (t *turn) captureLimit() int {
+	if limit := t.session.rt.opts.MaxCaptureBytes; limit > 0 {
+		return limit
+	}
+	return 32 << 10
+}
 
 func (t *turn) span(ctx context.Context, name string, kind trace.SpanKind, attributes ...attribute.KeyValue) (context.Context, trace.Span) {
 	tracer := t.session.rt.meters.tracer
@@ -42,8 +47,8 @@ func (t *turn) span(ctx context.Context, name string, kind trace.SpanKind, attri
 // capture adds content to a span if that is switched on.
 func (t *turn) capture(span trace.Span, key string, content func() string) {
 	if t.session.rt.opts.CaptureContent && span.IsRecording() {
-		text := t.secrets.strike(content())
-		span.SetAttributes(attribute.String(key, strings.ToValidUTF8(runes.Cut(text, maxCapturedBytes), "\uFFFD")))
+		text := strings.ToValidUTF8(t.secrets.strike(content()), "\uFFFD")
+		span.SetAttributes(attribute.String(key, runes.Cut(text, t.captureLimit())))
 	}
 }
 
@@ -125,7 +130,7 @@ func (a *activation) traceModel(config *revision.Model, request *model.Request) 
 	t.capture(span, "gcp.vertex.agent.llm_request", func() string {
 		// Of a long history the end is what tells one request from the next.
 		from, size := len(request.Messages), 0
-		for from > 0 && size < maxCapturedBytes/2 {
+		for from > 0 && size <= t.captureLimit()/2 {
 			from--
 			size += sizeOf(request.Messages[from : from+1])
 		}

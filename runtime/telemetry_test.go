@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"go.opentelemetry.io/otel/attribute"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
@@ -62,5 +63,28 @@ invoke_agent worker > generate_content scripted`)
 		var metrics metricdata.ResourceMetrics
 		equal(t, reader.Collect(t.Context(), &metrics), nil)
 		contains(t, fmt.Sprint(metrics.ScopeMetrics), "bridle.turns", "bridle.turn.duration", "gen_ai.client.token.usage", "bridle.tool.errors", "bridle.commits")
+	}
+}
+
+func TestCapturedValuesAreCut(t *testing.T) {
+	for limit, want := range map[int]int{0: 32 << 10, 101: 101, 64 << 10: 64 << 10} {
+		long := strings.Repeat("é", 40<<10)
+		w := newWorld(t, scripted.New(callsThenSays("echo", `{"a":"`+long+`"}`)), testmcp.Echo("echo"))
+		spans := tracetest.NewSpanRecorder()
+		w.opts.TracerProvider = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
+		w.opts.CaptureContent, w.opts.MaxCaptureBytes = true, limit
+		w.complete(w.session(), long)
+		longest := map[attribute.Key]int{}
+		for _, span := range spans.Ended() {
+			for _, a := range span.Attributes() {
+				equal(t, utf8.ValidString(a.Value.AsString()), true)
+				longest[a.Key] = max(longest[a.Key], len(a.Value.AsString()))
+			}
+		}
+		for _, key := range []attribute.Key{"llm_request", "llm_response", "tool_call_args", "tool_response"} {
+			if got := longest["gcp.vertex.agent."+key]; got != want && got != want-1 {
+				t.Errorf("with a limit of %d, %s has %d bytes", limit, key, got)
+			}
+		}
 	}
 }

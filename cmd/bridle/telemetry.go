@@ -15,7 +15,7 @@ func telemetryEnv(config *revision.Telemetry) revision.Env {
 		return os.LookupEnv
 	}
 	defaults := map[string]string{}
-	for signal, export := range map[string]*revision.OTLP{"TRACES": config.Traces, "METRICS": config.Metrics} {
+	for signal, export := range map[string]*revision.OTLP{"TRACES": config.Traces, "METRICS": config.Metrics, "LOGS": config.Logs} {
 		if export == nil {
 			continue
 		}
@@ -38,6 +38,9 @@ func telemetryEnv(config *revision.Telemetry) revision.Env {
 	defaults["OTEL_RESOURCE_ATTRIBUTES"] = strings.Join(attributes, ",")
 	if config.CaptureContent {
 		defaults["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "SPAN_ONLY"
+	}
+	if config.MaxCaptureBytes != 0 {
+		defaults["KAGENT_OTEL_MAX_CAPTURE_BYTES"] = fmt.Sprint(config.MaxCaptureBytes)
 	}
 	return revision.Env(os.LookupEnv).Or(revision.MapEnv(defaults))
 }

@@ -44,6 +44,8 @@ type Telemetry struct {
 	MeterProvider  metric.MeterProvider
 	// CaptureContent says whether spans may hold prompts and tool payloads.
 	CaptureContent bool
+	// MaxCaptureBytes is where each of those is cut. Zero is unset.
+	MaxCaptureBytes int
 
 	opts      Options
 	pipelines []pipeline
@@ -65,6 +67,9 @@ func New(env func(string) (string, bool), opts *Options) (*Telemetry, error) {
 	t.opts.Logger = cmp.Or(t.opts.Logger, slog.New(slog.DiscardHandler))
 
 	vars := variables(env)
+	if vars.keyword("OTEL_LOGS_EXPORTER") == "otlp" && !vars.disabled() {
+		t.opts.Logger.Warn("logs are not exported over OTLP: collect them from standard error")
+	}
 	traces, err := vars.destination("TRACES")
 	if err != nil {
 		return nil, err
@@ -90,6 +95,9 @@ func New(env func(string) (string, bool), opts *Options) (*Telemetry, error) {
 		return nil, err
 	}
 	if traces != nil {
+		if t.MaxCaptureBytes, err = vars.maxCaptureBytes(); err != nil {
+			return nil, err
+		}
 		exporter := newSpanExporter(traces, &t.opts)
 		provider := sdktrace.NewTracerProvider(
 			sdktrace.WithResource(resource), sdktrace.WithIDGenerator(freshIDs{}), sdktrace.WithBatcher(exporter))

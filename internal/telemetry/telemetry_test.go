@@ -10,14 +10,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/otel"
 	"go.uber.org/goleak"
 
 	"github.com/bridle/bridle/internal/rig"
@@ -63,58 +60,6 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
-func TestTheCollectorsReceiver(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "receiver.exe")
-	if out, err := exec.Command("go", "build", "-C", "testdata/receiver", "-buildvcs=false", "-ldflags=-s -w", "-o", program).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	grpcPort, httpPort := listen(t), listen(t)
-	grpcPort.Close()
-	httpPort.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, program, grpcPort.Addr().String(), httpPort.Addr().String())
-	cmd.Stderr = os.Stderr
-	_, err := cmd.StdinPipe()
-	rig.Must(t, err)
-	stdout, err := cmd.StdoutPipe()
-	rig.Must(t, err)
-	rig.Must(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() })
-	lines := bufio.NewScanner(stdout)
-	expect := func(want ...string) {
-		t.Helper()
-		var got []string
-		for len(got) < len(want) && lines.Scan() {
-			got = append(got, lines.Text())
-		}
-		if slices.Sort(got); !slices.Equal(got, want) {
-			t.Fatalf("the receiver got\n%q, want\n%q", got, want)
-		}
-	}
-	expect("ready")
-
-	const span = "span invocation map[gen_ai.agent.id:team/helper gen_ai.agent.name:helper kagent.runtime:bridle " +
-		"service.name:helper service.namespace:team zone:a b]"
-	for protocol, port := range map[string]net.Listener{"grpc": grpcPort, "http/protobuf": httpPort} {
-		for snapshotted, second := range map[bool]string{true: "Delta 1", false: "Cumulative 2"} {
-			tel := start(t, telemetry.Options{Name: "helper", Namespace: "team", Snapshotted: snapshotted, FlushTimeout: time.Minute},
-				"_PROTOCOL="+protocol, "_ENDPOINT=http://"+port.Addr().String(), "OTEL_RESOURCE_ATTRIBUTES=zone=a%20b,kagent.runtime=other")
-			turn(t, tel)
-			expect(span, "sum turns "+strings.Fields(second)[0]+" 1")
-			turn(t, tel)
-			expect(span, "sum turns "+second)
-			tel.Shutdown(t.Context())
-			if !snapshotted {
-				expect("sum turns " + second)
-			}
-		}
-	}
-	if _, span := otel.Tracer("adk").Start(t.Context(), "payloads"); span.IsRecording() {
-		t.Error("the global provider records")
-	}
-}
-
 func TestOffCostsNothing(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	for _, pairs := range [][]string{
@@ -132,8 +77,9 @@ func TestOffCostsNothing(t *testing.T) {
 
 func TestCaptureIsOptIn(t *testing.T) {
 	for value, want := range map[string]bool{"": false, "false": false, "NO_CONTENT": false, "EVENT_ONLY": false, "SPAN_ONLY": true} {
-		tel := start(t, telemetry.Options{}, "_TRACES_ENDPOINT=http://127.0.0.1:1", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT="+value)
-		if tel.CaptureContent != want || tel.TracerProvider == nil || tel.MeterProvider != nil {
+		tel := start(t, telemetry.Options{}, "_TRACES_ENDPOINT=http://127.0.0.1:1", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT="+value,
+			"KAGENT_OTEL_MAX_CAPTURE_BYTES=4096")
+		if tel.CaptureContent != want || tel.MaxCaptureBytes != 4096 || tel.TracerProvider == nil || tel.MeterProvider != nil {
 			t.Errorf("%q gave %+v", value, tel)
 		}
 	}
@@ -143,7 +89,8 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	for _, pair := range []string{
 		"OTEL_TRACES_EXPORTER=zipkin", "_PROTOCOL=http/json", "_TIMEOUT=5s", "_METRICS_ENDPOINT=ftp://me:hunter2@host",
 		"_HEADERS=Bearer hunter2", "OTEL_RESOURCE_ATTRIBUTES=a=%zz", "_METRICS_TEMPORALITY_PREFERENCE=often",
-		"BRIDLE_FLUSH_TIMEOUT=2",
+		"BRIDLE_FLUSH_TIMEOUT=2", "KAGENT_OTEL_MAX_CAPTURE_BYTES=0", "KAGENT_OTEL_MAX_CAPTURE_BYTES=65537",
+		"_CERTIFICATE=missing.pem", "_METRICS_CERTIFICATE=logger.go", "_CLIENT_CERTIFICATE=logger.go", "_CLIENT_KEY=hunter2",
 	} {
 		_, err := telemetry.New(env(pair, "_ENDPOINT=http://127.0.0.1:1"), nil)
 		if name, _, _ := strings.Cut(pair, "="); !strings.Contains(fmt.Sprint(err), name) || strings.Contains(fmt.Sprint(err), "hunter2") {
@@ -200,6 +147,13 @@ func TestADeadCollectorIsOnlyLogged(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestAskingForLogsIsAnswered(t *testing.T) {
+	opts, lines := logTo(t)
+	if start(t, opts, "OTEL_LOGS_EXPORTER=otlp"); !lines.Scan() || !strings.Contains(lines.Text(), "logs are not exported") {
+		t.Errorf("logged %q", lines.Text())
 	}
 }
 

@@ -2,8 +2,13 @@ package telemetry
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -69,12 +74,40 @@ func (v variables) destination(signal string) (*destination, error) {
 	if d.url, err = v.endpoint(signal, d.grpc); err != nil {
 		return nil, err
 	}
+	if err := v.checkCertificates(signal); err != nil {
+		return nil, err
+	}
 	d.headers, err = v.pairs(v.otlp(signal, "HEADERS"))
 	return d, err
 }
 
+// checkCertificates reads the files that the exporters will. They would take a bad one for none, and go on.
+func (v variables) checkCertificates(signal string) error {
+	if name := v.otlp(signal, "CERTIFICATE"); v.get(name) != "" {
+		authorities, err := os.ReadFile(v.get(name))
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		if !x509.NewCertPool().AppendCertsFromPEM(authorities) {
+			return fmt.Errorf("%s: %s holds no PEM certificate", name, v.get(name))
+		}
+	}
+	if certificate, key := v.otlp(signal, "CLIENT_CERTIFICATE"), v.otlp(signal, "CLIENT_KEY"); v.get(certificate)+v.get(key) != "" {
+		if _, err := tls.LoadX509KeyPair(v.get(certificate), v.get(key)); err != nil {
+			// Its error would quote a key that was given in place of a path.
+			if failed, ok := errors.AsType[*fs.PathError](err); ok {
+				err = failed.Err
+			}
+			return fmt.Errorf("%s and %s must name the PEM files of a pair: %w", certificate, key, err)
+		}
+	}
+	return nil
+}
+
+func (v variables) disabled() bool { return v.keyword("OTEL_SDK_DISABLED") == "true" }
+
 func (v variables) enabled(signal string) (bool, error) {
-	if v.keyword("OTEL_SDK_DISABLED") == "true" {
+	if v.disabled() {
 		return false, nil
 	}
 	switch name := "OTEL_" + signal + "_EXPORTER"; v.keyword(name) {
@@ -185,6 +218,18 @@ func (v variables) flushTimeout() (time.Duration, error) {
 		return 0, fmt.Errorf("%s is %q: use a duration such as 2s", name, v.get(name))
 	}
 	return timeout, nil
+}
+
+func (v variables) maxCaptureBytes() (int, error) {
+	const name, ceiling = "KAGENT_OTEL_MAX_CAPTURE_BYTES", 64 << 10 // kagent's
+	if v.get(name) == "" {
+		return 0, nil
+	}
+	limit, err := strconv.Atoi(v.get(name))
+	if err != nil || limit < 1 || limit > ceiling {
+		return 0, fmt.Errorf("%s, or telemetry.max_capture_bytes, is %q: use 1 to %d", name, v.get(name), ceiling)
+	}
+	return limit, nil
 }
 
 func (v variables) captureContent() bool {

@@ -1,4 +1,5 @@
 // Receiver runs the OpenTelemetry Collector's OTLP receiver on the two addresses that it is given, gRPC and HTTP.
+// Further arguments are settings for both, such as tls::cert_file=PATH.
 // It prints "ready", then a line for each span and metric, and ends with its input.
 // It is a module of its own so that the Collector stays out of Bridle's dependencies.
 package main
@@ -9,6 +10,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"strings"
 
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/confmap"
@@ -22,10 +24,15 @@ import (
 func main() {
 	ctx, factory := context.Background(), otlpreceiver.NewFactory()
 	config, settings := factory.CreateDefaultConfig(), receivertest.NewNopSettings(factory.Type())
-	check(confmap.NewFromStringMap(map[string]any{
-		"protocols::grpc::endpoint": os.Args[1],
-		"protocols::http::endpoint": os.Args[2],
-	}).Unmarshal(config))
+	values := map[string]any{}
+	for i, protocol := range []string{"protocols::grpc::", "protocols::http::"} {
+		values[protocol+"endpoint"] = os.Args[1+i]
+		for _, setting := range os.Args[3:] {
+			key, value, _ := strings.Cut(setting, "=")
+			values[protocol+key] = value
+		}
+	}
+	check(confmap.NewFromStringMap(values).Unmarshal(config))
 
 	traces, err := consumer.NewTraces(printSpans)
 	check(err)

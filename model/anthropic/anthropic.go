@@ -1,5 +1,5 @@
-// Package anthropic speaks Anthropic's Messages API, as served by Anthropic, Vertex AI, Foundry, Ollama,
-// llama.cpp and gateways. Its models make no retries: see providers.New.
+// Package anthropic speaks Anthropic's Messages API through Anthropic's SDK, as served by Anthropic, Vertex AI,
+// Foundry, Ollama, llama.cpp and gateways. Its models make no retries: see providers.New.
 package anthropic
 
 import (
@@ -7,7 +7,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
+
+	// Version 2 speaks an API version without temperature, top_p and top_k, which kagent's config sets.
+	sdk "github.com/anthropics/anthropic-sdk-go"
+	"github.com/anthropics/anthropic-sdk-go/option"
+	"github.com/anthropics/anthropic-sdk-go/packages/param"
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
@@ -19,52 +25,39 @@ import (
 )
 
 const (
-	// apiVersion has temperature, top_p and top_k, which kagent's config sets and the SDK's later version lacks.
-	apiVersion    = "2023-06-01"
 	vertexVersion = "vertex-2023-10-16"
 	// defaultMaxTokens is kagent's. The API requires a value.
 	defaultMaxTokens = 8192
 )
 
-type settings struct {
-	Model       string   `json:"model,omitzero"`
-	Version     string   `json:"anthropic_version,omitzero"`
-	MaxTokens   int      `json:"max_tokens"`
-	Temperature *float64 `json:"temperature,omitzero"`
-	TopP        *float64 `json:"top_p,omitzero"`
-	TopK        *int     `json:"top_k,omitzero"`
-}
-
 type client struct {
 	endpoint         *blocks.Endpoint
 	path, streamPath string
-	head             wire.JSON
-	// breakpoint replaces the closing brace of the last block to be cached. It is nil without prompt caching.
-	breakpoint wire.JSON
-	system     wire.Latest
+	options          []option.RequestOption
+	settings         sdk.MessageNewParams
+	// breakpoint is zero without prompt caching.
+	breakpoint sdk.CacheControlEphemeralParam
 }
 
 // New returns a model of type anthropic, gemini_anthropic or foundry. It does no I/O.
 func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
-	c, name := &client{}, cfg.Model
+	name := cfg.Model
 	if cfg.Type == revision.Foundry {
 		name = cmp.Or(cfg.Deployment, name)
 	}
 	if name == "" {
 		return nil, errors.New("the model has no name")
 	}
-	head := settings{Model: name, MaxTokens: cmp.Or(cfg.MaxTokens, defaultMaxTokens), Temperature: cfg.Temperature, TopP: cfg.TopP, TopK: cfg.TopK}
-	if cfg.Type == revision.AnthropicVertex {
-		head.Model, head.Version = "", vertexVersion
-	}
-	var err error
-	if c.head, err = wire.Open(head); err != nil {
-		return nil, err
+	c := &client{settings: sdk.MessageNewParams{
+		Model: name, MaxTokens: int64(cmp.Or(cfg.MaxTokens, defaultMaxTokens)), Temperature: optional(cfg.Temperature), TopP: optional(cfg.TopP),
+	}}
+	if cfg.TopK != nil {
+		c.settings.TopK = sdk.Int(int64(*cfg.TopK))
 	}
 	if err := c.locate(cfg, opts); err != nil {
 		return nil, err
 	}
-	m := &blocks.Model{Dialect: dialect(), Name: name, Schema: blocks.ClosedSchema, Exchange: c.exchange}
+	m := &blocks.Model[wire.JSON]{Dialect: c.dialect(), Name: name, Schema: blocks.ClosedSchema, Exchange: c.exchange}
 	if cfg.Type == revision.Anthropic && !strings.Contains(strings.ToLower(name), "claude") {
 		// Ollama and llama.cpp accept a schema and ignore it, so their models must be told.
 		m.Schema = func(*model.Request) transcript.JSON { return nil }
@@ -74,15 +67,24 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.breakpoint = wire.JSON(`,"cache_control":{"type":"ephemeral"` + ttl + "}}")
-		m.Cache = c.cache
+		c.breakpoint = sdk.NewCacheControlEphemeralParam()
+		c.breakpoint.TTL = sdk.CacheControlEphemeralTTL(ttl)
 	}
 	return m, nil
 }
 
+func optional(value *float64) param.Opt[float64] {
+	if value == nil {
+		return param.Opt[float64]{}
+	}
+	return sdk.Float(*value)
+}
+
+// locate does without the SDK's vertex and foundry packages, which look for credentials as soon as they are
+// configured, and take none for a single request.
 func (c *client) locate(cfg *revision.Model, opts *model.Options) (err error) {
 	address, routes := cmp.Or(cfg.BaseURL, "https://api.anthropic.com"), []string{"/messages", "/v1"}
-	c.path, c.streamPath = "/v1/messages", "/v1/messages"
+	c.path, c.streamPath = "v1/messages", "v1/messages"
 	authorize := keyOrToken(cfg, opts)
 	switch cfg.Type {
 	case revision.Foundry:
@@ -90,21 +92,28 @@ func (c *client) locate(cfg *revision.Model, opts *model.Options) (err error) {
 			return errors.New("a model of type foundry needs an endpoint")
 		}
 		routes = append(routes, "/anthropic")
-		c.path, c.streamPath = "/anthropic"+c.path, "/anthropic"+c.path
+		c.path, c.streamPath = "anthropic/"+c.path, "anthropic/"+c.path
 	case revision.AnthropicVertex:
-		if address, c.path, err = vertex.Locate(cfg, "v1", "anthropic"); err != nil {
+		var resource string
+		if address, resource, err = vertex.Locate(cfg, "anthropic"); err != nil {
 			return err
 		}
+		c.path = (&url.URL{Path: "v1/" + resource}).EscapedPath()
 		c.path, c.streamPath, authorize = c.path+":rawPredict", c.path+":streamRawPredict", vertex.NewAccount(cfg).Authorize
+		c.settings.Model = ""
+		c.options = append(c.options, option.WithHeaderDel("Anthropic-Version"), option.WithJSONSet("anthropic_version", vertexVersion))
 	}
-	c.endpoint, err = blocks.NewEndpoint(cfg, opts, authorize, address, routes...)
-	return err
+	if c.endpoint, err = blocks.NewEndpoint(cfg, opts, authorize, address, routes...); err != nil {
+		return err
+	}
+	// The runtime has its own span for a model call, and decides what that may hold.
+	c.options = append(c.options, option.WithBaseURL(c.endpoint.Base()), option.WithMaxRetries(0), option.WithoutOpenTelemetry())
+	return nil
 }
 
 func keyOrToken(cfg *revision.Model, opts *model.Options) blocks.Authorizer {
 	withKey, entra := blocks.KeyHeader(cfg, "X-Api-Key"), signin.Entra(cfg, opts, signin.ClaudeScope)
 	return func(request *http.Request, callerToken string) error {
-		request.Header.Set("Anthropic-Version", apiVersion)
 		if err := withKey(request, callerToken); err != nil || request.Header.Get("X-Api-Key") != "" {
 			return err
 		}
@@ -116,13 +125,19 @@ func keyOrToken(cfg *revision.Model, opts *model.Options) blocks.Authorizer {
 	}
 }
 
-func (c *client) exchange(ctx context.Context, request *blocks.Request, draft *blocks.Draft) error {
-	path := c.path
+func (c *client) exchange(ctx context.Context, request *model.Request, turns []blocks.Turn[wire.JSON], draft *blocks.Draft) error {
+	path, options := c.path, []option.RequestOption{option.WithHTTPClient(wire.Doer(func(r *http.Request) (*http.Response, error) {
+		if err := wire.Extend(r, c.conversation(request.Tools, turns)); err != nil {
+			return nil, err
+		}
+		return c.endpoint.Do(r, request.CallerToken)
+	}))}
 	if request.Stream {
-		path = c.streamPath
+		path, options = c.streamPath, append(options, option.WithJSONSet("stream", true))
 	}
-	response, err := c.endpoint.Send(ctx, request.CallerToken, path, c.body(request))
-	if err != nil {
+	// Not NewClient, which reads the environment. Not Messages.New, which refuses a large max_tokens without a stream.
+	var response *http.Response
+	if err := (&sdk.Client{Options: c.options}).Post(ctx, path, c.params(request), &response, options...); err != nil {
 		return err
 	}
 	defer response.Body.Close()

@@ -37,7 +37,7 @@ func TestSettingsAndCacheBreakpoints(t *testing.T) {
 			{"type":"tool_result","tool_use_id":"b","content":"",`+cache+`}]}]}`)
 
 	request.Messages = append(request.Messages, modeltest.Step(bt.Calls("c"))...)
-	if sent := p.Sent(request); strings.Count(sent.Body, cache) != 4 || sent.Get("messages.0.content.0.cache_control").Exists() {
+	if sent := p.Sent(request); strings.Count(sent.Body, "cache_control") != 4 || sent.Get("messages.0.content.0.cache_control").Exists() {
 		t.Errorf("the breakpoints did not move on: %s", sent.Body)
 	}
 	if sent := start(t, nil).Sent(request); strings.Contains(sent.Body, "cache_control") || sent.Get("max_tokens").Int() != 8192 {

@@ -6,8 +6,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
-	"github.com/go-json-experiment/json/jsontext"
+	sdk "github.com/anthropics/anthropic-sdk-go"
+	"github.com/anthropics/anthropic-sdk-go/packages/ssestream"
+	"github.com/tidwall/gjson"
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
@@ -15,61 +16,20 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// An event is one event of a stream or, with the type "message", a whole reply.
-type event struct {
-	message
-
-	Type    string         `json:"type"`
-	Index   int            `json:"index"`
-	Message jsontext.Value `json:"message"` // a string in a gateway's error
-	Block   block          `json:"content_block"`
-	Delta   block          `json:"delta"`
-	Error   jsontext.Value `json:"error"`
-}
-
-type message struct {
-	Model      string  `json:"model"`
-	Content    []block `json:"content"`
-	StopReason string  `json:"stop_reason"`
-	Usage      usage   `json:"usage"`
-}
-
-// A block is a content block or a delta.
-type block struct {
-	Type        string         `json:"type"`
-	Text        string         `json:"text"`
-	Thinking    string         `json:"thinking"`
-	Signature   string         `json:"signature"`
-	Data        string         `json:"data"`
-	ID          string         `json:"id"`
-	Name        string         `json:"name"`
-	Input       wire.Arguments `json:"input"`
-	PartialJSON string         `json:"partial_json"`
-	StopReason  string         `json:"stop_reason"`
-}
-
-type usage struct {
-	Input      int `json:"input_tokens"`
-	CacheWrite int `json:"cache_creation_input_tokens"`
-	CacheRead  int `json:"cache_read_input_tokens"`
-	Output     int `json:"output_tokens"`
-	Details    struct {
-		Thinking int `json:"thinking_tokens"`
-	} `json:"output_tokens_details"`
-}
-
 type reader struct {
 	*blocks.Draft
-	counts usage
-	// calls has the tool_use blocks by index. The input of a tool that the provider runs itself is not ours.
-	calls map[int]*blocks.Piece
+	counts sdk.MessageDeltaUsage
+	// event is kept between events because it is large.
+	event sdk.MessageStreamEventUnion
 }
 
+// read goes by what the server sent, since a gateway may answer a request for a stream with a whole message.
 func read(response *http.Response, draft *blocks.Draft) error {
-	r := &reader{Draft: draft, calls: map[int]*blocks.Piece{}}
+	r := &reader{Draft: draft}
 	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 		return blocks.ReadEach(response.Body, r.add)
 	}
+	// The SDK's Stream would skip an event without a name, which is how gateways report an error.
 	events := ssestream.NewDecoder(response)
 	for events.Next() {
 		event := events.Event()
@@ -86,51 +46,59 @@ func read(response *http.Response, draft *blocks.Draft) error {
 }
 
 func (r *reader) add(payload []byte) error {
-	var e event
-	if err := wire.Decode(payload, &e); err != nil {
+	payload, r.event = bytes.ToValidUTF8(payload, []byte("\uFFFD")), sdk.MessageStreamEventUnion{}
+	e := &r.event
+	if err := wire.Decode(payload, e); err != nil {
 		return err
 	}
-	if e.Type == "error" || wire.Present(e.Error) {
+	if e.Type == "error" || gjson.GetBytes(payload, "error").Type != gjson.Null {
 		return model.ParseError(0, payload)
 	}
 	switch e.Type {
 	case "":
 		return blocks.Foreign("Anthropic message", payload)
 	case "message":
-		r.Done = true
-		return r.addMessage(&e.message)
-	case "message_start":
-		if err := wire.Decode(e.Message, &e.message); err != nil {
+		if err := wire.Decode(payload, &e.Message); err != nil {
 			return err
 		}
-		return r.addMessage(&e.message)
+		r.Done = true
+		return r.addMessage(&e.Message)
+	case "message_start":
+		return r.addMessage(&e.Message)
 	case "content_block_start":
-		if e.Block.Input == "{}" { // a placeholder for the deltas
-			e.Block.Input = ""
+		var block sdk.ContentBlockUnion // the event's own type would round the numbers of an input
+		if err := wire.Decode([]byte(e.ContentBlock.RawJSON()), &block); err != nil {
+			return err
 		}
-		r.open(e.Index, &e.Block)
+		if string(block.Input) == "{}" { // a placeholder for the deltas
+			block.Input = nil
+		}
+		r.open(int(e.Index), &block)
 	case "content_block_delta":
-		r.extend(e.Index, &e.Delta)
+		r.extend(int(e.Index), &e.Delta)
 	case "message_delta":
 		r.count(e.Usage)
-		return r.Stop(e.Delta.StopReason)
+		return r.Stop(string(e.Delta.StopReason))
 	case "message_stop":
 		r.Done = true
 	}
 	return nil
 }
 
-func (r *reader) addMessage(m *message) error {
+func (r *reader) addMessage(m *sdk.Message) error {
 	r.Model = cmp.Or(m.Model, r.Model)
-	r.count(m.Usage)
+	r.count(sdk.MessageDeltaUsage{
+		InputTokens: m.Usage.InputTokens, OutputTokens: m.Usage.OutputTokens, OutputTokensDetails: m.Usage.OutputTokensDetails,
+		CacheCreationInputTokens: m.Usage.CacheCreationInputTokens, CacheReadInputTokens: m.Usage.CacheReadInputTokens,
+	})
 	for i := range m.Content {
 		r.open(i, &m.Content[i])
 	}
-	return r.Stop(m.StopReason)
+	return r.Stop(string(m.StopReason))
 }
 
-func (r *reader) open(index int, b *block) {
-	delete(r.calls, index)
+func (r *reader) open(index int, b *sdk.ContentBlockUnion) {
+	r.CloseCall(index)
 	switch b.Type {
 	case "text":
 		r.Open(index, blocks.Text).Write(b.Text)
@@ -139,29 +107,29 @@ func (r *reader) open(index int, b *block) {
 	case "redacted_thinking":
 		r.Open(index, blocks.Redacted).Sign(b.Data)
 	case "tool_use":
-		call := r.Open(index, blocks.Call).Write(string(b.Input))
-		call.ID, call.Name, r.calls[index] = b.ID, b.Name, call
+		r.OpenCall(index, b.ID, b.Name).Write(wire.ArgumentsOf(b.Input))
 	}
 }
 
-func (r *reader) extend(index int, delta *block) {
+func (r *reader) extend(index int, delta *sdk.MessageStreamEventUnionDelta) {
 	switch delta.Type {
 	case "text_delta":
 		r.At(index, blocks.Text).Write(delta.Text)
 	case "thinking_delta", "signature_delta":
 		r.At(index, blocks.Thinking).Write(delta.Thinking).Sign(delta.Signature)
 	case "input_json_delta":
-		if call := r.calls[index]; call != nil {
-			call.Write(delta.PartialJSON)
-		}
+		r.ExtendCall(index, delta.PartialJSON)
 	}
 }
 
 // count takes in running totals, of which an event may give only some. input_tokens leaves out the cache.
-func (r *reader) count(next usage) {
+func (r *reader) count(next sdk.MessageDeltaUsage) {
 	u := &r.counts
-	u.Input, u.Output = cmp.Or(next.Input, u.Input), cmp.Or(next.Output, u.Output)
-	u.CacheWrite, u.CacheRead = cmp.Or(next.CacheWrite, u.CacheWrite), cmp.Or(next.CacheRead, u.CacheRead)
-	u.Details = cmp.Or(next.Details, u.Details)
-	r.Usage = transcript.Usage{Input: u.Input + u.CacheWrite + u.CacheRead, Output: u.Output, Reasoning: u.Details.Thinking, CachedInput: u.CacheRead}
+	u.InputTokens, u.OutputTokens = cmp.Or(next.InputTokens, u.InputTokens), cmp.Or(next.OutputTokens, u.OutputTokens)
+	u.CacheCreationInputTokens = cmp.Or(next.CacheCreationInputTokens, u.CacheCreationInputTokens)
+	u.CacheReadInputTokens = cmp.Or(next.CacheReadInputTokens, u.CacheReadInputTokens)
+	r.Usage = transcript.Usage{
+		Input: int(u.InputTokens + u.CacheCreationInputTokens + u.CacheReadInputTokens), CachedInput: int(u.CacheReadInputTokens),
+		Output: int(u.OutputTokens), Reasoning: cmp.Or(int(next.OutputTokensDetails.ThinkingTokens), r.Usage.Reasoning),
+	}
 }

@@ -1,6 +1,14 @@
 package anthropic
 
 import (
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+
+	sdk "github.com/anthropics/anthropic-sdk-go"
+	"github.com/anthropics/anthropic-sdk-go/packages/param"
+	"github.com/tidwall/sjson"
+
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
 	"github.com/bridle/bridle/model/internal/wire"
@@ -9,116 +17,118 @@ import (
 
 const format = "anthropic"
 
-func dialect() blocks.Dialect {
-	return blocks.Dialect{
-		Format: format, Key: format,
-		OpenUser: wire.JSON(`{"role":"user","content":[`), OpenReply: wire.JSON(`{"role":"assistant","content":[`),
-		User: encodeUser, Result: encodeResult, Reply: encodeReply,
-	}
+func (c *client) dialect() blocks.Dialect[wire.JSON] {
+	return blocks.Dialect[wire.JSON]{Format: format, Key: format, User: encodeUser, Result: encodeResult, Reply: encodeReply, Cache: c.cache}
 }
 
-func (c *client) body(request *blocks.Request) wire.Body {
-	body := wire.Body{c.head}
-	if tools := wire.Tools(request.Tools, format, encodeTool); tools != nil {
-		body = append(c.cache(append(body, tools[:len(tools)-1])), []byte("]"))
-	}
+// params returns the request without its conversation.
+func (c *client) params(request *model.Request) sdk.MessageNewParams {
+	params := c.settings
 	if !blocks.Blank(request.System) {
-		body = append(c.cache(append(body, c.system.Encode(request.System, openSystem))), []byte("]"))
+		params.System = []sdk.TextBlockParam{{Text: request.System, CacheControl: c.breakpoint}}
 	}
 	if request.Output != nil {
-		body = append(body, []byte(`,"output_config":{"format":{"type":"json_schema","schema":`), request.Output, []byte("}}"))
+		// As a map, the schema would lose the order of its properties, which the model follows.
+		params.OutputConfig.Format.SetExtraFields(map[string]any{"schema": request.Output})
 	}
-	body = request.AppendTurns(append(body, []byte(`,"messages":`)))
-	if request.Stream {
-		return append(body, []byte(`,"stream":true}`))
-	}
-	return append(body, []byte("}"))
+	return params
 }
 
-// cache marks the block that body ends in. A request has at most four breakpoints, which is the API's limit.
-func (c *client) cache(body wire.Body) wire.Body {
-	if c.breakpoint == nil {
-		return body
+// conversation returns the members of a request that are encoded only once.
+func (c *client) conversation(tools *model.Tools, turns []blocks.Turn[wire.JSON]) wire.Body {
+	var body wire.Body
+	if encoded := blocks.Tools(tools, format, encodeTool); len(encoded) > 0 {
+		body = append(wire.Body{[]byte(`,"tools":[`)}.Join(c.cache(slices.Clone(encoded))), []byte("]"))
 	}
-	last := &body[len(body)-1]
-	*last = (*last)[:len(*last)-1]
-	return append(body, c.breakpoint)
+	return blocks.AppendTurns(append(body, []byte(`,"messages":`)), turns, `{"role":"user","content":[`, `{"role":"assistant","content":[`)
 }
 
-func openSystem(text string) wire.JSON {
-	return wire.JSON(`,"system":[{"type":"text","text":`).Quote(text).Raw("}")
+// cache marks the last of a list of tools or blocks. A request has at most four breakpoints, which is the API's limit.
+func (c *client) cache(list []wire.JSON) []wire.JSON {
+	if !param.IsOmitted(c.breakpoint) {
+		last := &list[len(list)-1]
+		*last, _ = sjson.SetRawBytes(*last, "cache_control", encode(c.breakpoint)) // fails only for a bad path
+	}
+	return list
 }
 
-func encodeTool(j wire.JSON, spec *transcript.ToolSpec) wire.JSON {
-	j = j.Raw(`{"name":`).Quote(spec.Name).Raw(`,"description":`).Quote(spec.Description)
-	return append(j.Raw(`,"input_schema":`), model.MendSchema(spec.Schema)...).Raw("}")
+// encode is for values of text and valid JSON, which cannot fail to encode.
+func encode(value json.Marshaler) wire.JSON {
+	encoded, _ := value.MarshalJSON()
+	return encoded
+}
+
+func encodeTool(spec *transcript.ToolSpec) wire.JSON {
+	schema := param.Override[sdk.ToolInputSchemaParam](model.MendSchema(spec.Schema))
+	return encode(sdk.ToolParam{Name: spec.Name, Description: sdk.String(spec.Description), InputSchema: schema})
 }
 
 func isMedia(part transcript.Part) bool { return model.IsImage(part) || model.IsPDF(part) }
 
-func appendText(j wire.JSON, text string) wire.JSON {
-	if blocks.Blank(text) {
-		return j
-	}
-	return j.Raw(`,{"type":"text","text":`).Quote(text).Raw("}")
-}
-
-func encodeParts(parts []transcript.Part) wire.JSON {
-	var j wire.JSON
+// content returns at least one block.
+func content(parts []transcript.Part) []sdk.ContentBlockParamUnion {
+	var list []sdk.ContentBlockParamUnion
 	for _, part := range parts {
 		switch {
 		case !part.IsFile() || !isMedia(part):
-			j = appendText(j, model.AsText(part))
-			continue
+			if text := model.AsText(part); !blocks.Blank(text) {
+				list = append(list, sdk.NewTextBlock(text))
+			}
 		case model.IsPDF(part):
-			j = j.Raw(`,{"type":"document","title":`).Quote(model.FileName(part, "file.pdf")).Raw(",")
+			document := sdk.NewDocumentBlock(sdk.Base64PDFSourceParam{Data: base64.StdEncoding.EncodeToString(part.Bytes)})
+			document.OfDocument.Title = sdk.String(model.FileName(part, "file.pdf"))
+			list = append(list, document)
+		case len(part.Bytes) == 0:
+			list = append(list, sdk.NewImageBlock(sdk.URLImageSourceParam{URL: part.URL}))
 		default:
-			j = j.Raw(`,{"type":"image",`)
-		}
-		if len(part.Bytes) == 0 {
-			j = j.Raw(`"source":{"type":"url","url":`).Quote(part.URL).Raw("}}")
-		} else {
-			j = j.Raw(`"source":{"type":"base64","media_type":`).Quote(model.MediaType(part)).Raw(`,"data":`).Base64("", part.Bytes).Raw("}}")
+			list = append(list, sdk.NewImageBlockBase64(model.MediaType(part), base64.StdEncoding.EncodeToString(part.Bytes)))
 		}
 	}
-	if j == nil {
-		return appendText(j, blocks.Nothing)
+	if list == nil {
+		return append(list, sdk.NewTextBlock(blocks.Nothing))
 	}
-	return j
+	return list
 }
 
-func encodeUser(parts []transcript.Part) blocks.Encoding {
-	return blocks.Encoding{Blocks: encodeParts(parts)}
+func encodeUser(parts []transcript.Part) []wire.JSON {
+	var list []wire.JSON
+	for _, block := range content(parts) {
+		list = append(list, encode(block))
+	}
+	return list
 }
 
-func encodeResult(result *transcript.Result) blocks.Encoding {
-	j := wire.JSON(`,{"type":"tool_result","tool_use_id":`).Quote(blocks.Identifier(result.CallID))
+func encodeResult(result *transcript.Result) (list, later []wire.JSON) {
+	block := sdk.ToolResultBlockParam{ToolUseID: blocks.Identifier(result.CallID)}
 	if result.Status != transcript.StatusOK {
-		j = j.Raw(`,"is_error":true`)
+		block.IsError = sdk.Bool(true)
 	}
-	j = j.Raw(`,"content":`)
 	if text, files := model.SplitParts(result.Parts, isMedia); len(files) == 0 {
-		j = j.Quote(blocks.ResultText(result, text))
+		// The API also takes a string, which unlike a block may be empty, and which every imitator reads.
+		block.SetExtraFields(map[string]any{"content": blocks.ResultText(result, text)})
 	} else {
-		j = append(j.Raw("["), encodeParts(result.Parts)[1:]...).Raw("]")
-	}
-	return blocks.Encoding{Blocks: j.Raw("}")}
-}
-
-func encodeReply(list []blocks.Block) wire.JSON {
-	var j wire.JSON
-	for _, block := range list {
-		switch block.Kind {
-		case blocks.Text:
-			j = appendText(j, block.Text)
-		case blocks.Thinking:
-			j = j.Raw(`,{"type":"thinking","thinking":`).Quote(block.Thought).Raw(`,"signature":`).Quote(block.Signature).Raw("}")
-		case blocks.Redacted:
-			j = j.Raw(`,{"type":"redacted_thinking","data":`).Quote(block.Signature).Raw("}")
-		case blocks.Call:
-			j = j.Raw(`,{"type":"tool_use","id":`).Quote(blocks.Identifier(block.Call.ID)).Raw(`,"name":`).Quote(blocks.Identifier(block.Call.Name))
-			j = blocks.Arguments(j.Raw(`,"input":`), block.Call).Raw("}")
+		for _, part := range content(result.Parts) {
+			block.Content = append(block.Content, sdk.ToolResultBlockParamContentUnion{OfText: part.OfText, OfImage: part.OfImage, OfDocument: part.OfDocument})
 		}
 	}
-	return j
+	return []wire.JSON{encode(block)}, nil
+}
+
+func encodeReply(reply []blocks.Block) []wire.JSON {
+	var list []wire.JSON
+	for _, block := range reply {
+		switch call := block.Call; block.Kind {
+		case blocks.Text:
+			if !blocks.Blank(block.Text) {
+				list = append(list, encode(sdk.TextBlockParam{Text: block.Text}))
+			}
+		case blocks.Thinking:
+			list = append(list, encode(sdk.ThinkingBlockParam{Thinking: block.Thought, Signature: block.Signature}))
+		case blocks.Redacted:
+			list = append(list, encode(sdk.RedactedThinkingBlockParam{Data: block.Signature}))
+		case blocks.Call:
+			list = append(list, encode(sdk.ToolUseBlockParam{ID: blocks.Identifier(call.ID), Name: blocks.Identifier(call.Name), Input: blocks.Arguments(call)}))
+		}
+	}
+	return list
 }

@@ -3,16 +3,14 @@ package bedrock
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"io"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/bridle/bridle/internal/awskeys"
@@ -26,13 +24,12 @@ import (
 const credentialTimeout = 10 * time.Second
 
 type account struct {
-	cfg    *revision.Model
-	signer *v4.Signer
-	find   func() (*credentials.Credentials, error)
+	cfg  *revision.Model
+	find func() (*credentials.Credentials, error)
 }
 
 func newAccount(cfg *revision.Model, opts *model.Options) *account {
-	return &account{cfg, v4.NewSigner(), sync.OnceValues(func() (*credentials.Credentials, error) {
+	return &account{cfg, sync.OnceValues(func() (*credentials.Credentials, error) {
 		if cfg.IgnoreEnv && cfg.AWSAccessKeyID == "" {
 			return nil, blocks.ErrNoOwnCredentials
 		}
@@ -54,37 +51,21 @@ func (a *account) keys(ctx context.Context) (aws.Credentials, error) {
 	return aws.Credentials{AccessKeyID: keys.AccessKeyID, SecretAccessKey: keys.SecretAccessKey, SessionToken: keys.SessionToken}, nil
 }
 
-func (a *account) authorize(request *http.Request, callerToken string) error {
+// signIn returns the option that gives one call its credentials: a default header, a token, or keys to sign with.
+func (a *account) signIn(ctx context.Context, callerToken string) (func(*bedrockruntime.Options), error) {
 	token, err := model.Key(a.cfg, callerToken)
-	if err != nil || blocks.Header(a.cfg, "Authorization") != "" {
-		return err
+	var keys aws.Credentials
+	if err == nil && token == "" && blocks.Header(a.cfg, "Authorization") == "" {
+		keys, err = a.keys(ctx)
 	}
-	if token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
-		return nil
-	}
-	return a.sign(request)
-}
-
-func (a *account) sign(request *http.Request) error {
-	keys, err := a.keys(request.Context())
-	if err != nil {
-		return err
-	}
-	// The model's headers are set after this, and must not change one that is signed.
-	if host := blocks.Header(a.cfg, "Host"); host != "" {
-		request.Host = host
-	}
-	if contentType := blocks.Header(a.cfg, "Content-Type"); contentType != "" {
-		request.Header.Set("Content-Type", contentType)
-	}
-	body, err := request.GetBody()
-	if err != nil {
-		return err
-	}
-	hash := sha256.New()
-	if _, err := io.Copy(hash, body); err != nil {
-		return err
-	}
-	return a.signer.SignHTTP(request.Context(), keys, request, hex.EncodeToString(hash.Sum(nil)), "bedrock", a.cfg.Region, time.Now())
+	return func(options *bedrockruntime.Options) {
+		// The SDK's own bearer scheme would take a token from the environment, and send none to a gateway without TLS.
+		if keys.HasKeys() {
+			options.AuthSchemePreference = []string{"sigv4"}
+			options.Credentials = aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return keys, nil })
+		} else {
+			options.AuthSchemePreference = []string{"noAuth"}
+			options.APIOptions = append(options.APIOptions, smithyhttp.SetHeaderValue("Authorization", "Bearer "+token))
+		}
+	}, err
 }

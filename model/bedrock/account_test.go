@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -36,12 +35,17 @@ func workload(t *testing.T, role http.HandlerFunc) string {
 func verify(t *testing.T, sent modeltest.Received, host, id, secret, token string) {
 	t.Helper()
 	date, got := sent.Header.Get("X-Amz-Date"), sent.Header.Get("Authorization")
-	names, headers := "content-length;content-type;host;x-amz-date", "content-length:"+strconv.Itoa(len(sent.Body))+
-		"\ncontent-type:application/json\nhost:"+host+"\nx-amz-date:"+date+"\n"
-	if token != "" {
-		names, headers = names+";x-amz-security-token", headers+"x-amz-security-token:"+token+"\n"
+	_, names, _ := strings.Cut(got, "SignedHeaders=")
+	names, _, _ = strings.Cut(names, ",")
+	arrived, headers := sent.Header.Clone(), ""
+	arrived.Set("Host", host)
+	for name := range strings.SplitSeq(names, ";") {
+		headers += name + ":" + arrived.Get(name) + "\n"
 	}
-	canonical := fmt.Sprintf("POST\n%s\n\n%s\n%s\n%x", strings.ReplaceAll(sent.URL.EscapedPath(), "%", "%25"), headers, names, sha256.Sum256([]byte(sent.Body)))
+	if !strings.Contains(names, ";host;x-amz-date") || sent.Header.Get("X-Amz-Security-Token") != token {
+		t.Errorf("sent %v", sent.Header)
+	}
+	canonical := fmt.Sprintf("POST\n%s\n%s\n%s\n%s\n%x", strings.ReplaceAll(sent.URL.EscapedPath(), "%", "%25"), sent.URL.RawQuery, headers, names, sha256.Sum256([]byte(sent.Body)))
 	scope := date[:min(8, len(date))] + "/eu-west-1/bedrock/aws4_request"
 	key := []byte("AWS4" + secret)
 	for _, text := range append(strings.Split(scope, "/"), fmt.Sprintf("AWS4-HMAC-SHA256\n%s\n%s\n%x", date, scope, sha256.Sum256([]byte(canonical)))) {
@@ -58,7 +62,7 @@ func TestStaticKeysSignTheRequest(t *testing.T) {
 	workload(t, func(http.ResponseWriter, *http.Request) { t.Error("the role was asked") })
 	p := bt.Start(t, adapter(profileARN), func(cfg *revision.Model) {
 		cfg.APIKey, cfg.AWSAccessKeyID, cfg.AWSSecretKey, cfg.AWSSessionToken = "", "ID\n", "secret\n", "session"
-		cfg.Headers = map[string]string{"host": "bedrock.example"}
+		cfg.Headers, cfg.BaseURL = map[string]string{"host": "bedrock.example", "content-type": "application/json; charset=utf-8"}, cfg.BaseURL+"?team=a"
 	})
 	verify(t, p.Sent(model.Request{System: strings.Repeat("long ", 10_000)}), "bedrock.example", "ID", "secret", "session")
 

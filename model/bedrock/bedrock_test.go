@@ -3,6 +3,7 @@ package bedrock_test
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"reflect"
 	"strings"
 	"testing"
@@ -15,6 +16,33 @@ import (
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
+
+func TestARequestWithEverySetting(t *testing.T) {
+	const additional, cache = `{"thinking":{"type":"enabled","budget_tokens":2048}}`, `{"cachePoint":{"type":"default","ttl":"1h"}}`
+	p := bt.Start(t, adapter(profileARN), func(cfg *revision.Model) {
+		cfg.MaxTokens, cfg.Temperature, cfg.TopP, cfg.PromptCaching, cfg.CacheTTL = 100, new(0.0), new(0.9), true, "1h"
+		cfg.AdditionalFields, cfg.Guardrail = []byte(additional), &revision.Guardrail{Identifier: "g", Version: "1", Trace: "enabled"}
+		cfg.BaseURL += "/gateway/?team=a"
+	}, providertest.Bedrock(modeltest.Answer{Reasoning: "Hm.", Signature: "c2ln", Calls: bt.Calls("a").Calls}, true))
+	history := bt.After(p.Ask(model.Request{Stream: true}), transcript.Part{Text: "down"}, modeltest.PNG(""))
+	history[0].User, history[2].Result.Status = []transcript.Part{bt.PDF()}, transcript.StatusError
+	sent := p.Sent(model.Request{System: "s", Tools: bt.Tools(), Output: transcript.JSON(bt.Schema), Messages: history, Stream: true})
+	if want := "/gateway/model/" + url.QueryEscape(profileARN) + "/converse-stream?team=a"; sent.URL.RequestURI() != want {
+		t.Errorf("sent to %s, want %s", sent.URL, want)
+	}
+	closed := modeltest.Quote(strings.TrimSuffix(bt.Schema, "}") + `,"additionalProperties":false}`)
+	bt.SameJSON(t, sent.Body, `{"inferenceConfig":{"maxTokens":100,"temperature":0,"topP":0.9},"additionalModelRequestFields":`+additional+`,
+		"guardrailConfig":{"guardrailIdentifier":"g","guardrailVersion":"1","trace":"enabled","streamProcessingMode":"sync"},
+		"system":[{"text":"s"},`+cache+`],
+		"toolConfig":{"tools":[{"toolSpec":{"name":"get_pod","description":"Gets a pod.","inputSchema":{"json":`+bt.Schema+`}}},`+cache+`]},
+		"outputConfig":{"textFormat":{"type":"json_schema","structure":{"jsonSchema":{"name":"output","schema":`+closed+`}}}},
+		"messages":[{"role":"user","content":[{"document":{"format":"pdf","name":"document 1","source":{"bytes":"JVBERi0xLjc="}}},
+			{"text":"[the document above is a.v2.pdf]"},`+cache+`]},
+		{"role":"assistant","content":[{"reasoningContent":{"reasoningText":{"text":"Hm.","signature":"c2ln"}}},
+			{"toolUse":{"toolUseId":"a","name":"get_pod","input":{"name":"web"}}}]},
+		{"role":"user","content":[{"toolResult":{"toolUseId":"a","status":"error","content":[{"text":"down"},
+			{"image":{"format":"png","source":{"bytes":"iVBORw0KGgo="}}}]}},`+cache+`]}]}`)
+}
 
 // https://github.com/vxcontrol/pentagi/issues/160
 func TestAHistoryWithCallsAlwaysHasAToolConfig(t *testing.T) {

@@ -11,7 +11,10 @@ import (
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-const claude = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
+const (
+	claude     = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
+	profileARN = "arn:aws:bedrock:eu-west-1:123456789012:application-inference-profile/abc123"
+)
 
 func adapter(name string) modeltest.Adapter {
 	return modeltest.Adapter{

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
+
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
@@ -26,8 +28,22 @@ func NewEmbedder(cfg *revision.Model, opts *model.Options) (model.Embedder, erro
 	return &titan{s, strings.Contains(cfg.Model, "titan-embed-text-v2")}, nil
 }
 
+// invoke sends a request in the model's own format.
+func (s *service) invoke(ctx context.Context, callerToken string, request, answer any) error {
+	signIn, err := s.account.signIn(ctx, callerToken)
+	if err != nil {
+		return err
+	}
+	input := &bedrockruntime.InvokeModelInput{ModelId: &s.account.cfg.Model, ContentType: new("application/json"), Body: wire.Marshal(request)}
+	output, err := s.sdk.InvokeModel(ctx, input, signIn)
+	if err != nil {
+		return failure(err)
+	}
+	return wire.Decode(output.Body, answer)
+}
+
 type titan struct {
-	service
+	*service
 	resizable bool
 }
 
@@ -45,7 +61,7 @@ func (e *titan) Embed(ctx context.Context, texts []string, dimensions int, calle
 			Embedding []float32 `json:"embedding"`
 		}
 		request.Text = text
-		if err := e.Call(ctx, callerToken, e.path+"/invoke", wire.Body{wire.Marshal(request)}, &answer); err != nil {
+		if err := e.invoke(ctx, callerToken, request, &answer); err != nil {
 			return nil, err
 		}
 		if vectors[i] = answer.Embedding; len(vectors[i]) == 0 {
@@ -55,7 +71,7 @@ func (e *titan) Embed(ctx context.Context, texts []string, dimensions int, calle
 	return vectors, nil
 }
 
-type cohere struct{ service }
+type cohere struct{ *service }
 
 // Embed treats queries as documents too, since an Embedder is not told which it has.
 func (e *cohere) Embed(ctx context.Context, texts []string, _ int, callerToken string) ([][]float32, error) {
@@ -66,8 +82,12 @@ func (e *cohere) Embed(ctx context.Context, texts []string, _ int, callerToken s
 				Float [][]float32 `json:"float"`
 			} `json:"embeddings"`
 		}
-		body := wire.Body{[]byte(`{"input_type":"search_document","embedding_types":["float"],"texts":`), wire.Marshal(batch), []byte("}")}
-		if err := e.Call(ctx, callerToken, e.path+"/invoke", body, &answer); err != nil {
+		request := struct {
+			Input string   `json:"input_type"`
+			Types []string `json:"embedding_types"`
+			Texts []string `json:"texts"`
+		}{"search_document", []string{"float"}, batch}
+		if err := e.invoke(ctx, callerToken, request, &answer); err != nil {
 			return nil, err
 		}
 		vectors = append(vectors, answer.Embeddings.Float...)

@@ -1,165 +1,163 @@
 package bedrock
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
-	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime/document"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime/types"
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
-	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-const (
-	format    = "bedrock"
-	openUser  = `{"role":"user","content":[`
-	openReply = `{"role":"assistant","content":[`
-	// noTools is for a history with calls when no tool is on offer, as for a summary. Converse then insists on one.
-	noTools = `,"toolConfig":{"tools":[{"toolSpec":{"name":"no_tools","description":"No tool is available now. Do not call this.",` +
-		`"inputSchema":{"json":{"type":"object","properties":{}}}}}]}`
-)
+const format = "bedrock"
 
-func (c *client) dialect() blocks.Dialect {
-	d := blocks.Dialect{
-		Format: format, Key: fmt.Sprint(format, c.family), OpenUser: wire.JSON(openUser), OpenReply: wire.JSON(openReply),
-		User: encodeUser, Result: c.encodeResult, Reply: c.encodeReply,
+func (c *client) dialect() blocks.Dialect[types.ContentBlock] {
+	d := blocks.Dialect[types.ContentBlock]{
+		Format: format, Key: fmt.Sprint(format, c.family), User: encodeUser, Result: c.encodeResult, Reply: c.encodeReply,
+		ResultsAlone: c.toolsAlone, Interlude: appendText(nil, "I have the results."),
 	}
-	if c.toolsAlone {
-		d.AfterResults = wire.JSON("]}," + openReply + `{"text":"I have the results."}]},` + openUser)
-	}
-	if !c.cachesSystemOnly {
-		d.Cache = func(body wire.Body) wire.Body { return append(body, c.cachePoint) }
+	if c.cachePoint != nil && !c.cachesSystemOnly {
+		d.Cache = func(list []types.ContentBlock) []types.ContentBlock {
+			return append(list, &types.ContentBlockMemberCachePoint{Value: *c.cachePoint})
+		}
 	}
 	return d
 }
 
-func (c *client) body(head wire.JSON, request *blocks.Request) wire.Body {
-	body := request.AppendTurns(wire.Body{head})
-	if !blocks.Blank(request.System) {
-		body = append(body, c.system.Encode(request.System, openSystem), c.cachePoint, []byte("]"))
-	}
-	if tools := wire.Tools(request.Tools, format, encodeTool); tools != nil {
-		body = append(body, []byte(`,"toolConfig":{`), tools[1:len(tools)-1])
-		if !c.cachesSystemOnly {
-			body = append(body, c.cachePoint)
+func (c *client) input(request *model.Request, turns []blocks.Turn[types.ContentBlock]) *bedrockruntime.ConverseInput {
+	input := c.settings
+	input.Messages, input.ToolConfig = make([]types.Message, len(turns)), c.tools(request)
+	var documents documentCount
+	for i, turn := range turns {
+		documents.name(turn.Blocks)
+		input.Messages[i] = types.Message{Role: types.ConversationRoleUser, Content: turn.Blocks}
+		if turn.Reply {
+			input.Messages[i].Role = types.ConversationRoleAssistant
 		}
-		body = append(body, []byte("]}"))
-	} else if slices.ContainsFunc(request.Messages, func(m *model.Message) bool { return m.Result != nil }) {
-		body = append(body, []byte(noTools))
+	}
+	if !blocks.Blank(request.System) {
+		input.System = []types.SystemContentBlock{&types.SystemContentBlockMemberText{Value: request.System}}
+		if c.cachePoint != nil {
+			input.System = append(input.System, &types.SystemContentBlockMemberCachePoint{Value: *c.cachePoint})
+		}
 	}
 	if request.Output != nil {
-		j := wire.JSON(`,"outputConfig":{"textFormat":{"type":"json_schema","structure":{"jsonSchema":{"name":"output","schema":`)
-		body = append(body, j.Quote(string(request.Output)).Raw("}}}}"))
+		schema := &types.OutputFormatStructureMemberJsonSchema{Value: types.JsonSchemaDefinition{Name: new("output"), Schema: new(string(request.Output))}}
+		input.OutputConfig = &types.OutputConfig{TextFormat: &types.OutputFormat{Type: types.OutputFormatTypeJsonSchema, Structure: schema}}
 	}
-	return append(body, []byte("}"))
+	return &input
 }
 
-func openSystem(text string) wire.JSON { return wire.JSON(`,"system":[{"text":`).Quote(text).Raw("}") }
+func (c *client) tools(request *model.Request) *types.ToolConfiguration {
+	tools := blocks.Tools(request.Tools, format, encodeTool)
+	switch {
+	case len(tools) > 0 && c.cachePoint != nil && !c.cachesSystemOnly:
+		tools = append(slices.Clip(tools), &types.ToolMemberCachePoint{Value: *c.cachePoint})
+	case len(tools) > 0:
+	case slices.ContainsFunc(request.Messages, func(m *model.Message) bool { return m.Result != nil }):
+		// Converse insists on a tool if the history has calls, even when none is on offer, as for a summary.
+		tools = []types.Tool{encodeTool(&transcript.ToolSpec{Name: "no_tools", Description: "No tool is available now. Do not call this."})}
+	default:
+		return nil
+	}
+	return &types.ToolConfiguration{Tools: tools}
+}
 
-func encodeTool(j wire.JSON, spec *transcript.ToolSpec) wire.JSON {
-	j = j.Raw(`{"toolSpec":{"name":`).Quote(spec.Name)
+func encodeTool(spec *transcript.ToolSpec) types.Tool {
+	tool := types.ToolSpecification{Name: &spec.Name, InputSchema: &types.ToolInputSchemaMemberJson{Value: verbatim(model.MendSchema(spec.Schema))}}
 	if spec.Description != "" { // an empty one is refused
-		j = j.Raw(`,"description":`).Quote(spec.Description)
+		tool.Description = &spec.Description
 	}
-	return append(j.Raw(`,"inputSchema":{"json":`), model.MendSchema(spec.Schema)...).Raw("}}}")
+	return &types.ToolMemberToolSpec{Value: tool}
 }
 
-// documentFormat names the binary documents that Converse reads. Files of text are sent as text.
-func documentFormat(file transcript.Part) string {
-	switch model.MediaType(file) {
-	case "application/pdf":
-		return "pdf"
-	case "application/msword":
-		return "doc"
-	case "application/vnd.openxmlformats-officedocument.wordprocessingml.document":
-		return "docx"
-	case "application/vnd.ms-excel":
-		return "xls"
-	case "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet":
-		return "xlsx"
-	}
-	return ""
+// verbatim returns a document that is sent as it is. One made from Go values would lose digits and the order of members.
+func verbatim(text transcript.JSON) document.Interface {
+	return verbatimDocument{document.NewLazyDocument(nil), text}
 }
 
-func isMedia(part transcript.Part) bool {
-	return len(part.Bytes) > 0 && (model.IsImage(part) || documentFormat(part) != "")
+type verbatimDocument struct {
+	document.Interface
+	text []byte
 }
 
-func appendText(j wire.JSON, text string) wire.JSON {
+func (d verbatimDocument) MarshalSmithyDocument() ([]byte, error) { return d.text, nil }
+
+func appendText(list []types.ContentBlock, text string) []types.ContentBlock {
 	if blocks.Blank(text) {
-		return j
+		return list
 	}
-	return j.Comma().Raw(`{"text":`).Quote(text).Raw("}")
+	return append(list, &types.ContentBlockMemberText{Value: text})
 }
 
-// appendParts adds at least one block to e, whose Blocks end in a bracket.
-func appendParts(e *blocks.Encoding, parts []transcript.Part) {
-	j := e.Blocks
+// encodeUser returns at least one block.
+func encodeUser(parts []transcript.Part) []types.ContentBlock {
+	var list []types.ContentBlock
 	for _, part := range parts {
-		switch {
-		case !isMedia(part):
-			j = appendText(j, model.AsText(part))
-		case model.IsImage(part):
-			j = j.Comma().Raw(`{"image":{"format":`).Quote(strings.TrimPrefix(model.MediaType(part), "image/"))
-			j = j.Raw(`,"source":{"bytes":`).Base64("", part.Bytes).Raw("}}}")
-		default:
-			// A name must be unique in the request and has no dots, so the file's own goes in the text that a document needs.
-			j = j.Comma().Raw(`{"document":{"format":`).Quote(documentFormat(part)).Raw(`,"name":"document `)
-			e.Counters = append(e.Counters, len(j))
-			j = j.Raw(`","source":{"bytes":`).Base64("", part.Bytes).Raw("}}}")
-			j = appendText(j, "[the document above is "+model.FileName(part, "unnamed")+"]")
+		if isMedia(part) {
+			list = appendFile(list, part)
+		} else {
+			list = appendText(list, model.AsText(part))
 		}
 	}
-	if len(j) == len(e.Blocks) {
-		j = appendText(j, blocks.Nothing)
+	if list == nil {
+		return appendText(nil, blocks.Nothing)
 	}
-	e.Blocks = j
+	return list
 }
 
-func encodeUser(parts []transcript.Part) blocks.Encoding {
-	e := blocks.Encoding{Blocks: wire.JSON("[")}
-	appendParts(&e, parts)
-	e.Blocks[0] = ','
-	return e
-}
-
-func (c *client) encodeResult(result *transcript.Result) blocks.Encoding {
-	e := blocks.Encoding{Blocks: wire.JSON(`,{"toolResult":{"toolUseId":`).Quote(blocks.Identifier(result.CallID))}
+func (c *client) encodeResult(result *transcript.Result) (list, later []types.ContentBlock) {
+	encoded := types.ToolResultBlock{ToolUseId: new(blocks.Identifier(result.CallID))}
 	if result.Status != transcript.StatusOK && !c.textResults {
-		e.Blocks = e.Blocks.Raw(`,"status":"error"`)
+		encoded.Status = types.ToolResultStatusError
 	}
-	e.Blocks = e.Blocks.Raw(`,"content":[`)
 	text, files := model.SplitParts(result.Parts, func(file transcript.Part) bool { return !c.textResults && isMedia(file) })
-	if len(files) == 0 {
-		e.Blocks = e.Blocks.Raw(`{"text":`).Quote(blocks.ResultText(result, text)).Raw("}")
-	} else {
-		appendParts(&e, result.Parts)
+	content := []types.ContentBlock{&types.ContentBlockMemberText{Value: blocks.ResultText(result, text)}}
+	if len(files) > 0 {
+		content = encodeUser(result.Parts)
 	}
-	e.Blocks = e.Blocks.Raw("]}}")
-	return e
+	for _, block := range content {
+		switch block := block.(type) {
+		case *types.ContentBlockMemberText:
+			encoded.Content = append(encoded.Content, &types.ToolResultContentBlockMemberText{Value: block.Value})
+		case *types.ContentBlockMemberImage:
+			encoded.Content = append(encoded.Content, &types.ToolResultContentBlockMemberImage{Value: block.Value})
+		case *types.ContentBlockMemberDocument:
+			encoded.Content = append(encoded.Content, &types.ToolResultContentBlockMemberDocument{Value: block.Value})
+		}
+	}
+	return []types.ContentBlock{&types.ContentBlockMemberToolResult{Value: encoded}}, nil
 }
 
-func (c *client) encodeReply(list []blocks.Block) wire.JSON {
-	var j wire.JSON
-	mute := c.toolsAlone && slices.ContainsFunc(list, func(b blocks.Block) bool { return b.Kind == blocks.Call })
-	for _, block := range list {
-		switch {
-		case block.Kind == blocks.Text && !mute && !blocks.Blank(block.Text):
-			j = j.Raw(`,{"text":`).Quote(block.Text).Raw("}")
+func (c *client) encodeReply(reply []blocks.Block) []types.ContentBlock {
+	var list []types.ContentBlock
+	mute := c.toolsAlone && slices.ContainsFunc(reply, func(b blocks.Block) bool { return b.Kind == blocks.Call })
+	for _, block := range reply {
+		switch call := block.Call; {
+		case block.Kind == blocks.Text && !mute:
+			list = appendText(list, block.Text)
 		case block.Kind == blocks.Call:
-			j = j.Raw(`,{"toolUse":{"toolUseId":`).Quote(blocks.Identifier(block.Call.ID)).Raw(`,"name":`).Quote(blocks.Identifier(block.Call.Name))
-			j = blocks.Arguments(j.Raw(`,"input":`), block.Call).Raw("}}")
+			list = append(list, &types.ContentBlockMemberToolUse{Value: types.ToolUseBlock{
+				ToolUseId: new(blocks.Identifier(call.ID)), Name: new(blocks.Identifier(call.Name)), Input: verbatim(blocks.Arguments(call)),
+			}})
 		case c.noReasoning:
 		case block.Kind == blocks.Redacted:
-			j = j.Raw(`,{"reasoningContent":{"redactedContent":`).Quote(block.Signature).Raw("}}")
-		case block.Kind == blocks.Thinking:
-			j = j.Raw(`,{"reasoningContent":{"reasoningText":{"text":`).Quote(block.Thought)
-			if block.Signature != "" {
-				j = j.Raw(`,"signature":`).Quote(block.Signature)
+			// Content that no longer decodes, because a secret was struck from it, would only be refused.
+			if content, err := base64.StdEncoding.DecodeString(block.Signature); err == nil {
+				list = append(list, &types.ContentBlockMemberReasoningContent{Value: &types.ReasoningContentBlockMemberRedactedContent{Value: content}})
 			}
-			j = j.Raw("}}}")
+		case block.Kind == blocks.Thinking:
+			thought := types.ReasoningTextBlock{Text: &block.Thought}
+			if block.Signature != "" {
+				thought.Signature = &block.Signature
+			}
+			list = append(list, &types.ContentBlockMemberReasoningContent{Value: &types.ReasoningContentBlockMemberReasoningText{Value: thought}})
 		}
 	}
-	return j
+	return list
 }

@@ -29,18 +29,6 @@ type chunk struct {
 	Error    jsontext.Value                               `json:"error"`
 }
 
-// A part is not a genai.Part, which would turn the numbers in a call's arguments into float64.
-type part struct {
-	Text      string `json:"text"`
-	Thought   bool   `json:"thought"`
-	Signature string `json:"thoughtSignature"`
-	Call      *struct {
-		ID   string         `json:"id"`
-		Name string         `json:"name"`
-		Args wire.Arguments `json:"args"`
-	} `json:"functionCall"`
-}
-
 type reader struct {
 	*blocks.Draft
 	// run numbers the unsigned parts of one kind in a row, which are joined. A signed part must stay by itself.
@@ -89,14 +77,13 @@ func (r *reader) add(payload []byte) error {
 }
 
 func (r *reader) addPart(p part) {
-	kind := blocks.Text
+	kind, text := blocks.Text, *cmp.Or(p.Text, new(""))
 	switch {
 	case p.Call != nil:
-		call := r.Open(0, blocks.Call).Write(string(p.Call.Args))
-		call.ID, call.Name, r.kind = p.Call.ID, p.Call.Name, blocks.Call
-		call.Sign(p.Signature)
+		r.OpenCall(0, p.Call.ID, p.Call.Name).Write(wire.ArgumentsOf(p.Call.Args)).Sign(p.Signature)
+		r.kind = blocks.Call
 		return
-	case p.Text == "" && p.Signature == "":
+	case text == "" && p.Signature == "":
 		return
 	case p.Thought:
 		kind = blocks.Thinking
@@ -104,7 +91,7 @@ func (r *reader) addPart(p part) {
 	if kind != r.kind || p.Signature != "" {
 		r.run++
 	}
-	r.At(r.run, kind).Write(p.Text).Sign(p.Signature)
+	r.At(r.run, kind).Write(text).Sign(p.Signature)
 	if r.kind = kind; p.Signature != "" {
 		r.run++
 	}

@@ -2,8 +2,11 @@ package gemini
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
+
+	"google.golang.org/genai"
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
@@ -15,42 +18,63 @@ const (
 	format = "gemini"
 	// unsigned is the signature that Google gives for a call which Gemini did not make.
 	unsigned = "skip_thought_signature_validator"
-	openUser = `{"role":"user","parts":[`
 )
 
-func (c *client) dialect() blocks.Dialect {
-	return blocks.Dialect{
+// A part is a part of a reply. A genai.Part would round the numbers in a call's arguments, and leave out the
+// empty text that carries a last signature.
+type part struct {
+	Text      *string `json:"text,omitzero"`
+	Thought   bool    `json:"thought,omitzero"`
+	Call      *call   `json:"functionCall,omitzero"`
+	Signature string  `json:"thoughtSignature,omitzero"`
+}
+
+type call struct {
+	ID   string          `json:"id,omitzero"`
+	Name string          `json:"name"`
+	Args transcript.JSON `json:"args"`
+}
+
+func (c *client) dialect() blocks.Dialect[wire.JSON] {
+	return blocks.Dialect[wire.JSON]{
 		Format: format, Key: fmt.Sprint(format, c.early, c.vertex),
-		OpenUser: wire.JSON(openUser), OpenReply: wire.JSON(`{"role":"model","parts":[`),
-		// The turn after calls must have one part for each call.
-		AfterResults: wire.JSON("]}," + openUser),
+		ResultsAlone: true, // the turn after calls must have one part for each call
 		User:         encodeUser, Result: c.encodeResult, Reply: c.encodeReply,
 	}
 }
 
-func (c *client) body(request *blocks.Request) wire.Body {
-	body := wire.Body{[]byte(`{"generationConfig":`), c.settings}
+// config returns the request without its conversation.
+func (c *client) config(request *model.Request) *genai.GenerateContentConfig {
+	config := c.settings
+	if request.System != "" {
+		config.SystemInstruction = genai.NewContentFromText(request.System, genai.RoleUser)
+	}
 	if request.Output != nil {
-		if len(c.settings) > 1 {
-			body = append(body, []byte(","))
-		}
-		body = append(body, []byte(`"responseMimeType":"application/json","responseJsonSchema":`), request.Output)
+		// In ResponseJsonSchema, the schema would lose the order of its properties, which the model follows.
+		config.ResponseMIMEType = "application/json"
+		config.HTTPOptions = &genai.HTTPOptions{ExtraBody: map[string]any{"generationConfig": map[string]any{"responseJsonSchema": request.Output}}}
 	}
-	body = append(body, []byte("}"), c.system.Encode(request.System, encodeSystem))
-	if tools := wire.Tools(request.Tools, format, encodeTool); tools != nil {
-		body = append(body, []byte(`,"tools":[{"functionDeclarations":`), tools[len(`,"tools":`):], []byte("}]"))
-	}
-	return append(request.AppendTurns(append(body, []byte(`,"contents":`))), []byte("}"))
+	return &config
 }
 
-func encodeSystem(text string) wire.JSON {
-	return wire.JSON(`,"systemInstruction":{"parts":[{"text":`).Quote(text).Raw("}]}")
+// conversation returns the members of a request that are encoded only once.
+func conversation(tools *model.Tools, turns []blocks.Turn[wire.JSON]) wire.Body {
+	var body wire.Body
+	if encoded := blocks.Tools(tools, format, encodeTool); len(encoded) > 0 {
+		body = append(wire.Body{[]byte(`,"tools":[{"functionDeclarations":[`)}.Join(encoded), []byte("]}]"))
+	}
+	return blocks.AppendTurns(append(body, []byte(`,"contents":`)), turns, `{"role":"user","parts":[`, `{"role":"model","parts":[`)
 }
 
-// encodeTool uses parametersJsonSchema. "parameters" is a subset of OpenAPI, which refuses most MCP servers' schemas.
-func encodeTool(j wire.JSON, spec *transcript.ToolSpec) wire.JSON {
-	j = j.Raw(`{"name":`).Quote(spec.Name).Raw(`,"description":`).Quote(spec.Description)
-	return append(j.Raw(`,"parametersJsonSchema":`), model.MendSchema(spec.Schema)...).Raw("}")
+// encodeTool does not use Parameters, a subset of OpenAPI that refuses most MCP servers' schemas.
+func encodeTool(spec *transcript.ToolSpec) wire.JSON {
+	return encode(&genai.FunctionDeclaration{Name: spec.Name, Description: spec.Description, ParametersJsonSchema: model.MendSchema(spec.Schema)})
+}
+
+// encode uses encoding/json, for which the SDK's struct tags are written. Text and valid JSON cannot fail to encode.
+func encode(value any) wire.JSON {
+	encoded, _ := json.Marshal(value)
+	return encoded
 }
 
 // isMedia accepts no gs:// address, which would be read with the agent's rights and not the sender's.
@@ -71,87 +95,77 @@ func fitsResult(file transcript.Part) bool {
 	return len(file.Bytes) > 0 && (model.IsImage(file) || model.IsPDF(file))
 }
 
-func appendFile(j wire.JSON, file transcript.Part) wire.JSON {
-	if len(file.Bytes) == 0 {
-		return j.Raw(`,{"fileData":{"mimeType":`).Quote(model.MediaType(file)).Raw(`,"fileUri":`).Quote(file.URL).Raw("}}")
-	}
-	return j.Raw(`,{"inlineData":{"mimeType":`).Quote(model.MediaType(file)).Raw(`,"data":`).Base64("", file.Bytes).Raw("}}")
-}
-
-func encodeUser(parts []transcript.Part) blocks.Encoding {
-	var j wire.JSON
+func encodeUser(parts []transcript.Part) []wire.JSON {
+	var list []wire.JSON
 	for _, part := range parts {
-		if isMedia(part) {
-			j = appendFile(j, part)
-		} else if text := model.AsText(part); text != "" {
-			j = j.Raw(`,{"text":`).Quote(text).Raw("}")
+		switch {
+		case !isMedia(part):
+			if text := model.AsText(part); text != "" {
+				list = append(list, encode(genai.NewPartFromText(text)))
+			}
+		case len(part.Bytes) == 0:
+			list = append(list, encode(genai.NewPartFromURI(part.URL, model.MediaType(part))))
+		default:
+			list = append(list, encode(genai.NewPartFromBytes(part.Bytes, model.MediaType(part))))
 		}
 	}
-	if j == nil {
+	if list == nil {
 		return encodeUser(transcript.Text(blocks.Nothing))
 	}
-	return blocks.Encoding{Blocks: j}
+	return list
 }
 
-func (c *client) encodeResult(result *transcript.Result) blocks.Encoding {
+func (c *client) encodeResult(result *transcript.Result) (list, later []wire.JSON) {
 	text, files := model.SplitParts(result.Parts, isMedia)
-	var inside wire.JSON
-	var later []transcript.Part
-	for _, file := range files {
-		if c.early || !fitsResult(file) {
-			later = append(later, file)
-		} else {
-			inside = appendFile(inside, file)
-		}
-	}
 	key := "output"
 	if result.Status != transcript.StatusOK {
 		key = "error"
 	}
 	// The text stays a string even if it is JSON, in which Gemini would take "$ref" to name a file.
-	j := c.appendCall(wire.JSON(`,{"functionResponse":{`), result.CallID, result.Name)
-	j = j.Raw(`,"response":{"` + key + `":`).Quote(text).Raw("}")
-	if inside != nil {
-		j = append(j.Raw(`,"parts":[`), inside[1:]...).Raw("]")
+	response := &genai.FunctionResponse{Response: map[string]any{key: text}}
+	response.ID, response.Name = c.pair(result.CallID, result.Name)
+	var outside []transcript.Part
+	for _, file := range files {
+		if c.early || !fitsResult(file) {
+			outside = append(outside, file)
+		} else {
+			response.Parts = append(response.Parts, genai.NewFunctionResponsePartFromBytes(file.Bytes, model.MediaType(file)))
+		}
 	}
-	encoding := blocks.Encoding{Blocks: j.Raw("}}")}
-	if later != nil {
-		encoding.Later = encodeUser(append(transcript.Text("[files from the result of "+result.Name+"]"), later...)).Blocks
+	if outside != nil {
+		later = encodeUser(append(transcript.Text("[files from the result of "+result.Name+"]"), outside...))
 	}
-	return encoding
+	return []wire.JSON{encode(&genai.Part{FunctionResponse: response})}, later
 }
 
-// appendCall appends the members that pair a call with its result.
-func (c *client) appendCall(j wire.JSON, id, name string) wire.JSON {
-	if !c.vertex {
-		j = j.Raw(`"id":`).Quote(id).Raw(",")
+// pair returns what pairs a call with its result. Vertex AI refuses ids, even its own, and goes by the order.
+func (c *client) pair(id, name string) (string, string) {
+	if c.vertex {
+		id = ""
 	}
-	return j.Raw(`"name":`).Quote(cmp.Or(name, "unnamed"))
+	return id, cmp.Or(name, "unnamed")
 }
 
-func (c *client) encodeReply(list []blocks.Block) wire.JSON {
-	var j wire.JSON
+func (c *client) encodeReply(reply []blocks.Block) []wire.JSON {
+	var list []wire.JSON
 	mustSign := !c.early // the first call of a step
-	for _, block := range list {
+	for _, block := range reply {
+		p := part{Signature: block.Signature}
 		switch {
 		case block.Kind == blocks.Call:
-			j = c.appendCall(j.Raw(`,{"functionCall":{`), block.Call.ID, block.Call.Name)
-			j = blocks.Arguments(j.Raw(`,"args":`), block.Call).Raw("}")
-			if mustSign && block.Signature == "" {
-				block.Signature = unsigned
+			p.Call = &call{Args: blocks.Arguments(block.Call)}
+			p.Call.ID, p.Call.Name = c.pair(block.Call.ID, block.Call.Name)
+			if mustSign {
+				p.Signature, mustSign = cmp.Or(p.Signature, unsigned), false
 			}
-			mustSign = false
 		case block.Kind == blocks.Text && (block.Text != "" || block.Signature != ""):
-			j = j.Raw(`,{"text":`).Quote(block.Text)
+			p.Text = &block.Text
 		case block.Kind == blocks.Thinking:
-			j = j.Raw(`,{"thought":true,"text":`).Quote(block.Thought)
+			p.Text, p.Thought = &block.Thought, true
 		default:
 			continue
 		}
-		if block.Signature != "" {
-			j = j.Raw(`,"thoughtSignature":`).Quote(block.Signature)
-		}
-		j = j.Raw("}")
+		list = append(list, encode(p))
 	}
-	return j
+	return list
 }

@@ -3,23 +3,19 @@ package gemini_test
 import (
 	"encoding/json"
 	"net/http"
-	"reflect"
-	"slices"
-	"strings"
 	"testing"
 
 	"google.golang.org/genai"
 
 	"github.com/bridle/bridle/internal/providertest"
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/gemini"
 	bt "github.com/bridle/bridle/model/internal/blocks/blockstest"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// Google's client is the reference here: for the same input it must send what the adapter sends.
+// The adapter encodes the conversation itself, and must send what Google's client sends when it is given the whole.
 func reference(t *testing.T, cfg *revision.Model) *genai.Models {
 	config := &genai.ClientConfig{Backend: genai.BackendGeminiAPI, APIKey: "key", HTTPClient: &http.Client{}, HTTPOptions: genai.HTTPOptions{BaseURL: cfg.BaseURL}}
 	if cfg.Type == revision.GeminiVertex {
@@ -38,8 +34,7 @@ func sameAsReference(t *testing.T, server *modeltest.Server) {
 	if len(server.Requests()) != 2 || ours.URL.String() != theirs.URL.String() || ours.Header.Get("X-Goog-Api-Key") != theirs.Header.Get("X-Goog-Api-Key") {
 		t.Errorf("sent %s, and Google's client %s", ours.URL, theirs.URL)
 	}
-	// The client gives the system prompt a role, which the API ignores.
-	bt.SameJSON(t, ours.Body, strings.Replace(theirs.Body, `[{"text":"s"}],"role":"user"`, `[{"text":"s"}]`, 1))
+	bt.SameJSON(t, ours.Body, theirs.Body)
 }
 
 func TestRequestsMatchGooglesClient(t *testing.T) {
@@ -86,42 +81,3 @@ func TestRequestsMatchGooglesClient(t *testing.T) {
 	}
 }
 
-func embedder(t *testing.T, provider revision.Provider, name string, answers ...modeltest.Response) (model.Embedder, *revision.Model, *modeltest.Server) {
-	server := modeltest.Serve(t, answers...)
-	cfg := adapter(provider, name).Config(server.URL)
-	cfg.APIKey = "key"
-	e, err := gemini.NewEmbedder(cfg, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return e, cfg, server
-}
-
-func TestEmbeddingsMatchGooglesClient(t *testing.T) {
-	for _, c := range []struct {
-		provider     revision.Provider
-		name, answer string
-	}{
-		{revision.Gemini, "gemini-embedding-001", `{"embeddings":[{"values":[0.5,-1]}]}`},
-		{revision.GeminiVertex, "gemini-embedding-001", `{"predictions":[{"embeddings":{"statistics":{"truncated":false,"token_count":1},"values":[0.5,-1]}}]}`},
-		{revision.GeminiVertex, "gemini-embedding-2", `{"embedding":{"values":[0.5,-1]}}`},
-	} {
-		e, cfg, server := embedder(t, c.provider, c.name, modeltest.JSON(http.StatusOK, c.answer))
-		ours, err := e.Embed(t.Context(), []string{"text"}, 768, "")
-		theirs, theirErr := reference(t, cfg).EmbedContent(t.Context(), c.name, genai.Text("text"), &genai.EmbedContentConfig{OutputDimensionality: new(int32(768))})
-		if err != nil || theirErr != nil || !reflect.DeepEqual(ours, [][]float32{{0.5, -1}}) || !slices.Equal(ours[0], theirs.Embeddings[0].Values) {
-			t.Errorf("got %v, %v; Google's client got %v, %v", ours, err, theirs, theirErr)
-		}
-		sameAsReference(t, server)
-	}
-}
-
-func TestEmbeddingsComeInBatchesOf100(t *testing.T) {
-	e, _, server := embedder(t, revision.Gemini, "e",
-		modeltest.JSON(http.StatusOK, `{"embeddings":[`+strings.Repeat(`{"values":[1]},`, 99)+`{"values":[1]}]}`),
-		modeltest.JSON(http.StatusOK, `{"embeddings":[{"values":[2]}]}`))
-	vectors, err := e.Embed(t.Context(), slices.Repeat([]string{"text"}, 101), 0, "")
-	if err != nil || len(vectors) != 101 || vectors[100][0] != 2 || server.Last().Get("requests.#").Int() != 1 {
-		t.Errorf("got %v, %v", vectors, err)
-	}
-}

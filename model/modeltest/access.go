@@ -5,6 +5,11 @@ import (
 	"fmt"
 	"strings"
 
+	"go.opentelemetry.io/otel"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace/noop"
+
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -29,6 +34,23 @@ func accessCases() []contractCase {
 				t.Errorf("sent %v", sent)
 			}
 		}},
+		{"an SDK takes nothing from the environment", true, func(t *trial) {
+			for name := range strings.FieldsSeq("OPENAI_API_KEY ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN GOOGLE_API_KEY AWS_BEARER_TOKEN_BEDROCK") {
+				t.Setenv(name, "from-the-environment")
+			}
+			elsewhere := Serve(t, t.fine())
+			for name := range strings.FieldsSeq("ANTHROPIC_BASE_URL GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL AWS_ENDPOINT_URL") {
+				t.Setenv(name, elsewhere.URL)
+			}
+			t.configure = func(cfg *revision.Model) {
+				cfg.APIKey, cfg.AWSAccessKeyID, cfg.AWSSecretKey, cfg.IgnoreEnv = "", "ID", "secret", true
+			}
+			t.serve(t.fine())
+			// Without a key, some adapters refuse to send anything.
+			if _, _ = t.try(model.Request{}); strings.Contains(fmt.Sprint(t.server.Requests()), "from-the-environment") || len(elsewhere.Requests()) > 0 {
+				t.Errorf("sent %v, and elsewhere %v", t.server.Requests(), elsewhere.Requests())
+			}
+		}},
 		{"passthrough sends each caller's own token", true, func(t *trial) {
 			t.configure = func(cfg *revision.Model) { cfg.APIKeyPassthrough = true }
 			for _, token := range []string{"token-of-one", "token-of-another"} {
@@ -36,6 +58,14 @@ func accessCases() []contractCase {
 			}
 			if _, err := t.try(model.Request{}); err == nil || len(t.server.Requests()) != 2 {
 				t.Errorf("without a token: got %v after %d requests", err, len(t.server.Requests()))
+			}
+		}},
+		{"an SDK makes no span of its own, which could hold the prompt", true, func(t *trial) {
+			spans := tracetest.NewSpanRecorder()
+			otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)))
+			defer otel.SetTracerProvider(noop.NewTracerProvider())
+			if t.sent(model.Request{}); len(spans.Started()) > 0 {
+				t.Errorf("the span %q was started", spans.Started()[0].Name())
 			}
 		}},
 		{"default headers are sent", true, func(t *trial) {

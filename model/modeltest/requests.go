@@ -64,6 +64,14 @@ func requestCases() []contractCase {
 		{"tools are offered", false, func(t *trial) {
 			t.carries(t.sent(model.Request{Tools: twoTools()}), "get_pod", "Gets a pod.", "the pod's name", "list_nodes")
 		}},
+		{"schemas keep their order and their digits", false, func(t *trial) {
+			schema := transcript.JSON(`{"type":"object","properties":{"why":{"type":"string"},"answer":{"type":"integer","enum":[` + bigInteger + `]}}}`)
+			for _, request := range []model.Request{{Output: schema}, {Tools: &model.Tools{Specs: []*transcript.ToolSpec{{Name: "t", Schema: schema}}}}} {
+				if _, rest, _ := strings.Cut(t.sent(request).Body, "why"); !strings.Contains(rest, "answer") || !strings.Contains(rest, bigInteger) {
+					t.Errorf("sent %s", t.server.Last().Body)
+				}
+			}
+		}},
 		{"an empty result is sent", false, func(t *trial) {
 			sent := t.sent(afterCalls(transcript.Reply{}))
 			history := sent.Get(t.History)

@@ -1,13 +1,14 @@
 package blocks
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -60,19 +61,30 @@ func Identifier(name string) string {
 	return "x_" + hex.EncodeToString(sum[:12])
 }
 
-// Arguments appends a call's arguments as an object, whatever the model wrote.
-func Arguments(j wire.JSON, call transcript.Call) wire.JSON {
+// Arguments returns a call's arguments as an object, whatever the model wrote.
+func Arguments(call transcript.Call) transcript.JSON {
 	object, _ := call.Object()
-	return j.Raw(strings.ToValidUTF8(string(object), "\uFFFD"))
+	return bytes.ToValidUTF8(object, []byte("\uFFFD"))
 }
 
-// CacheTTL returns the "ttl" member of a cache breakpoint. Five minutes is the default, which some models refuse to be told.
+// CacheTTL returns the lifetime of a cache breakpoint. It is empty for the default of five minutes, which some models refuse to be told.
 func CacheTTL(cfg *revision.Model) (string, error) {
 	switch cfg.CacheTTL {
 	case "", "5m":
 		return "", nil
 	case "1h":
-		return `,"ttl":"1h"`, nil
+		return cfg.CacheTTL, nil
 	}
 	return "", fmt.Errorf("cache_ttl is %q; it must be 5m or 1h", cfg.CacheTTL)
+}
+
+// Int32 narrows a setting for an SDK.
+func Int32(setting int) int32 { return int32(max(min(setting, math.MaxInt32), math.MinInt32)) }
+
+// Float32 narrows an optional setting for an SDK.
+func Float32[T int | float64](setting *T) *float32 {
+	if setting == nil {
+		return nil
+	}
+	return new(float32(*setting))
 }

@@ -49,13 +49,23 @@ type Endpoint struct {
 
 // NewEndpoint does no I/O. routes are taken off the end of address, as by wire.BaseURL.
 func NewEndpoint(cfg *revision.Model, opts *model.Options, authorize Authorizer, address string, routes ...string) (*Endpoint, error) {
-	base, err := wire.BaseURL(address, routes...)
+	address, query, err := wire.SplitAddress(address, routes...)
 	if err != nil {
 		return nil, err
 	}
-	query := base.RawQuery
-	base.RawQuery, base.ForceQuery = "", false
-	return &Endpoint{base.String(), query, model.NewHTTPClient(cfg, opts), authorize}, nil
+	return &Endpoint{address, query, model.NewHTTPClient(cfg, opts), authorize}, nil
+}
+
+// Base returns the provider's address, without its query.
+func (e *Endpoint) Base() string { return e.base }
+
+// Do sends a request that an SDK has made, with the credentials and the query of the provider's address.
+func (e *Endpoint) Do(request *http.Request, callerToken string) (*http.Response, error) {
+	wire.AddQuery(request.URL, e.query)
+	if err := e.authorize(request, callerToken); err != nil {
+		return nil, err
+	}
+	return e.client.Do(request)
 }
 
 // Send posts body to an escaped path, or gets the path if body is nil.
@@ -64,15 +74,11 @@ func (e *Endpoint) Send(ctx context.Context, callerToken, path string, body wire
 	if err != nil {
 		return nil, err
 	}
-	request.URL.RawQuery = strings.Trim(request.URL.RawQuery+"&"+e.query, "&")
 	if body != nil {
 		request.Method = http.MethodPost
 		body.Attach(request)
 	}
-	if err := e.authorize(request, callerToken); err != nil {
-		return nil, err
-	}
-	return e.client.Do(request)
+	return e.Do(request, callerToken)
 }
 
 // Call is Send for an answer that is one JSON value.

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -18,28 +17,15 @@ import (
 //
 // It asks again in another form after two refusals that would otherwise end a session for good:
 // of old thinking, and of the output schema.
-type Model struct {
-	Dialect
+type Model[B any] struct {
+	Dialect[B]
 	Name string
 	// Schema returns the request's output schema in the form that the provider enforces, or nil if there is none.
 	Schema func(*model.Request) transcript.JSON
-	// Exchange sends one request and fills in the draft.
-	Exchange func(context.Context, *Request, *Draft) error
+	// Exchange sends one request, whose history is turns, and fills in the draft. Its System and Output are ready to send.
+	Exchange func(ctx context.Context, request *model.Request, turns []Turn[B], draft *Draft) error
 
 	refusedSchema atomic.Pointer[string]
-}
-
-// A Request is a model.Request whose System and Output are ready to send.
-type Request struct {
-	model.Request
-
-	dialect    *Dialect
-	signedFrom int
-}
-
-// AppendTurns appends the history as an array.
-func (r *Request) AppendTurns(body wire.Body) wire.Body {
-	return r.dialect.appendTurns(body, r.Messages, r.signedFrom)
 }
 
 // HasTools reports whether a request offers any tool.
@@ -47,9 +33,23 @@ func HasTools(request *model.Request) bool {
 	return request.Tools != nil && len(request.Tools.Specs) > 0
 }
 
+// Tools returns the tools in one provider's form, which is made once under key and shared.
+func Tools[T any](tools *model.Tools, key string, encode func(*transcript.ToolSpec) T) []T {
+	if tools == nil {
+		return nil
+	}
+	return model.Encoded(tools, key, func() []T {
+		list := make([]T, len(tools.Specs))
+		for i, spec := range tools.Specs {
+			list[i] = encode(spec)
+		}
+		return list
+	})
+}
+
 // Generate implements model.Model.
-func (m *Model) Generate(ctx context.Context, asked *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
-	request := &Request{Request: *asked, dialect: &m.Dialect, signedFrom: m.lastRestart(asked.Messages)}
+func (m *Model[B]) Generate(ctx context.Context, asked *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
+	request, signedFrom := new(*asked), m.lastRestart(asked.Messages)
 	if refused := m.refusedSchema.Load(); refused != nil && *refused == string(asked.Output) {
 		request.Output = nil
 	} else if asked.Output != nil {
@@ -63,7 +63,7 @@ func (m *Model) Generate(ctx context.Context, asked *model.Request, stream func(
 			request.System = strings.TrimLeft(asked.System+"\n\n"+schemaInstruction+string(asked.Output), "\n")
 		}
 		draft := &Draft{Model: m.Name, stream: stream, byPlace: map[place]*Piece{}}
-		err := m.Exchange(ctx, request, draft)
+		err := m.Exchange(ctx, request, m.turns(asked.Messages, signedFrom), draft)
 		switch {
 		case draft.Done && (err == nil || errors.Is(err, model.ErrCutShort) || errors.Is(err, model.ErrTimeout)):
 			return draft.reply(m.Format, restart), nil // a connection lost after the end costs only the usage
@@ -71,8 +71,8 @@ func (m *Model) Generate(ctx context.Context, asked *model.Request, stream func(
 			return nil, fmt.Errorf("%w: it has no stop reason", model.ErrCutShort)
 		case len(draft.pieces) > 0:
 			return nil, err
-		case refusesThinking(err) && slices.ContainsFunc(asked.Messages[request.signedFrom:], m.isSigned):
-			request.signedFrom, restart = len(asked.Messages), true
+		case refusesThinking(err) && slices.ContainsFunc(asked.Messages[signedFrom:], m.isSigned):
+			signedFrom, restart = len(asked.Messages), true
 		case request.Output != nil && refusesSchema(err):
 			request.Output = nil
 			m.refusedSchema.Store(new(string(asked.Output)))
@@ -84,7 +84,7 @@ func (m *Model) Generate(ctx context.Context, asked *model.Request, stream func(
 
 const schemaInstruction = "Give your final answer as one JSON object, with no code fence and no other text. It must match this JSON Schema:\n"
 
-func (m *Model) isSigned(message *model.Message) bool { return m.encode(message).signed }
+func (m *Model[B]) isSigned(message *model.Message) bool { return m.encode(message).signed }
 
 // A signature is bound to the model and, for Claude, to the system prompt, tools and messages before it.
 // Compaction, a new tool or a fallback model therefore makes it invalid.

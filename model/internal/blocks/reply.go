@@ -99,8 +99,7 @@ type place struct {
 
 // A Piece is a block that is being received.
 type Piece struct {
-	ID, Name string // of a call
-
+	id, name           string // of a call
 	kind               Kind
 	content, signature strings.Builder
 	stream             func(model.Delta)
@@ -121,6 +120,23 @@ func (d *Draft) At(index int, kind Kind) *Piece {
 	}
 	return d.Open(index, kind)
 }
+
+// OpenCall starts a call.
+func (d *Draft) OpenCall(index int, id, name string) *Piece {
+	call := d.Open(index, Call)
+	call.id, call.name = id, name
+	return call
+}
+
+// ExtendCall adds to the arguments of the call that is open at index. With none, they are for a tool that the provider runs itself.
+func (d *Draft) ExtendCall(index int, arguments string) {
+	if call := d.byPlace[place{index, Call}]; call != nil {
+		call.Write(arguments)
+	}
+}
+
+// CloseCall ends the call at index, if there is one.
+func (d *Draft) CloseCall(index int) { delete(d.byPlace, place{index, Call}) }
 
 // Write adds to the block's text, thinking or arguments.
 func (p *Piece) Write(text string) *Piece {
@@ -150,7 +166,7 @@ func (d *Draft) reply(format string, restart bool) *transcript.Reply {
 		case Thinking:
 			reasoning, block.Thought = append(reasoning, content), content
 		case Call:
-			reply.Calls = append(reply.Calls, transcript.Call{ID: piece.ID, Name: piece.Name, Arguments: content})
+			reply.Calls = append(reply.Calls, transcript.Call{ID: piece.id, Name: piece.name, Arguments: content})
 		}
 		stored.Blocks = append(stored.Blocks, block)
 	}

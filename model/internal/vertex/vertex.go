@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -22,9 +21,9 @@ import (
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-// Locate returns the address of the service, and the escaped path of cfg's model, to which ":method" is added.
+// Locate returns the address of the service, and the resource name of cfg's model.
 // The model is a name of publisher's, "publisher/name", or a resource name.
-func Locate(cfg *revision.Model, version, publisher string) (address, path string, err error) {
+func Locate(cfg *revision.Model, publisher string) (address, resource string, err error) {
 	if cfg.Project == "" || cfg.Location == "" {
 		return "", "", errors.New("a model on Vertex AI needs a project and a location (GOOGLE_CLOUD_PROJECT, GOOGLE_CLOUD_LOCATION)")
 	}
@@ -48,7 +47,7 @@ func Locate(cfg *revision.Model, version, publisher string) (address, path strin
 	if !strings.HasPrefix(name, "projects/") {
 		name = "projects/" + cfg.Project + "/locations/" + cfg.Location + "/" + name
 	}
-	return cmp.Or(cfg.BaseURL, "https://"+host), (&url.URL{Path: "/" + version + "/" + name}).EscapedPath(), nil
+	return cmp.Or(cfg.BaseURL, "https://"+host), name, nil
 }
 
 // An Account gets access tokens. It does nothing until it is first used.

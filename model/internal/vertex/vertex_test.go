@@ -17,15 +17,15 @@ import (
 
 func TestLocate(t *testing.T) {
 	for _, c := range [][3]string{
-		{"us-east5", "m@1", "https://us-east5-aiplatform.googleapis.com/v1/projects/p/locations/us-east5/publishers/google/models/m@1"},
-		{"global", "meta/m?", "https://aiplatform.googleapis.com/v1/projects/p/locations/global/publishers/meta/models/m%3F"},
-		{"eu", "projects/q/locations/eu/endpoints/7", "https://aiplatform.eu.rep.googleapis.com/v1/projects/q/locations/eu/endpoints/7"},
+		{"us-east5", "m@1", "https://us-east5-aiplatform.googleapis.com projects/p/locations/us-east5/publishers/google/models/m@1"},
+		{"global", "meta/m?", "https://aiplatform.googleapis.com projects/p/locations/global/publishers/meta/models/m?"},
+		{"eu", "projects/q/locations/eu/endpoints/7", "https://aiplatform.eu.rep.googleapis.com projects/q/locations/eu/endpoints/7"},
 		{"host.example/", "m", ""},
 		{"", "m", ""},
 	} {
-		address, path, err := vertex.Locate(&revision.Model{Project: "p", Location: c[0], Model: c[1]}, "v1", "google")
-		if address+path != c[2] || (err != nil) != (c[2] == "") {
-			t.Errorf("%q: got %s%s, %v", c, address, path, err)
+		address, resource, err := vertex.Locate(&revision.Model{Project: "p", Location: c[0], Model: c[1]}, "google")
+		if strings.TrimSpace(address+" "+resource) != c[2] || (err != nil) != (c[2] == "") {
+			t.Errorf("%q: got %s %s, %v", c, address, resource, err)
 		}
 	}
 }

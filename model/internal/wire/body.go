@@ -36,6 +36,18 @@ func (b Body) Attach(request *http.Request) {
 	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(open()), nil }
 }
 
+// Extend adds members, each of which starts with a comma, to the JSON object that an SDK has put in request.
+// The SDK would encode the whole history again for every request.
+func Extend(request *http.Request, members Body) error {
+	object, err := io.ReadAll(request.Body)
+	if err != nil {
+		return err
+	}
+	open := bytes.TrimSuffix(bytes.TrimSpace(object), []byte("}"))
+	slices.Concat(Body{open}, members, Body{[]byte("}")}).Attach(request)
+	return nil
+}
+
 // Elements appends the elements of an array, each of which starts with a comma, and drops the first comma.
 // An element may be empty, or hold several.
 func (b Body) Elements(add func(Body) Body) Body {
@@ -46,6 +58,19 @@ func (b Body) Elements(add func(Body) Body) Body {
 			b[i] = b[i][1:]
 			break
 		}
+	}
+	return b
+}
+
+var comma = []byte(",")
+
+// Join appends values with commas between them.
+func (b Body) Join(values []JSON) Body {
+	for i, value := range values {
+		if i > 0 {
+			b = append(b, comma)
+		}
+		b = append(b, value)
 	}
 	return b
 }

@@ -63,6 +63,13 @@ func (a *Arguments) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return err
 }
 
+// ArgumentsOf reads Arguments from a member that is valid JSON, or absent.
+func ArgumentsOf(member []byte) string {
+	var arguments Arguments
+	_ = Decode(member, &arguments)
+	return string(arguments)
+}
+
 // Present reports whether a member of a reply was there and not null.
 func Present(value jsontext.Value) bool { return len(value) > 0 && value.Kind() != 'n' }
 

@@ -11,8 +11,7 @@ import (
 	"github.com/bridle/bridle/internal/lenient"
 )
 
-// JSON is JSON text under construction. Messages are written with it, and not by reflection, because a
-// session that wakes encodes its whole history before the model can be asked.
+// JSON is JSON text, which may be under construction.
 type JSON []byte
 
 // Raw appends text that is already JSON.
@@ -50,7 +49,7 @@ func Open(settings any) (JSON, error) {
 	return slices.Clip(encoded[:len(encoded)-1]), nil
 }
 
-// Marshal encodes a value that was decoded from JSON, and so cannot fail to encode.
+// Marshal encodes a value of text and valid JSON, which cannot fail to encode.
 func Marshal(value any) []byte {
 	encoded, _ := json.Marshal(value, json.Deterministic(true), lenient.JSON())
 	return encoded

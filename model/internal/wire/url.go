@@ -20,3 +20,16 @@ func BaseURL(address string, routes ...string) (*url.URL, error) {
 	}
 	return base, nil
 }
+
+// SplitAddress is BaseURL with the query apart, since an SDK would drop it or put the route after it.
+func SplitAddress(address string, routes ...string) (base, query string, err error) {
+	parsed, err := BaseURL(address, routes...)
+	if err != nil {
+		return "", "", err
+	}
+	query, parsed.RawQuery, parsed.ForceQuery = parsed.RawQuery, "", false
+	return parsed.String(), query, nil
+}
+
+// AddQuery puts back the query that SplitAddress took off.
+func AddQuery(to *url.URL, query string) { to.RawQuery = strings.Trim(to.RawQuery+"&"+query, "&") }

@@ -117,7 +117,9 @@ func Fails(t *testing.T, err error, cause string) {
 // Fuzz is modeltest.Fuzz for a reader that fills in a draft.
 func Fuzz(f *testing.F, adapter modeltest.Adapter, read func(io.Reader, *blocks.Draft) error) {
 	modeltest.Fuzz(f, adapter, func(body io.Reader) (*transcript.Reply, error) {
-		m := blocks.Model{Exchange: func(_ context.Context, _ *blocks.Request, draft *blocks.Draft) error { return read(body, draft) }}
+		m := blocks.Model[struct{}]{Exchange: func(_ context.Context, _ *model.Request, _ []blocks.Turn[struct{}], draft *blocks.Draft) error {
+			return read(body, draft)
+		}}
 		return m.Generate(context.Background(), &model.Request{}, nil)
 	})
 }

@@ -1,0 +1,103 @@
+package bedrock
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/model/internal/blocks"
+	"github.com/bridle/bridle/model/internal/wire"
+	"github.com/bridle/bridle/runtime/revision"
+)
+
+// A service is Bedrock in one region, for one model's config.
+type service struct {
+	sdk     *bedrockruntime.Client
+	account *account
+}
+
+func locate(cfg *revision.Model, opts *model.Options) (*service, error) {
+	switch {
+	case cfg.Model == "":
+		return nil, errors.New("the model has no name")
+	case cfg.Region == "":
+		return nil, errors.New("a model on Bedrock needs a region (region, or AWS_REGION)")
+	case strings.Trim(cfg.Region, "abcdefghijklmnopqrstuvwxyz0123456789-") != "":
+		return nil, fmt.Errorf("%q is not an AWS region", cfg.Region)
+	}
+	options := bedrockruntime.Options{Region: cfg.Region, Retryer: aws.NopRetryer{}, HTTPClient: buffered(model.NewHTTPClient(cfg, opts))}
+	if cfg.BaseURL != "" {
+		base, query, err := wire.SplitAddress(cfg.BaseURL)
+		if err != nil {
+			return nil, err
+		}
+		options.BaseEndpoint = &base
+		options.APIOptions = append(options.APIOptions, beforeSigning("query", func(r *http.Request) { wire.AddQuery(r.URL, query) }))
+	}
+	// The model's headers are set after signing, and must not change one that is signed.
+	options.APIOptions = append(options.APIOptions, beforeSigning("headers", func(r *http.Request) {
+		r.Host = blocks.Header(cfg, "Host")
+		if contentType := blocks.Header(cfg, "Content-Type"); contentType != "" {
+			r.Header.Set("Content-Type", contentType)
+		}
+	}))
+	return &service{bedrockruntime.New(options), newAccount(cfg, opts)}, nil
+}
+
+func beforeSigning(id string, change func(*http.Request)) func(*middleware.Stack) error {
+	step := func(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (middleware.BuildOutput, middleware.Metadata, error) {
+		change(in.Request.(*smithyhttp.Request).Request) //nolint:forcetypeassert // The SDK has no other transport.
+		return next.HandleBuild(ctx, in)
+	}
+	return func(stack *middleware.Stack) error {
+		return stack.Build.Add(middleware.BuildMiddlewareFunc(id, step), middleware.After)
+	}
+}
+
+// buffered is for the SDK's decoder of streams, which reads a few bytes at a time.
+func buffered(client *http.Client) wire.Doer {
+	return func(request *http.Request) (*http.Response, error) {
+		response, err := client.Do(request)
+		if err == nil {
+			response.Body = struct {
+				io.Reader
+				io.Closer
+			}{bufio.NewReader(response.Body), response.Body}
+		}
+		return response, err
+	}
+}
+
+// failure turns an error of the SDK's into one of the model package's.
+func failure(err error) error {
+	if unsent, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
+		return unsent.Err
+	}
+	if damaged, ok := errors.AsType[*smithy.DeserializationError](err); ok {
+		return streamFailure(damaged.Err)
+	}
+	return err
+}
+
+// streamFailure is failure for an error that came while a reply was read.
+func streamFailure(err error) error {
+	if exception, ok := errors.AsType[smithy.APIError](err); ok {
+		status := map[string]int{"ValidationException": http.StatusBadRequest, "ThrottlingException": http.StatusTooManyRequests}
+		return &model.ProviderError{Status: status[exception.ErrorCode()], Code: exception.ErrorCode(), Message: exception.ErrorMessage()}
+	}
+	if err == nil || errors.Is(err, model.ErrTimeout) || errors.Is(err, model.ErrReplyTooLarge) || errors.Is(err, model.ErrCutShort) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", model.ErrCutShort, err)
+}

@@ -1,0 +1,71 @@
+package gemini
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"sync"
+
+	"google.golang.org/genai"
+
+	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/model/internal/blocks"
+	"github.com/bridle/bridle/model/internal/vertex"
+	"github.com/bridle/bridle/model/internal/wire"
+	"github.com/bridle/bridle/runtime/revision"
+)
+
+const keyHeader = "X-Goog-Api-Key"
+
+// A service is one model on the Gemini API or on Vertex AI.
+type service struct {
+	model    string
+	vertex   bool
+	endpoint *blocks.Endpoint
+	sdk      func() (*genai.Client, error)
+}
+
+func locate(cfg *revision.Model, opts *model.Options) (_ *service, err error) {
+	if cfg.Model == "" {
+		return nil, errors.New("the model has no name")
+	}
+	s := &service{model: cfg.Model, vertex: cfg.Type == revision.GeminiVertex}
+	// Without a key the SDK would take one from the environment. The endpoint adds the real credentials.
+	config := &genai.ClientConfig{Backend: genai.BackendGeminiAPI, APIKey: "none", HTTPClient: &http.Client{Transport: wire.Doer(relay)}}
+	address, authorize := cmp.Or(cfg.BaseURL, "https://generativelanguage.googleapis.com"), blocks.KeyHeader(cfg, keyHeader)
+	if s.vertex {
+		if address, s.model, err = vertex.Locate(cfg, "google"); err != nil {
+			return nil, err
+		}
+		config.Backend, config.Project, config.Location, authorize = genai.BackendVertexAI, cfg.Project, cfg.Location, vertex.NewAccount(cfg).Authorize
+	}
+	if s.endpoint, err = blocks.NewEndpoint(cfg, opts, authorize, address, "/v1beta", "/v1beta1"); err != nil {
+		return nil, err
+	}
+	config.HTTPOptions.BaseURL = s.endpoint.Base()
+	s.sdk = sync.OnceValues(func() (*genai.Client, error) { return genai.NewClient(context.Background(), config) })
+	return s, nil
+}
+
+type senderKey struct{}
+
+// call runs use, whose HTTP requests go to send. The SDK has one HTTP client for all calls, so send travels in the context.
+func (s *service) call(ctx context.Context, send wire.Doer, use func(context.Context, *genai.Models) error) error {
+	sdk, err := s.sdk()
+	if err != nil {
+		return err
+	}
+	err = use(context.WithValue(ctx, senderKey{}, send), sdk.Models)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err // as send returned it
+	}
+	return err
+}
+
+func relay(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Del(keyHeader)
+	return request.Context().Value(senderKey{}).(wire.Doer)(request) //nolint:forcetypeassert // Only call makes requests.
+}

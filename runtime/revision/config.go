@@ -24,6 +24,7 @@ type Agent struct {
 	Memory        *Memory        `json:"memory,omitzero"`
 	ContextConfig *ContextConfig `json:"context_config,omitzero"`
 	Output        *Output        `json:"output,omitzero"`
+	ShareTools    bool           `json:"share_tools,omitzero"`
 	SessionDBURL  string         `json:"session_db_url,omitzero"`
 
 	Isolated     bool         `json:"isolate_sessions,omitzero"` // ours: a subagent forgets earlier calls
@@ -162,6 +163,17 @@ type Source struct {
 	S3        *S3Source  `json:"s3,omitzero"`
 	Directory string     `json:"directory,omitzero"`
 	Path      string     `json:"path,omitzero"`
+	Login     *Login     `json:"login,omitzero"` // ours: kagent mounts these Secrets in an init container
+}
+
+// A Login holds the credentials for a Source. Where it has none that fit, the machine's own are used.
+type Login struct {
+	// Token is the password of the user x-access-token, for git over HTTP.
+	Token string `json:"token,omitzero"`
+	// SSHKey is a private key without a passphrase, for git over SSH.
+	SSHKey string `json:"ssh_key,omitzero"`
+	// DockerConfigs holds the contents of Docker's config.json files. The last that names the registry counts.
+	DockerConfigs []string `json:"docker_configs,omitzero"`
 }
 
 // A GitSource is a commit of a repository.

@@ -83,6 +83,13 @@ func (r *Revision) lendAccess(earlier, current *Agent, env Env) {
 			remote.URL, remote.Headers = now.URL, now.Headers
 		}
 	}
+	if earlier.Plugins != nil && current.Plugins != nil {
+		for i, skill := range earlier.Plugins.Skills {
+			if now, found := only(current.Plugins.Skills, func(s Skill) bool { return s.Name == skill.Name }); found {
+				earlier.Plugins.Skills[i].Source.Login = now.Source.Login // dropped again if the skill has moved to another host
+			}
+		}
+	}
 	for _, child := range earlier.SubAgents {
 		if now, found := only(current.SubAgents, func(a *Agent) bool { return a.Name == child.Name }); found {
 			r.lendAccess(child, now, env)
@@ -110,6 +117,7 @@ func (m *Model) signsIn(env Env) bool {
 func (m *Model) takeAccess(from *Model) {
 	m.BaseURL, m.Endpoint, m.AuthURL, m.Headers, m.TLS = from.BaseURL, from.Endpoint, from.AuthURL, from.Headers, from.TLS
 	m.IgnoreEnv, m.APIKeyPassthrough, m.Organization = from.IgnoreEnv, from.APIKeyPassthrough, from.Organization
+	m.TokenExchange = from.TokenExchange
 	theirs := from.credentials()
 	for i, credential := range m.credentials() {
 		*credential.value = *theirs[i].value

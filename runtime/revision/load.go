@@ -30,6 +30,8 @@ type Loaded struct {
 	Runtime    Runtime
 	// Unknown lists the keys that are set in the config and that no version of kagent known to us has. Log them.
 	Unknown []string
+	// Warnings says what the config asks for that Bridle does not do, and what it does instead. Log them.
+	Warnings []string
 }
 
 // Runtime is the process's settings: the "runtime" object, with variables for what it leaves out.
@@ -124,7 +126,9 @@ func Parse(config, card []byte, env Env) (*Loaded, error) {
 			return nil, err
 		}
 		for each := range agent.All() {
+			noShell := each.BuiltinTools.DisableBash || tools.DisableBash
 			each.BuiltinTools = tools
+			each.BuiltinTools.DisableBash = noShell
 		}
 	}
 	if loaded.Revision, err = New(loaded.Runtime.Namespace, loaded.Runtime.Name, agent, card); err != nil {

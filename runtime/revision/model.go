@@ -59,6 +59,7 @@ type Model struct {
 	Guardrail        *Guardrail      `json:"guardrail,omitzero"`
 	ResourceGroup    string          `json:"resource_group,omitzero"`
 	AuthURL          string          `json:"auth_url,omitzero"`
+	TokenExchange    TokenExchange   `json:"token_exchange,omitzero"`
 
 	// IgnoreEnv is ours. It marks an address that a manifest chose, to which the provider's usual variables
 	// and other credentials of the machine must not go.
@@ -76,6 +77,22 @@ type Model struct {
 	AWSSessionToken string `json:"aws_session_token,omitzero"`
 	ClientID        string `json:"client_id,omitzero"`
 	ClientSecret    string `json:"client_secret,omitzero"`
+}
+
+// GDCHServiceAccount is the one type of TokenExchange that kagent has.
+const GDCHServiceAccount = "GDCHServiceAccount"
+
+// A TokenExchange gets an OpenAI model a bearer token in place of a key. The zero value is none.
+type TokenExchange struct {
+	Type string      `json:"type"`
+	GDCH GDCHAccount `json:"gdch_service_account,omitzero"`
+}
+
+// A GDCHAccount is a service account of Google Distributed Cloud. Its key is the model's GoogleKeyJSON,
+// or else the file at KeyPath.
+type GDCHAccount struct {
+	KeyPath  string `json:"service_account_path,omitzero"`
+	Audience string `json:"audience"`
 }
 
 // A Guardrail is a Bedrock guardrail.

@@ -49,9 +49,9 @@ type members map[string]jsontext.Value
 
 // A parser reads every generation in one pass: they differ only in spellings, which it accepts side by side.
 type parser struct {
-	options jsonv2.Options
-	base    jsontext.Pointer // of the value being read, when that is read apart from the document
-	unknown []string
+	options           jsonv2.Options
+	base              jsontext.Pointer // of the value being read, when that is read apart from the document
+	unknown, warnings []string
 }
 
 func parseConfig(data []byte, loaded *Loaded) (*Agent, error) {
@@ -70,7 +70,7 @@ func parseConfig(data []byte, loaded *Loaded) (*Agent, error) {
 	p.options = jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
 		jsonv2.UnmarshalFunc(readInteger[int]), jsonv2.UnmarshalFunc(readInteger[int64]), jsonv2.UnmarshalFunc(readFloat), embeddedJSON,
 		object(p, p.readProvider), object(p, p.readSkillTools), object(p, readVersionID),
-		object[Agent](p, nil), object[MCPServer](p, nil), object[MCPParams](p, nil), object[StdioServer](p, nil),
+		object(p, p.readSandbox), object[MCPServer](p, nil), object[MCPParams](p, nil), object[StdioServer](p, nil),
 		object[RemoteAgent](p, nil), object[Plugins](p, nil), object[Source](p, nil), object[Memory](p, nil),
 		object[ContextConfig](p, nil), object[Compaction](p, nil), object[Output](p, nil),
 		object[TokenPropagation](p, nil), object[BuiltinTools](p, nil),
@@ -85,9 +85,10 @@ func parseConfig(data []byte, loaded *Loaded) (*Agent, error) {
 		err = jsonv2.Unmarshal(data, agent, p.options)
 	} else {
 		loaded.Generation = GenerationB
-		err = cmp.Or(p.take(top, "", "agent", agent), p.take(top, "", "runtime", &loaded.Runtime), p.review(top, ""))
+		err = cmp.Or(p.take(top, "", "agent", agent), p.take(top, "", "runtime", &loaded.Runtime))
+		p.review(top, "")
 	}
-	loaded.Unknown = p.unknown
+	loaded.Unknown, loaded.Warnings = p.unknown, p.warnings
 	return agent, explain(err)
 }
 
@@ -108,7 +109,8 @@ func object[T any](p *parser, adapt func(*T, members, jsontext.Pointer) error) *
 				return err
 			}
 		}
-		return p.review(whole.Rest, at)
+		p.review(whole.Rest, at)
+		return nil
 	})
 }
 
@@ -123,34 +125,34 @@ func (p *parser) take(rest members, at jsontext.Pointer, key string, target any)
 	return explainAt(p.base, jsonv2.Unmarshal(value, target, p.options))
 }
 
-func (p *parser) review(rest members, at jsontext.Pointer) error {
+func (p *parser) review(rest members, at jsontext.Pointer) {
 	for _, key := range slices.Sorted(maps.Keys(rest)) {
-		switch string(rest[key]) {
-		case "null", "false", "0", `""`, "[]", "{}", `{"allowed_domains":[]}`, `{"allowed_domains":null}`:
-			continue
+		if !slices.Contains([]string{"null", "false", "0", `""`, "[]", "{}"}, string(rest[key])) {
+			p.unknown = append(p.unknown, keyPath(at.AppendToken(key)))
 		}
-		path := keyPath(at.AppendToken(key))
-		if feature := unimplemented(key); feature != "" {
-			return configError(fmt.Sprintf("%s is set, but Bridle does not implement %s", path, feature))
-		}
-		p.unknown = append(p.unknown, path)
 	}
-	return nil
 }
 
-// unimplemented names the feature behind a key that kagent's runtimes act on and Bridle does not.
-func unimplemented(key string) string {
-	switch key {
-	case "share_tools":
-		return "share links"
-	case "network":
-		return "a network allowlist for tools"
-	case "execute_code":
-		return "code execution"
-	case "token_exchange":
-		return "token exchange for models"
+// readSandbox takes the keys of a sandbox that neither Bridle nor kagent's Go runtime has.
+func (p *parser) readSandbox(a *Agent, rest members, at jsontext.Pointer) error {
+	var executeCode bool
+	var network *struct {
+		AllowedDomains []string `json:"allowed_domains"`
 	}
-	return ""
+	if err := cmp.Or(p.take(rest, at, "execute_code", &executeCode), p.take(rest, at, "network", &network)); err != nil {
+		return err
+	}
+	warn := func(key, text string) { p.warnings = append(p.warnings, keyPath(at.AppendToken(key))+text) }
+	if executeCode {
+		warn("execute_code", " has no effect: Bridle does not run the code in a reply")
+	}
+	if network != nil && len(network.AllowedDomains) > 0 {
+		a.BuiltinTools.DisableBash = true
+		warn("network", ": Bridle cannot confine commands to allowed_domains, so the bash tool is off")
+	} else if network != nil {
+		warn("network", " has no effect: with no allowed_domains, commands reach all that Bridle can")
+	}
+	return nil
 }
 
 func (p *parser) readProvider(m *Model, rest members, at jsontext.Pointer) error {

@@ -123,5 +123,6 @@ func (m *Model) credentials() []credentialField {
 }
 
 func (m *Model) hasCredential() bool {
-	return slices.ContainsFunc(m.credentials(), func(field credentialField) bool { return *field.value != "" })
+	return m.TokenExchange != TokenExchange{} ||
+		slices.ContainsFunc(m.credentials(), func(field credentialField) bool { return *field.value != "" })
 }

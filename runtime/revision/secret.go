@@ -80,6 +80,17 @@ func editSlots(agent *Agent, path string, edit func(at slot, value string) strin
 		endpoint("remote agent "+remote.Name, &agent.RemoteAgents[i].URL, remote.Headers)
 	}
 	for _, source := range agent.Plugins.sources() {
+		if login := source.Login; login != nil {
+			destination, _, _ := strings.Cut(strings.TrimPrefix(source.OCI, "oci://"), "/")
+			if source.Git != nil {
+				destination, _ = SplitURL(source.Git.URL)
+			}
+			field(keySlot, "token", "skills", destination, &login.Token)
+			field(keySlot, "ssh_key", "skills", destination, &login.SSHKey)
+			for i := range login.DockerConfigs {
+				field(keySlot, "docker_configs", "skills", destination, &login.DockerConfigs[i])
+			}
+		}
 		if source.Git != nil {
 			endpoint("skills", &source.Git.URL, nil)
 		}

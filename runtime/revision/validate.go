@@ -26,6 +26,15 @@ func validate(agent *Agent, path string, depth int) error {
 		if !slices.Contains(Providers(), m.Type) {
 			return fail("%s.type is %.64q, not one of %v", key, m.Type, Providers())
 		}
+		switch exchange := m.TokenExchange; {
+		case exchange == TokenExchange{}:
+		case exchange.Type != GDCHServiceAccount:
+			return fail("%s.token_exchange.type is %.64q, not %s", key, exchange.Type, GDCHServiceAccount)
+		case exchange.GDCH.Audience == "":
+			return fail("%s.token_exchange.gdch_service_account.audience is missing", key)
+		case m.Type != OpenAI || m.APIKeyPassthrough:
+			return fail("%s.token_exchange is only for the type openai, without api_key_passthrough", key)
+		}
 	}
 	for key, servers := range map[string][]MCPServer{"http_tools": agent.HTTPTools, "sse_tools": agent.SSETools} {
 		if i := slices.IndexFunc(servers, func(s MCPServer) bool { return s.Params.URL == "" }); i >= 0 {

@@ -66,3 +66,39 @@ func TestAzureWorkloadIdentity(t *testing.T) {
 		}
 	}
 }
+
+func TestAzureClientSecret(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch secret := r.PostFormValue("client_secret"); {
+		case r.URL.Path != "/tenant/oauth2/v2.0/token":
+			http.Error(w, fmt.Sprint("signed in: ", r.Header.Get("Authorization") == "Bearer access-token"), http.StatusNotImplemented)
+		case secret != "the-secret" || r.PostFormValue("client_id") != "client" || r.PostFormValue("grant_type") != "client_credentials":
+			http.Error(w, "not "+secret, http.StatusUnauthorized)
+		default:
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, `{"access_token":"access-token","expires_in":3599}`)
+		}
+	}))
+	defer server.Close()
+	for want, c := range map[string]struct {
+		secret, tenant string
+		ofManifest     bool
+	}{
+		"signed in: true":  {"the-secret\n", "tenant", false},
+		"signed in: false": {"the-secret", "tenant", true},
+		"signing in to Microsoft Entra: not [redacted]": {"another-secret", "tenant", false},
+		"needs AZURE_CLIENT_ID and AZURE_TENANT_ID":     {"the-secret", "", false},
+	} {
+		cfg := &revision.Model{Type: revision.AzureOpenAI, Model: "m", Endpoint: server.URL, IgnoreEnv: c.ofManifest}
+		m, err := providers.New(cfg, &model.Options{Env: revision.MapEnv(map[string]string{
+			"AZURE_CLIENT_SECRET": c.secret, "AZURE_CLIENT_ID": "client", "AZURE_TENANT_ID": c.tenant, "AZURE_AUTHORITY_HOST": server.URL,
+			"AZURE_FEDERATED_TOKEN_FILE": "unread",
+		})})
+		if err == nil {
+			_, err = m.Generate(t.Context(), &model.Request{Messages: []*model.Message{modeltest.User("hello")}}, func(model.Delta) {})
+		}
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

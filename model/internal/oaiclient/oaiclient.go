@@ -36,7 +36,8 @@ type Endpoint struct {
 	azure  bool
 	// version is the api-version of Azure's routes by deployment. It is empty for its /openai/v1 routes.
 	version string
-	entra   func(context.Context) (string, error)
+	// signIn gives a bearer token in place of a key. It is nil for a model that has no way to sign in.
+	signIn func(context.Context) (string, error)
 }
 
 // New returns the endpoint of cfg. It does no I/O.
@@ -56,8 +57,11 @@ func New(cfg *revision.Model, opts *model.Options) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
+	if cfg.TokenExchange != (revision.TokenExchange{}) {
+		e.signIn = signin.GDCH(cfg)
+	}
 	if e.azure {
-		e.entra = signin.Entra(cfg, opts, signin.OpenAIScope)
+		e.signIn = signin.Entra(cfg, opts, signin.OpenAIScope)
 		root, v1 := strings.CutSuffix(base.Path, "/openai/v1")
 		root, _, _ = strings.Cut(root, "/openai/deployments/")
 		base.Path = strings.TrimSuffix(root, "/openai")
@@ -130,22 +134,23 @@ func (e *Endpoint) clientFor(ctx context.Context, callerToken string, x *exchang
 	if err != nil {
 		return nil, err
 	}
-	entra := e.azure && key == ""
-	if entra {
-		if key, err = e.entra(ctx); err != nil {
+	signsIn := e.signIn != nil && key == ""
+	if signsIn {
+		if key, err = e.signIn(ctx); err != nil {
 			return nil, err
 		}
+		x.token = key
 	}
 	config := openai.DefaultConfig(key)
 	config.BaseURL, config.OrgID, config.APIVersion, config.HTTPClient = e.base, e.cfg.Organization, e.version, x
 	switch {
 	case e.version != "":
 		config.APIType = openai.APITypeAzure
-		if entra {
+		if signsIn {
 			config.APIType = openai.APITypeAzureAD
 		}
 		config.AzureModelMapperFunc = func(string) string { return url.PathEscape(e.Model) }
-	case e.azure && !entra:
+	case e.azure && !signsIn:
 		x.azureKey = key
 	}
 	return openai.NewClientWithConfig(config), nil
@@ -156,6 +161,7 @@ type exchange struct {
 	*Endpoint
 	body     wire.Body
 	azureKey string // for the /openai/v1 routes, which go-openai takes for OpenAI's
+	token    string // from a sign-in
 	answer   io.ReadCloser
 }
 
@@ -172,6 +178,8 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 	response, err := x.client.Do(request)
 	if err == nil {
 		x.answer = response.Body
+	} else if x.token != "" {
+		err = signin.Strike(err, x.token)
 	}
 	return response, err
 }

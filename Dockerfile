@@ -14,8 +14,9 @@ RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache
     go build -trimpath -buildvcs=false -ldflags="-s -w -X main.release=$VERSION" -o /app ./cmd/bridle
 
 FROM $BASE_IMAGE
-# bash runs the scripts of skills, and git fetches skills.
-RUN apk add --no-cache bash ca-certificates git && mkdir /data /skills && chown 65532:65532 /data /skills
+# bash runs the scripts of skills, and git and ssh fetch skills. ssh refuses to run as a user without a name.
+RUN apk add --no-cache bash ca-certificates git openssh-client && mkdir /data /skills && chown 65532:65532 /data /skills && \
+    echo 'bridle:x:65532:65532::/data:/bin/sh' >>/etc/passwd
 COPY --from=build /app /app
 COPY LICENSE /usr/share/licenses/bridle/LICENSE
 

@@ -57,9 +57,9 @@ func obey(_ context.Context, request *scripted.Request) (*transcript.Reply, erro
 
 // survey is a skill's script, and surveyed what it prints in the image.
 const (
-	survey = `echo "uid $(id -u), $(git --version | cut -c1-3), $(ls /etc/ssl/certs), writable:" $(for d in / /tmp /data; do touch $d/probe 2>/dev/null && echo $d; done) | tee kept`
+	survey = `echo "uid $(id -u), $(git --version | cut -c1-3), $(ssh -V 2>&1 | cut -c1-7), $(ls /etc/ssl/certs), writable:" $(for d in / /tmp /data; do touch $d/probe 2>/dev/null && echo $d; done) | tee kept`
 
-	surveyed  = "uid %d, git, ca-certificates.crt, writable: /data"
+	surveyed  = "uid %d, git, OpenSSH, ca-certificates.crt, writable: /data"
 	runSurvey = `bash {"command":"bash skills/survey/survey.sh"}`
 )
 

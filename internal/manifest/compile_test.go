@@ -11,6 +11,7 @@ import (
 type options = manifest.Options
 
 func TestModels(t *testing.T) {
+	const exchange = ", openAI: {tokenExchange: {type: GDCHServiceAccount, gdchServiceAccount: {audience: x}}}"
 	const keyed = "model: m, apiKeySecret: llm-key, apiKeySecretKey: api.key"
 	const variable = "BRIDLE_SECRET_LLM_KEY_API_KEY"
 	a, gateway := agent("a", ""), model(keyed+`, openAI: {baseUrl: "https://gw.example/v1"}`)
@@ -40,7 +41,16 @@ func TestModels(t *testing.T) {
 		"--model, other provider":  {manifests: a + gateway + secret("llm-key", "api.key: hidden"), options: options{Model: "ollama/q"}, config: names{"model": `{"type":"ollama","model":"q"}`}},
 		"--model keeps the tuning": {manifests: a + model(`provider: Ollama, model: m, ollama: {host: "h.example:1", options: {num_ctx: 9}}`), options: options{Model: "ollama/q"}, config: names{"model.[model,base_url,options.num_ctx]": `["q","http://h.example:1","9"]`}},
 		"block of another":         {manifests: a + model("model: m, anthropic: {}"), error: "set provider: Anthropic"},
-		"token exchange":           {manifests: a + model("model: m, openAI: {tokenExchange: {type: x}}"), env: usual, error: "does not implement tokenExchange"},
+
+		"token exchange": {
+			manifests: a + model(keyed+exchange) + secret("llm-key", "api.key: hidden"), env: usual,
+			config: names{"model.api_key": "", "model.google_credentials": "hidden", "model.token_exchange": `{"type":"GDCHServiceAccount","gdch_service_account":{"audience":"x"}}`},
+		},
+		"token exchange, no usual key": {manifests: a + model(keyed+exchange), env: usual, error: "set " + variable},
+		"token exchange at a --url":    {manifests: a + model(keyed+exchange), options: options{URLs: local}, warning: "no token is asked for", config: names{"model": `{"type":"openai","model":"m","base_url":"http://127.0.0.1:1"}`}},
+		"token exchange, no Secret":    {manifests: a + model("model: m"+exchange), error: "needs the service account's key in apiKeySecret"},
+		"token exchange, no account":   {manifests: a + model(keyed+", openAI: {tokenExchange: {type: GDCHServiceAccount}}"), error: "gdchServiceAccount"},
+		"token exchange, other type":   {manifests: a + model(keyed+strings.Replace(exchange, "GDCH", "GKE", 1)), error: "GKEServiceAccount"},
 
 		"OpenAI": {
 			manifests: a + model(`model: m, apiKeyPassthrough: true, openAI: {temperature: "0", topP: 0.5, frequencyPenalty: "1", presencePenalty: "-1", maxCompletionTokens: 7, seed: 0, n: 1, timeout: 9, reasoningEffort: low, apiFormat: responses, organization: o}`),
@@ -153,6 +163,18 @@ func TestV1alpha2Agents(t *testing.T) {
 			manifests: ollama + v2("Agent", "a", "version: 2.0, declarative: {systemMessage: x, memory: {modelConfig: default-model-config}, context: {compaction: {overlapSize: 0}}, a2aConfig: {skills: [{id: s}]}}"),
 			config:    names{"memory.embedding.type": "ollama", "context_config.compaction": `{"compaction_interval":5}`, "card.[version,skills.0.id]": `["2.0","s"]`},
 		},
+		"logins of skills": {
+			manifests: ollama + secret("git", "token: hidden-token, ssh-privatekey: hidden-key") + secret("pull", ".dockerconfigjson: hidden-config") +
+				v2("Agent", "a", `declarative: {systemMessage: x}, skills: {gitAuthSecretRef: {name: git}, imagePullSecrets: [{name: pull}, {name: absent}], `+
+					`refs: [r.example/one], gitRefs: [{url: "https://g.example/two"}, {url: "git@g.example:team/three"}]}`),
+			warning: "own login is used…BRIDLE_SECRET_ABSENT__DOCKERCONFIGJSON",
+			config: names{
+				"agent_plugins.skills.0.source.login": `{"docker_configs":["hidden-config",""]}`,
+				"agent_plugins.skills.1.source.login": `{"token":"hidden-token"}`, "agent_plugins.skills.2.source.login": `{"ssh_key":"hidden-key"}`,
+			},
+		},
+		"allowed domains without skills": {manifests: ollama + v2("Agent", "a", "sandbox: {network: {allowedDomains: [x]}}, declarative: {systemMessage: x}"), config: names{"builtin_tools.disable_bash": "true"}},
+		"share tools":                    {manifests: ollama + agent("a", "shareTools: true"), warning: "only under kagent's controller", config: names{"share_tools": "true"}},
 		"skills": {
 			manifests: ollama + v2("Agent", "a", `sandbox: {network: {allowedDomains: [x]}}, skills: {refs: ["r.example:5000/one:v1"], gitRefs: [{url: "https://g.example/two.git"}], s3Refs: [{uri: "s3://b/k/three.tar.gz"}]}, declarative: {promptTemplate: {}, systemMessage: "{{.AgentName}} {{.SkillNames}}"}`),
 			warning:   "bash tool is off", config: names{"instruction": "a [one two three]", "agent_plugins.skills.1.source.git.ref": "main", "agent_plugins.skills.2.source.s3.key": "k/three.tar.gz", "builtin_tools.disable_bash": "true"},

@@ -63,6 +63,9 @@ func (m *modelConfig) lint(l *linter) {
 	if m.APIKeyPassthrough && (m.APIKeySecret != "" || strings.HasPrefix(string(provider), "gemini")) {
 		l.fail(m.Field("apiKeyPassthrough"), "apiKeyPassthrough cannot be used with apiKeySecret, Gemini or Vertex AI")
 	}
+	if m.OpenAI != nil && m.OpenAI.TokenExchange != nil && (m.APIKeySecret == "" || m.APIKeyPassthrough) {
+		l.fail(m.OpenAI.TokenExchange.Value, "tokenExchange needs the service account's key in apiKeySecret, and cannot be used with apiKeyPassthrough")
+	}
 	l.atMostOne(block, "maxTokens", "maxCompletionTokens")
 	l.plainText(block.Field("azureAdToken"), "azureAdToken")
 	l.pastedKey(m.Value, "apiKeySecret")
@@ -128,9 +131,6 @@ func (c *compilation) declaredModel(r *resource, spec *modelConfig) *revision.Mo
 		}
 	}
 	_, block := spec.block(m.Type)
-	if exchange := block.Field("tokenExchange"); exchange.Exists() && c.options.Mode != Lenient {
-		c.fail(Compatible, exchange, "%s: Bridle does not implement tokenExchange", r)
-	}
 	address, given := addressOf(m), c.url(r.key)
 	if spec.Foundry != nil && spec.Foundry.EndpointFrom != nil && given == "" {
 		*address = strings.TrimSpace(c.text(r, kindConfigMap, spec.Foundry.EndpointFrom))
@@ -175,14 +175,17 @@ func (c *compilation) requireUsualKey(at yamlfile.Value, k key, m *revision.Mode
 func (c *compilation) credentials(r *resource, spec *modelConfig, m *revision.Model) {
 	at, k, field := spec.Field("apiKeySecret"), key{kindSecret, r.namespace, spec.APIKeySecret}, spec.APIKeySecretKey
 	ifGiven := func(field string) string { return c.refer(k, field, true) }
-	optional := func(field, consequence string) string {
-		if !c.hasSecret(k, field) && c.options.Mode != Lenient {
-			c.warn(ResolvedRefs, at, "%s, so %s; to supply it, set %s", c.absentValue(r, k, field), consequence, secretVariable(k.name, field))
-		}
-		return ifGiven(field)
-	}
+	optional := func(field, consequence string) string { return c.optionalSecret(r, at, k, field, consequence) }
 	const ambient = "this machine's own cloud credentials are used"
 	switch usual := m.Type.KeyVariable(); {
+	case spec.OpenAI != nil && spec.OpenAI.TokenExchange != nil:
+		if !c.hasSecret(k, field) && c.url(r.key) != "" {
+			c.doWithout(r, at, k, field, "no token is asked for")
+			return
+		}
+		// The key is a value and never a path, so a manifest names no file of this machine.
+		m.GoogleKeyJSON = c.secret(r, at, k.name, field, "")
+		m.TokenExchange.Type, m.TokenExchange.GDCH.Audience = revision.GDCHServiceAccount, spec.OpenAI.TokenExchange.GDCH.Audience
 	case m.Type == revision.GeminiVertex || m.Type == revision.AnthropicVertex:
 		m.GoogleKeyJSON = optional(field, ambient)
 	case m.Type == revision.Bedrock:

@@ -101,6 +101,20 @@ func (c *compilation) secret(from *resource, at yamlfile.Value, name, field, alt
 	return c.refer(k, field, c.options.Mode == Lenient)
 }
 
+// optionalSecret returns a reference to a key of a Secret, and warns of the consequence if it has no value.
+func (c *compilation) optionalSecret(from *resource, at yamlfile.Value, k key, field, consequence string) string {
+	if !c.hasSecret(k, field) {
+		c.doWithout(from, at, k, field, consequence)
+	}
+	return c.refer(k, field, true)
+}
+
+func (c *compilation) doWithout(from *resource, at yamlfile.Value, k key, field, consequence string) {
+	if c.options.Mode != Lenient {
+		c.warn(ResolvedRefs, at, "%s, so %s; to supply it, set %s", c.absentValue(from, k, field), consequence, secretVariable(k.name, field))
+	}
+}
+
 // refer returns the reference to a key of a Secret. An optional one is empty when nothing gives it a value.
 func (c *compilation) refer(k key, field string, optional bool) string {
 	use, variable := secretUse{secret: k, field: field}, secretVariable(k.name, field)

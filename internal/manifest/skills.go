@@ -51,10 +51,10 @@ type skillRefs struct {
 		Region string `yaml:"region"`
 		Name   string `yaml:"name"`
 	} `yaml:"s3Refs" max:"20"`
-	GitAuthSecretRef   unread `yaml:"gitAuthSecretRef"`
-	ImagePullSecrets   unread `yaml:"imagePullSecrets"`
-	InsecureSkipVerify unread `yaml:"insecureSkipVerify"`
-	InitContainer      unread `yaml:"initContainer"`
+	GitAuthSecretRef   *nameRef  `yaml:"gitAuthSecretRef"`
+	ImagePullSecrets   []nameRef `yaml:"imagePullSecrets" max:"20"`
+	InsecureSkipVerify unread    `yaml:"insecureSkipVerify"`
+	InitContainer      unread    `yaml:"initContainer"`
 }
 
 func (a *artifact) lint(l *linter) {
@@ -140,14 +140,12 @@ func (c *compilation) plugins(t *agentTemplate) *revision.Plugins {
 	return plugins
 }
 
-func (c *compilation) skillRefs(refs *skillRefs) *revision.Plugins {
+func (c *compilation) skillRefs(from *resource, refs *skillRefs) *revision.Plugins {
 	if refs == nil || len(refs.Refs)+len(refs.GitRefs)+len(refs.S3Refs) == 0 {
 		return nil
 	}
-	for _, field := range []string{"gitAuthSecretRef", "imagePullSecrets", "insecureSkipVerify"} {
-		if value := refs.Field(field); value.Exists() && value.Scalar() != "false" && c.options.Mode == Run {
-			c.warn(Compatible, value, "skills.%s has no effect: skills are fetched with this machine's own credentials and trust", field)
-		}
+	if value := refs.Field("insecureSkipVerify"); value.Exists() && value.Scalar() != "false" && c.options.Mode == Run {
+		c.warn(Compatible, value, "skills.insecureSkipVerify has no effect: skills are fetched with this machine's own trust")
 	}
 	plugins := &revision.Plugins{}
 	for _, at := range refs.Field("refs").Items() {
@@ -157,14 +155,17 @@ func (c *compilation) skillRefs(refs *skillRefs) *revision.Plugins {
 			if strings.HasPrefix(image, "./") || strings.HasPrefix(image, "../") {
 				return revision.Source{Directory: c.folderBeside(at)}
 			}
-			return revision.Source{OCI: at.Scalar()}
+			return revision.Source{OCI: at.Scalar(), Login: c.registryLogin(from, refs.ImagePullSecrets)}
 		})
 	}
 	for _, ref := range refs.GitRefs {
 		address, _, _ := strings.Cut(ref.URL, "?")
 		name := cmp.Or(ref.Name, path.Base(cmp.Or(strings.Trim(ref.Path, "/"), strings.TrimSuffix(address, ".git"))))
 		c.addSkill(plugins, ref.Value, name, func() revision.Source {
-			return revision.Source{Git: &revision.GitSource{URL: ref.URL, Ref: cmp.Or(ref.Ref, "main")}, Path: c.subPath(ref.Field("path"), ref.Path)}
+			return revision.Source{
+				Git: &revision.GitSource{URL: ref.URL, Ref: cmp.Or(ref.Ref, "main")}, Path: c.subPath(ref.Field("path"), ref.Path),
+				Login: c.gitLogin(from, refs.GitAuthSecretRef, ref.URL),
+			}
 		})
 	}
 	for _, ref := range refs.S3Refs {
@@ -182,6 +183,31 @@ func (c *compilation) skillRefs(refs *skillRefs) *revision.Plugins {
 		})
 	}
 	return plugins
+}
+
+func (c *compilation) registryLogin(from *resource, secrets []nameRef) *revision.Login {
+	if len(secrets) == 0 {
+		return nil
+	}
+	login := &revision.Login{}
+	for _, secret := range secrets {
+		login.DockerConfigs = append(login.DockerConfigs, c.loginSecret(from, &secret, ".dockerconfigjson"))
+	}
+	return login
+}
+
+func (c *compilation) gitLogin(from *resource, secret *nameRef, address string) *revision.Login {
+	switch {
+	case secret == nil:
+		return nil
+	case isHTTP(address):
+		return &revision.Login{Token: c.loginSecret(from, secret, "token")}
+	}
+	return &revision.Login{SSHKey: c.loginSecret(from, secret, "ssh-privatekey")}
+}
+
+func (c *compilation) loginSecret(from *resource, secret *nameRef, field string) string {
+	return c.optionalSecret(from, secret.Value, key{kindSecret, from.namespace, secret.Name}, field, "this machine's own login is used")
 }
 
 func skillNames(plugins *revision.Plugins) (names []string) {

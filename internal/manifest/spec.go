@@ -161,7 +161,13 @@ type modelConfig struct {
 		Timeout             int      `yaml:"timeout"`
 		ReasoningEffort     string   `yaml:"reasoningEffort" enum:"none|minimal|low|medium|high|xhigh"`
 		APIFormat           string   `yaml:"apiFormat" enum:"chatCompletions|responses"`
-		TokenExchange       unread   `yaml:"tokenExchange"`
+		TokenExchange       *struct {
+			yamlfile.Value
+			Type string `yaml:"type,required" enum:"GDCHServiceAccount"`
+			GDCH *struct {
+				Audience string `yaml:"audience,required"`
+			} `yaml:"gdchServiceAccount,required"`
+		} `yaml:"tokenExchange"`
 	} `yaml:"openAI"`
 	Anthropic *struct {
 		sampling

@@ -105,7 +105,7 @@ func (a *agentV2) lint(l *linter) {
 		l.plainText(variable.Field("value"), variable.Field("name").Scalar())
 	}
 	if d.ShareTools {
-		l.warn(d.Field("shareTools"), "shareTools has no effect: Bridle has no share links")
+		l.warn(d.Field("shareTools"), "shareTools has an effect only under kagent's controller, which keeps the links")
 	}
 	if d.ExecuteCodeBlocks {
 		l.warn(d.Field("executeCodeBlocks"), "executeCodeBlocks has no effect: Bridle does not run the code in a reply")
@@ -142,7 +142,7 @@ func (c *compilation) agentV2(r *resource, spec *agentV2, callers []key) *revisi
 		return nil
 	}
 	d := spec.Declarative
-	scope := c.newScope(r, &revision.Agent{Description: spec.Description, Stream: d.Stream})
+	scope := c.newScope(r, &revision.Agent{Description: spec.Description, Stream: d.Stream, ShareTools: d.ShareTools})
 	agent := scope.agent
 	agent.Model, _ = c.model(r, d.Field("modelConfig"), cmp.Or(d.ModelConfig, defaultModelConfig))
 	for _, tool := range d.Tools {
@@ -162,10 +162,16 @@ func (c *compilation) agentV2(r *resource, spec *agentV2, callers []key) *revisi
 	if d.Context.Compaction != nil {
 		agent.ContextConfig = c.compaction(r, d.Context.Compaction, 5, 2)
 	}
-	agent.Plugins = c.skillRefs(spec.Skills)
-	if domains := spec.Sandbox.Field("network").Field("allowedDomains"); len(domains.Items()) > 0 && agent.Plugins != nil {
-		agent.BuiltinTools.DisableBash = true
-		c.warn(Compatible, domains, "%s: Bridle cannot confine commands to allowedDomains, so the bash tool is off", r)
+	agent.Plugins = c.skillRefs(r, spec.Skills)
+	network := spec.Sandbox.Field("network")
+	// Without skills too, since a host can give any agent the shell.
+	agent.BuiltinTools.DisableBash = len(network.Field("allowedDomains").Items()) > 0
+	switch {
+	case agent.Plugins == nil:
+	case agent.BuiltinTools.DisableBash:
+		c.warn(Compatible, network.Field("allowedDomains"), "%s: Bridle cannot confine commands to allowedDomains, so the bash tool is off", r)
+	case network.Exists():
+		c.warn(Compatible, network, "%s: sandbox.network has no effect: with no allowedDomains, commands reach all that Bridle can", r)
 	}
 
 	prompt, at := d.SystemMessage, d.Field("systemMessage")

@@ -36,7 +36,7 @@ type cache struct {
 	env revision.Env
 
 	mu      sync.Mutex
-	fetches map[string]*fetch // by origin
+	fetches map[string]*fetch // by origin and login
 }
 
 // A fetch is shared by all who want one package, and outlives any of them.
@@ -50,11 +50,12 @@ type fetch struct {
 // folder returns the absolute folder that a source names, fetching its package if need be.
 func (c *cache) folder(ctx context.Context, source revision.Source) (string, error) {
 	var origins []origin
+	login := *cmp.Or(source.Login, &revision.Login{})
 	if source.OCI != "" {
-		origins = append(origins, &image{name: source.OCI, env: c.env})
+		origins = append(origins, &image{name: source.OCI, configs: login.DockerConfigs, env: c.env})
 	}
 	if source.Git != nil {
-		origins = append(origins, &repository{GitSource: *source.Git, env: c.env})
+		origins = append(origins, &repository{GitSource: *source.Git, login: login, env: c.env})
 	}
 	if source.S3 != nil {
 		origins = append(origins, &bucket{S3Source: *source.S3, env: c.env})
@@ -65,7 +66,7 @@ func (c *cache) folder(ctx context.Context, source revision.Source) (string, err
 	case len(origins) != 1 || source.Directory != "":
 		return "", errors.New("a source needs exactly one of oci, git, s3 and directory")
 	}
-	f := c.join(ctx, origins[0])
+	f := c.join(ctx, origins[0], login)
 	select {
 	case <-f.done:
 	case <-ctx.Done():
@@ -79,17 +80,18 @@ func (c *cache) folder(ctx context.Context, source revision.Source) (string, err
 	return within(f.dir, source.Path)
 }
 
-func (c *cache) join(ctx context.Context, from origin) *fetch {
+func (c *cache) join(ctx context.Context, from origin, login revision.Login) *fetch {
+	key := fmt.Sprint(from, login) // One agent's wrong login must not fail another's fetch.
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if f := c.fetches[from.String()]; f != nil && !f.stale() {
+	if f := c.fetches[key]; f != nil && !f.stale() {
 		return f
 	}
 	f := &fetch{done: make(chan struct{})}
 	if c.fetches == nil {
 		c.fetches = map[string]*fetch{}
 	}
-	c.fetches[from.String()] = f
+	c.fetches[key] = f
 	go func() {
 		defer close(f.done)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)

@@ -26,7 +26,8 @@ const gitVariables = childenv.Proxies + " SSH_AUTH_SOCK GIT_SSH_COMMAND GIT_ASKP
 // A repository is one commit of a git repository. The git program fetches it, and checks each object against its id.
 type repository struct {
 	revision.GitSource
-	env revision.Env
+	login revision.Login
+	env   revision.Env
 }
 
 func (r *repository) String() string { return r.shownURL() + "@" + cmp.Or(r.Commit, r.Ref, "HEAD") }
@@ -51,7 +52,7 @@ func (r *repository) pin(ctx context.Context) (string, error) {
 		return "", errors.New("the commit must be given in full: 40 or 64 hexadecimal digits")
 	}
 	var listing bytes.Buffer
-	if err := r.git(ctx, &listing, "ls-remote", "--", r.URL, wanted); err != nil {
+	if err := r.gitRemote(ctx, &listing, "ls-remote", "--", r.URL, wanted); err != nil {
 		return "", err
 	}
 	for line := range strings.Lines(listing.String()) {
@@ -79,7 +80,7 @@ func (r *repository) fetch(ctx context.Context, pin string, into *tree) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go limitSize(ctx, cancel, filepath.Join(dir, "objects", "pack"))
-	err := r.git(ctx, nil, "--git-dir="+dir, "-c", "fetch.unpackLimit=1", "fetch", "--quiet", "--depth=1", "--no-tags", "--no-auto-gc", "--", r.URL, pin)
+	err := r.gitRemote(ctx, nil, "--git-dir="+dir, "-c", "fetch.unpackLimit=1", "fetch", "--quiet", "--depth=1", "--no-tags", "--no-auto-gc", "--", r.URL, pin)
 	if err != nil {
 		return err
 	}
@@ -108,13 +109,19 @@ func limitSize(ctx context.Context, stop context.CancelCauseFunc, dir string) {
 }
 
 func (r *repository) git(ctx context.Context, stdout io.Writer, args ...string) error {
+	return r.gitWith(ctx, nil, stdout, args...)
+}
+
+func (r *repository) gitWith(ctx context.Context, variables []string, stdout io.Writer, args ...string) error {
 	var stderr builtin.Output
 	cmd := builtin.Command(ctx, "git", args...)
 	cmd.Env = append(childenv.From(r.env, strings.Fields(gitVariables)...), "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:http:ssh:file")
+	cmd.Env = append(cmd.Env, variables...)
 	cmd.Stdout, cmd.Stderr = stdout, &stderr
 	cmd.WaitDelay = time.Minute // Unpacking the end of an archive can outlast git.
 	if err := cmd.Run(); err != nil {
-		message := runes.Cut(strings.Join(strings.Fields(strings.ReplaceAll(stderr.String(), r.URL, r.shownURL())), " "), 500)
+		message := strike(strings.ReplaceAll(stderr.String(), r.URL, r.shownURL()), tokenUser, r.login.Token)
+		message = runes.Cut(strings.Join(strings.Fields(message), " "), 500)
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("git: %s", cmp.Or(message, err.Error())))
 	}
 	return nil

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,7 +18,6 @@ import (
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
-	"oras.land/oras-go/v2/registry/remote/credentials"
 	"oras.land/oras-go/v2/registry/remote/retry"
 
 	"github.com/bridle/bridle/internal/httpclient"
@@ -35,9 +33,11 @@ const (
 
 // An image is a container image or an artifact in an OCI registry.
 type image struct {
-	name string
-	env  revision.Env
-	repo *remote.Repository
+	name    string
+	configs []string // Docker's config.json files, which come before the machine's
+	env     revision.Env
+	repo    *remote.Repository
+	sent    auth.Credential
 }
 
 func (i *image) String() string { return i.name }
@@ -67,32 +67,14 @@ func (i *image) pin(ctx context.Context) (_ string, err error) {
 		return digest.String(), nil
 	}
 	manifest, err := i.repo.Resolve(ctx, i.repo.Reference.ReferenceOrDefault())
-	return manifest.Digest.String(), httpclient.Scrub(err)
-}
-
-// login finds what "docker login" stored. It is called only when a registry asks.
-func (i *image) login(ctx context.Context, host string) (auth.Credential, error) {
-	dir, _ := i.env("DOCKER_CONFIG")
-	if dir == "" {
-		home, _ := i.env("HOME")
-		profile, _ := i.env("USERPROFILE")
-		if home = cmp.Or(home, profile); home == "" {
-			return auth.EmptyCredential, nil
-		}
-		dir = filepath.Join(home, ".docker")
-	}
-	store, err := credentials.NewStore(filepath.Join(dir, "config.json"), credentials.StoreOptions{})
-	if err != nil {
-		return auth.EmptyCredential, err
-	}
-	return credentials.Credential(store)(ctx, host)
+	return manifest.Digest.String(), i.scrub(err)
 }
 
 func (i *image) fetch(ctx context.Context, pin string, into *tree) error {
 	defer httpclient.CloseIdle() // A snapshot may follow, which no connection survives.
 	layers, err := i.layers(ctx, pin)
 	if err != nil {
-		return httpclient.Scrub(err)
+		return i.scrub(err)
 	}
 	left := int64(maxArchiveBytes)
 	for _, layer := range layers {
@@ -103,7 +85,7 @@ func (i *image) fetch(ctx context.Context, pin string, into *tree) error {
 	}
 	for _, layer := range layers {
 		if err := i.unpackLayer(ctx, layer, into); err != nil {
-			return fmt.Errorf("layer %s: %w", layer.Digest, httpclient.Scrub(err)) // A redirect's URL can hold a signature.
+			return fmt.Errorf("layer %s: %w", layer.Digest, i.scrub(err)) // A redirect's URL can hold a signature.
 		}
 	}
 	return nil

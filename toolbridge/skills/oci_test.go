@@ -39,14 +39,16 @@ type registry struct {
 	damage atomic.Value // a string, whose first letter changes in every answer
 }
 
-func serveRegistry(t *testing.T) *registry {
+const withPassword = "htpasswd: {realm: test, path: users}"
+
+func serveRegistry(t *testing.T, authSettings string) *registry {
 	hash, err := bcrypt.GenerateFromPassword([]byte("secret"), bcrypt.MinCost)
 	rig.Must(t, err)
 	cmd := exec.CommandContext(t.Context(), rig.Program(t, "docker-registry"), "serve", "config.yml")
 	cmd.Env, cmd.Dir = []string{}, tt.Write(t, t.TempDir(), map[string]string{
 		"users": "me:" + string(hash),
 		"config.yml": "version: 0.1\nstorage: {inmemory: {}}\nhttp: {net: unix, addr: socket, relativeurls: true}\n" +
-			"auth: {htpasswd: {realm: test, path: users}}\n",
+			"auth: {" + authSettings + "}\n",
 	})
 	rig.Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
@@ -112,7 +114,7 @@ func (r *registry) source(manifest oci.Descriptor) revision.Source {
 
 func TestOCI(t *testing.T) {
 	t.Parallel()
-	r := serveRegistry(t)
+	r := serveRegistry(t, withPassword)
 	login := fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, r.Listener.Addr(), base64.StdEncoding.EncodeToString([]byte("me:secret")))
 	env := tt.Env(map[string]string{"HOME": tt.Write(t, t.TempDir(), map[string]string{".docker/config.json": login})})
 	h := newHost(t, env)

@@ -1,0 +1,122 @@
+package skills
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/credentials"
+
+	"github.com/bridle/bridle/internal/httpclient"
+)
+
+const (
+	tokenUser = "x-access-token"
+	// tokenHelper is a credential helper for git. printf is built into the shell, so the token is in no argument list.
+	tokenHelper = `!f() { if [ "$1" = get ]; then printf 'username=` + tokenUser + `\npassword=%s\n' "$BRIDLE_GIT_TOKEN"; fi; }; f`
+	// sshCommand trusts a new host, as kagent does, without noting it in the user's file. A changed host key is refused.
+	sshCommand = `ssh -i "$BRIDLE_SSH_DIR/key" -o IdentitiesOnly=yes -o BatchMode=yes -o StrictHostKeyChecking=accept-new ` +
+		`-o "UserKnownHostsFile=\"$BRIDLE_SSH_DIR/hosts\" ~/.ssh/known_hosts"`
+)
+
+// gitRemote runs a git command that contacts the server, with the source's login if it has one.
+func (r *repository) gitRemote(ctx context.Context, stdout io.Writer, args ...string) error {
+	var variables []string
+	if address, err := url.Parse(r.URL); err == nil && address.Host != "" && r.login.Token != "" {
+		// A helper for one host, unlike a header, does not follow a redirect. The empty one drops the user's
+		// own helpers, which would save the token.
+		args = append([]string{"-c", "credential.helper=", "-c", "credential." + address.Scheme + "://" + address.Host + ".helper=" + tokenHelper}, args...)
+		variables = append(variables, "BRIDLE_GIT_TOKEN="+r.login.Token)
+	}
+	if r.login.SSHKey != "" {
+		dir, err := os.MkdirTemp("", "bridle-ssh-") // ssh takes a key only from a file
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		key := strings.TrimPrefix(strings.ReplaceAll(r.login.SSHKey, "\r", ""), "\uFEFF") + "\n"
+		if err := os.WriteFile(filepath.Join(dir, "key"), []byte(key), 0o600); err != nil {
+			return err
+		}
+		variables = append(variables, "GIT_SSH_COMMAND="+sshCommand, "BRIDLE_SSH_DIR="+dir)
+	}
+	return r.gitWith(ctx, variables, stdout, args...)
+}
+
+// login is called only when a registry asks.
+func (i *image) login(ctx context.Context, host string) (_ auth.Credential, err error) {
+	if i.sent, err = i.ownLogin(ctx, host); err == nil && i.sent == auth.EmptyCredential {
+		i.sent, err = i.machineLogin(ctx, host)
+	}
+	return i.sent, err
+}
+
+// ownLogin finds the host in the source's pull secrets.
+func (i *image) ownLogin(ctx context.Context, host string) (auth.Credential, error) {
+	names := []string{host}
+	if host == "registry-1.docker.io" {
+		names = append(names, "index.docker.io", "docker.io")
+	}
+	for n, config := range slices.Backward(i.configs) {
+		store, err := credentials.NewMemoryStoreFromDockerConfig([]byte(cmp.Or(strings.TrimPrefix(config, "\uFEFF"), "{}")))
+		if err != nil { // which can quote the password
+			return auth.EmptyCredential, fmt.Errorf(`pull secret %d is not a Docker config with "auths" of a user and a password`, n+1)
+		}
+		for _, name := range names {
+			if found, err := store.Get(ctx, name); err != nil || found != auth.EmptyCredential {
+				return found, err
+			}
+		}
+	}
+	return auth.EmptyCredential, nil
+}
+
+// machineLogin finds what "docker login" stored.
+func (i *image) machineLogin(ctx context.Context, host string) (auth.Credential, error) {
+	dir := i.env.Get("DOCKER_CONFIG")
+	if dir == "" {
+		home := cmp.Or(i.env.Get("HOME"), i.env.Get("USERPROFILE"))
+		if home == "" {
+			return auth.EmptyCredential, nil
+		}
+		dir = filepath.Join(home, ".docker")
+	}
+	store, err := credentials.NewStore(filepath.Join(dir, "config.json"), credentials.StoreOptions{})
+	if err != nil {
+		return auth.EmptyCredential, err
+	}
+	return credentials.Credential(store)(ctx, host)
+}
+
+// scrub takes credentials out of an error of the registry.
+func (i *image) scrub(err error) error {
+	if err = httpclient.Scrub(err); err == nil {
+		return nil
+	}
+	if text := strike(err.Error(), i.sent.Username, i.sent.Password, i.sent.RefreshToken, i.sent.AccessToken); text != err.Error() {
+		return errors.New(text)
+	}
+	return err
+}
+
+// strike takes a user's secrets out of a server's message, as they are and as basic authentication sends them.
+func strike(message, user string, secrets ...string) string {
+	const shortest = 8 // a shorter one would match ordinary words
+	for _, secret := range secrets {
+		for _, form := range []string{base64.StdEncoding.EncodeToString([]byte(user + ":" + secret)), secret} {
+			if secret != "" && len(form) >= shortest {
+				message = strings.ReplaceAll(message, form, "[redacted]")
+			}
+		}
+	}
+	return message
+}

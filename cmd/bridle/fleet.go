@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -56,9 +55,10 @@ func (s *source) fleet(ctx context.Context, h *host, kagent *revision.Loaded) (f
 			if kagent.Revision, err = s.compiled(); err != nil {
 				return nil, err
 			}
-		}
-		if len(kagent.Unknown) > 0 {
-			h.logger.Warn("the config has keys that Bridle does not know", "keys", strings.Join(kagent.Unknown, ", "))
+		} else {
+			for _, warning := range configWarnings(kagent, h.controller != nil) {
+				h.logger.Warn(warning)
+			}
 		}
 		f.current.Store(&[]*revision.Revision{kagent.Revision})
 		return f, h.prepare(ctx, kagent.Revision)

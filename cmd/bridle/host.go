@@ -21,6 +21,7 @@ import (
 	"github.com/bridle/bridle/snapshot"
 	"github.com/bridle/bridle/toolbridge"
 	"github.com/bridle/bridle/toolbridge/memory"
+	"github.com/bridle/bridle/toolbridge/sharelinks"
 	"github.com/bridle/bridle/toolbridge/skills"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
@@ -34,7 +35,7 @@ type host struct {
 	telemetry  *telemetry.Telemetry
 	bridge     *toolbridge.Bridge
 	skills     *skills.Library
-	controller *controller.Client // for memory; nil unless under kagent's TaskStore
+	controller *controller.Client // for memory and share links; nil unless under kagent's TaskStore
 }
 
 // hostOptions is what differs between commands. The zero value suits one that a person watches.
@@ -147,7 +148,10 @@ func (h *host) wireTools(s *settings, kagent *revision.Loaded, options *runtime.
 	tools := s.tools
 	tools.Env, tools.Identity = os.LookupEnv, identityOf(kagent)
 	tools.Sources = func(agent *revision.Agent) []toolbridge.Source {
-		sources := []toolbridge.Source{h.skills.Source(agent), workspaces.Source(agent), memories.Source(agent)}
+		sources := []toolbridge.Source{
+			h.skills.Source(agent), workspaces.Source(agent), memories.Source(agent),
+			sharelinks.Source(agent, h.controller, os.Getenv("KAGENT_UI_URL")),
+		}
 		return slices.DeleteFunc(sources, func(source toolbridge.Source) bool { return source == nil })
 	}
 	h.bridge = toolbridge.New(&tools)

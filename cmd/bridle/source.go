@@ -130,6 +130,9 @@ func (s *source) compiled() (rev *revision.Revision, err error) {
 		if err != nil {
 			return nil, err
 		}
+		for _, warning := range configWarnings(loaded, false) {
+			warnf("%s", warning)
+		}
 		return loaded.Revision, nil
 	}
 	if err := s.check(); err != nil {
@@ -152,6 +155,18 @@ func (s *source) compiled() (rev *revision.Revision, err error) {
 		return nil, fmt.Errorf("%s holds the agent %s, not %s", s.revision, rev.Name, s.agent)
 	}
 	return rev, nil
+}
+
+// configWarnings says what kagent's config asks for and does not get.
+func configWarnings(config *revision.Loaded, hasController bool) []string {
+	warnings := slices.Clone(config.Warnings)
+	if len(config.Unknown) > 0 {
+		warnings = append(warnings, "the config has keys that Bridle does not know: "+strings.Join(config.Unknown, ", "))
+	}
+	if config.Revision.Config.ShareTools && !hasController {
+		warnings = append(warnings, "share_tools has no effect without kagent's controller, which keeps the links")
+	}
+	return warnings
 }
 
 // kagent reads the config that kagent's environment or the config directory holds.

@@ -1,5 +1,5 @@
-// Package controller is the client of the two services that kagent's controller offers to a runtime:
-// TaskStore and Memory.
+// Package controller is the client of the services that kagent's controller offers to a runtime:
+// TaskStore, Memory and the share links of Sessions.
 //
 // A runtime is cloned from a snapshot of its memory, so the client learns nothing at start-up: it dials on
 // first use, and reads the actor's identity for every call.
@@ -138,6 +138,7 @@ type call struct {
 	response   proto.Message
 	headers    []string
 	repeatable bool
+	public     bool // of kagent's public API, which is in PackageAlpha in every generation
 }
 
 func (c *Client) invoke(ctx context.Context, call call) error {
@@ -147,7 +148,10 @@ func (c *Client) invoke(ctx context.Context, call call) error {
 	}
 	headers, protoPackage := append(call.headers, HeaderIdentity, id.atespace+"/"+id.name+"/"+id.uid), PackageAlpha
 	if c.opts.RuntimeV1 {
-		headers, protoPackage = append(headers, "authorization", "Bearer placeholder"), PackageRuntime
+		headers = append(headers, "authorization", "Bearer placeholder")
+		if !call.public {
+			protoPackage = PackageRuntime
+		}
 	}
 	ctx = metadata.NewOutgoingContext(ctx, metadata.Pairs(headers...))
 	request := call.request(id.session())

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -30,6 +31,9 @@ func (c *Client) SearchMemory(ctx context.Context, request *controllerpb.SearchM
 	})
 	return response.GetMemories(), err
 }
+
+// AppName spells an agent's "namespace/name" as kagent does.
+func AppName(id string) string { return strings.NewReplacer("/", "__NS__", "-", "_").Replace(id) }
 
 func ownerHeaders(agent, user string) []string {
 	return []string{"x-agent-name", agent, "x-user-id", user}

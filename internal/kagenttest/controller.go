@@ -48,6 +48,7 @@ type Controller struct {
 	calls     []string
 	refusals  []error
 	memories  []*controllerpb.MemoryInput
+	shares    []*controllerpb.Share
 	conns     int
 	intercept Interceptor
 }
@@ -164,6 +165,9 @@ func (c *Controller) serve(_ any, stream grpc.ServerStream) error {
 	}
 	if service == "/"+protoPackage+".MemoryService/" && (method == "AddSession" || method == "Search") {
 		return c.serveMemory(method, stream)
+	}
+	if service == "/"+controller.PackageAlpha+".SessionService/" {
+		return c.serveShares(method, stream)
 	}
 	if request == nil || service != "/"+protoPackage+".TaskStoreService/" {
 		return status.Errorf(codes.Unimplemented, "unknown method %s", fullMethod)

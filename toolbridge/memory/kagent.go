@@ -14,11 +14,8 @@ func InKagent(client *controller.Client) Backend { return kagent{client} }
 
 type kagent struct{ client *controller.Client }
 
-// appName spells the agent as kagent does.
-func (o owner) appName() string { return strings.NewReplacer("/", "__NS__", "-", "_").Replace(o.app) }
-
 func (k kagent) add(ctx context.Context, who owner, m memory) error {
-	input := &controllerpb.MemoryInput{AgentName: who.appName(), UserId: who.user, Content: strings.ToValidUTF8(m.content, "\uFFFD"), Vector: m.vector}
+	input := &controllerpb.MemoryInput{AgentName: controller.AppName(who.app), UserId: who.user, Content: strings.ToValidUTF8(m.content, "\uFFFD"), Vector: m.vector}
 	if m.ttlDays > 0 {
 		input.TtlDays = new(int32(m.ttlDays))
 	}
@@ -31,7 +28,7 @@ func (k kagent) search(ctx context.Context, who owner, _ string, query func() ([
 		return nil, err
 	}
 	found, err := k.client.SearchMemory(ctx, &controllerpb.SearchMemoryRequest{
-		AgentName: who.appName(), UserId: who.user, Vector: vector, Limit: new(int32(maxMatches)), MinScore: new(minScore),
+		AgentName: controller.AppName(who.app), UserId: who.user, Vector: vector, Limit: new(int32(maxMatches)), MinScore: new(minScore),
 	})
 	matches := make([]match, len(found))
 	for i, m := range found {

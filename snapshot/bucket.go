@@ -19,6 +19,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/s3client"
 )
 
 const (
@@ -32,7 +33,7 @@ var errNoObject = errors.New("no such object")
 // A bucket makes S3 requests and retries them. minio-go's own retries are off, since they cover neither
 // a 409 nor a body that is cut short.
 type bucket struct {
-	client   minio.Core
+	client   *s3client.Client
 	name     string
 	attempts int
 }

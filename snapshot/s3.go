@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/minio/minio-go/v7"
-
 	"github.com/bridle/bridle/internal/s3client"
 )
 
@@ -47,11 +45,11 @@ func openS3(location string, env func(string) (string, bool)) (Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("store %s: %w", location, err)
 	}
-	b := &bucket{client: minio.Core{Client: client}, name: name, attempts: attempts}
+	b := &bucket{client: client, name: name, attempts: attempts}
 	return &s3Store{
 		bucket: b,
 		root:   root,
-		probe:  probe{bucket: b, name: root + "probes/" + strings.ReplaceAll(client.EndpointURL().Host, ":", "_")},
+		probe:  probe{bucket: b, name: root + "probes/" + strings.ReplaceAll(client.Host, ":", "_")},
 		index:  index{bucket: b, root: root + "index/"},
 		packer: packer{running: make(chan struct{}, parallelPackers), due: map[string]Head{}},
 	}, nil

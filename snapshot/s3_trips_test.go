@@ -16,6 +16,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/s3client"
 )
 
 // A relay carries requests out of a synctest bubble to the real server. Each takes one tick of the bubble's clock,
@@ -62,7 +63,7 @@ func (p s3Place) counted(t *testing.T, test func(t *testing.T, store *s3Store)) 
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(now)) // the server refuses a signature from the year 2000, where the bubble starts
 		store := p.openWith(t)
-		store.bucket.client.Client, err = minio.New(p.server.Client.EndpointURL().Host, &minio.Options{
+		store.bucket.client, err = s3client.Open(p.server.Client.EndpointURL().Host, &minio.Options{
 			Creds: credentials.NewStaticV4(keys.AccessKeyID, keys.SecretAccessKey, ""), Region: "us-east-1", Transport: r,
 		})
 		rig.Must(t, err)

@@ -20,7 +20,7 @@ import (
 type bucket struct {
 	revision.S3Source
 	env    revision.Env
-	client *minio.Client
+	client *s3client.Client
 	// objects is what a prefix held when it was pinned.
 	objects []minio.ObjectInfo
 }
@@ -97,7 +97,7 @@ func (b *bucket) get(ctx context.Context, key, etag string, use func(io.Reader) 
 			return err
 		}
 	}
-	body, info, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.Bucket, key, opts)
+	body, info, _, err := b.client.GetObject(ctx, b.Bucket, key, opts)
 	if err != nil {
 		return err
 	}

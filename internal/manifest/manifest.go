@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 	"sync/atomic"
 
@@ -105,7 +106,9 @@ func (s *Set) Reload() (*Set, error) {
 		return nil, err
 	}
 	fresh.readFiles()
-	for _, k := range slices.SortedFunc(maps.Keys(fresh.resources), func(a, b key) int { return strings.Compare(a.id(), b.id()) }) {
+	keys := slices.Collect(maps.Keys(fresh.resources))
+	sort.Slice(keys, func(i, j int) bool { return keys[i].id() < keys[j].id() })
+	for _, k := range keys {
 		fresh.names[k.kind] = append(fresh.names[k.kind], k)
 	}
 	fresh.reportUnusedFlags()

@@ -1,10 +1,10 @@
 package openai
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sort"
 	"strings"
 	"sync/atomic"
 
@@ -51,7 +51,7 @@ func (e *embedder) Embed(ctx context.Context, texts []string, dimensions int, ca
 		if err != nil {
 			return nil, err
 		}
-		slices.SortStableFunc(response.Data, func(a, b openai.Embedding) int { return cmp.Compare(a.Index, b.Index) })
+		sort.SliceStable(response.Data, func(i, j int) bool { return response.Data[i].Index < response.Data[j].Index })
 		for _, item := range response.Data {
 			vectors = append(vectors, item.Embedding)
 		}

@@ -80,4 +80,3 @@ func TestRequestsMatchGooglesClient(t *testing.T) {
 		sameAsReference(t, p.Server)
 	}
 }
-

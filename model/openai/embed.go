@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sort"
 	"strings"
 	"sync/atomic"
 
@@ -51,10 +50,7 @@ func (e *embedder) Embed(ctx context.Context, texts []string, dimensions int, ca
 		if err != nil {
 			return nil, err
 		}
-		sort.SliceStable(response.Data, func(i, j int) bool { return response.Data[i].Index < response.Data[j].Index })
-		for _, item := range response.Data {
-			vectors = append(vectors, item.Embedding)
-		}
+		vectors = append(vectors, oaiclient.Vectors(response.Data)...)
 	}
 	return vectors, nil
 }

@@ -33,7 +33,9 @@ func newCloudEmbedder(cfg *revision.Model, opts *model.Options) (model.Embedder,
 		return gemini.NewEmbedder(cfg, opts)
 	case revision.Bedrock:
 		return bedrock.NewEmbedder(cfg, opts)
+	case revision.SAPAICore:
+		return sap.NewEmbedder(cfg, opts)
 	}
 	return nil, fmt.Errorf("there are no embeddings for this model of type %q: use openai, azure_openai, foundry (api_format openai), "+
-		"mistral, ollama, gemini, gemini_vertex_ai or bedrock", cfg.Type)
+		"mistral, ollama, gemini, gemini_vertex_ai, bedrock or sap_ai_core", cfg.Type)
 }

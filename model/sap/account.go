@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
@@ -28,9 +29,13 @@ type account struct {
 	group string
 	api   *blocks.Endpoint
 	login *signin.Login
+	known atomic.Pointer[deployment]
 }
 
 func newAccount(cfg *revision.Model, opts *model.Options) (*account, error) {
+	if cfg.Model == "" {
+		return nil, errors.New("the model has no name")
+	}
 	if cfg.BaseURL == "" {
 		return nil, errors.New("a model on SAP AI Core needs a base_url")
 	}
@@ -67,6 +72,29 @@ func (a *account) authorize(request *http.Request, callerToken string) error {
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
 	return err
+}
+
+// use calls send with the deployment that served last, and with a new one if there is none or that is outdated.
+func (a *account) use(ctx context.Context, callerToken string, send func(*deployment) error) error {
+	if known := a.known.Load(); known != nil {
+		if err := send(known); !outdated(err) {
+			return err
+		}
+		a.login.Forget()
+		a.known.CompareAndSwap(known, nil)
+	}
+	found, err := a.findDeployment(ctx, callerToken)
+	if err != nil {
+		return err
+	}
+	a.known.Store(found)
+	return send(found)
+}
+
+// outdated reports whether a failure could be that of a revoked token or a deployment that has been replaced.
+func outdated(err error) bool {
+	failure, ok := errors.AsType[*model.ProviderError](err)
+	return ok && (failure.Status == http.StatusUnauthorized || failure.Status == http.StatusForbidden || failure.Status == http.StatusNotFound)
 }
 
 // findDeployment returns the group's newest running deployment, as kagent does.

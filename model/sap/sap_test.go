@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"sync"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/bridle/bridle/model"
 	bt "github.com/bridle/bridle/model/internal/blocks/blockstest"
 	"github.com/bridle/bridle/model/modeltest"
+	"github.com/bridle/bridle/model/providers"
 	"github.com/bridle/bridle/model/sap"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -104,4 +106,20 @@ func TestTextIsNeverReadAsATemplate(t *testing.T) {
 	if sent.Get("placeholder_values.text2").Str != chart.Text {
 		t.Errorf("sent %s", sent.Body)
 	}
+}
+
+func TestEmbeddings(t *testing.T) {
+	server := modeltest.Serve(t, modeltest.JSON(http.StatusOK, `{"request_id":"r","final_result":{"object":"list","data":[
+		{"object":"embedding","index":1,"embedding":[2]},{"object":"embedding","index":0,"embedding":[1]}]}}`))
+	api := httptest.NewServer(&core{deployed: server.URL})
+	t.Cleanup(api.Close)
+	embedder, err := providers.NewEmbedder(&revision.Model{Type: revision.SAPAICore, Model: "e", BaseURL: api.URL, APIKey: "key"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	vectors, err := embedder.Embed(t.Context(), []string{"a", "b"}, 768, "")
+	if err != nil || !reflect.DeepEqual(vectors, [][]float32{{1}, {2}}) || server.Last().URL.Path != "/newest/v2/embeddings" {
+		t.Fatalf("got %v, %v for %v", vectors, err, server.Requests())
+	}
+	bt.SameJSON(t, server.Last().Body, `{"config":{"modules":{"embeddings":{"model":{"name":"e"}}}},"input":{"text":["a","b"]}}`)
 }

@@ -158,7 +158,7 @@ func (s *Set) reportUnusedFlags() {
 	report := func(flag, given string, matches func(string) bool) {
 		names := []string{defaultModelConfig}
 		for _, r := range s.resources {
-			if matches(defaultModelConfig) || r.Mentions(matches) {
+			if matches(defaultModelConfig) || yamlfile.Mentions(r.Value, matches) {
 				return
 			}
 			names = append(names, r.name)

@@ -11,6 +11,7 @@ import (
 )
 
 // A Value is a piece of a document, with its position. The position of a field is that of its key.
+// What few callers need is a function, since each method is compiled again for every struct that embeds a Value.
 type Value struct {
 	Position
 	node *yaml.Node
@@ -66,29 +67,29 @@ func (v Value) Items() []Value {
 }
 
 // Mentions reports whether any scalar in v matches.
-func (v Value) Mentions(matches func(string) bool) bool {
+func Mentions(v Value, matches func(string) bool) bool {
 	for _, field := range v.Fields() {
-		if field.Mentions(matches) {
+		if Mentions(field, matches) {
 			return true
 		}
 	}
-	return matches(v.Scalar()) || slices.ContainsFunc(v.Items(), func(item Value) bool { return item.Mentions(matches) })
+	return matches(v.Scalar()) || slices.ContainsFunc(v.Items(), func(item Value) bool { return Mentions(item, matches) })
 }
 
 // Size returns roughly how many bytes the value has once its aliases are written out.
-func (v Value) Size() int {
+func Size(v Value) int {
 	size := len(v.Scalar()) + 1
 	for key, field := range v.Fields() {
-		size += len(key) + field.Size()
+		size += len(key) + Size(field)
 	}
 	for _, item := range v.Items() {
-		size += item.Size()
+		size += Size(item)
 	}
 	return size
 }
 
 // JSON returns the value as JSON with sorted keys. Integers keep every digit.
-func (v Value) JSON() (json.RawMessage, error) {
+func JSON(v Value) (json.RawMessage, error) {
 	data, err := v.appendJSON(nil)
 	if err != nil {
 		return nil, err

@@ -63,10 +63,11 @@ func (p s3Place) counted(t *testing.T, test func(t *testing.T, store *s3Store)) 
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(now)) // the server refuses a signature from the year 2000, where the bubble starts
 		store := p.openWith(t)
-		store.bucket.client, err = s3client.Open(p.server.Client.EndpointURL().Host, &minio.Options{
+		client, err := minio.New(p.server.Client.EndpointURL().Host, &minio.Options{
 			Creds: credentials.NewStaticV4(keys.AccessKeyID, keys.SecretAccessKey, ""), Region: "us-east-1", Transport: r,
 		})
 		rig.Must(t, err)
+		store.bucket.client = s3client.Calls(client)
 		test(t, store)
 	})
 }

@@ -23,14 +23,11 @@ type Client struct {
 	ListObjectsIter func(ctx context.Context, bucket string, opts minio.ListObjectsOptions) iter.Seq[minio.ObjectInfo]
 }
 
-// Open is minio.New.
-func Open(host string, opts *minio.Options) (*Client, error) {
-	core, err := minio.NewCore(host, opts)
-	if err != nil {
-		return nil, err
-	}
+// Calls returns the calls of a client.
+func Calls(client *minio.Client) *Client {
+	core := minio.Core{Client: client}
 	return &Client{
 		Host: core.EndpointURL().Host, GetObject: core.GetObject, PutObject: core.PutObject,
 		StatObject: core.StatObject, RemoveObject: core.RemoveObject, ListObjectsIter: core.ListObjectsIter,
-	}, nil
+	}
 }

@@ -1,0 +1,3 @@
+package s3client
+
+var Configure = configure

@@ -72,13 +72,13 @@ func (c *client) exchange(ctx context.Context, request *model.Request, turns []b
 	}
 	input := c.input(request, turns)
 	if !request.Stream {
-		output, err := c.sdk.Converse(ctx, input, signIn)
+		output, err := c.converse(ctx, input, signIn)
 		if err != nil {
 			return failure(err)
 		}
 		return readWhole(output, draft)
 	}
-	output, err := c.sdk.ConverseStream(ctx, streamed(input), signIn)
+	output, err := c.converseStream(ctx, streamed(input), signIn)
 	if err != nil {
 		return failure(err)
 	}

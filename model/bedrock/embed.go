@@ -35,7 +35,7 @@ func (s *service) invoke(ctx context.Context, callerToken string, request, answe
 		return err
 	}
 	input := &bedrockruntime.InvokeModelInput{ModelId: &s.account.cfg.Model, ContentType: new("application/json"), Body: wire.Marshal(request)}
-	output, err := s.sdk.InvokeModel(ctx, input, signIn)
+	output, err := s.invokeModel(ctx, input, signIn)
 	if err != nil {
 		return failure(err)
 	}

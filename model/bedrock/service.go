@@ -21,11 +21,15 @@ import (
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-// A service is Bedrock in one region, for one model's config.
+// A service is Bedrock in one region, for one model's config. With a field for the SDK's client, every operation would be linked.
 type service struct {
-	sdk     *bedrockruntime.Client
-	account *account
+	account        *account
+	converse       operation[bedrockruntime.ConverseInput, bedrockruntime.ConverseOutput]
+	converseStream operation[bedrockruntime.ConverseStreamInput, bedrockruntime.ConverseStreamOutput]
+	invokeModel    operation[bedrockruntime.InvokeModelInput, bedrockruntime.InvokeModelOutput]
 }
+
+type operation[In, Out any] func(context.Context, *In, ...func(*bedrockruntime.Options)) (*Out, error)
 
 func locate(cfg *revision.Model, opts *model.Options) (*service, error) {
 	switch {
@@ -52,7 +56,8 @@ func locate(cfg *revision.Model, opts *model.Options) (*service, error) {
 			r.Header.Set("Content-Type", contentType)
 		}
 	}))
-	return &service{bedrockruntime.New(options), newAccount(cfg, opts)}, nil
+	sdk := bedrockruntime.New(options)
+	return &service{newAccount(cfg, opts), sdk.Converse, sdk.ConverseStream, sdk.InvokeModel}, nil
 }
 
 func beforeSigning(id string, change func(*http.Request)) func(*middleware.Stack) error {

@@ -42,13 +42,13 @@ func (e *embedder) Embed(ctx context.Context, texts []string, dimensions int, ca
 	}
 	var vectors [][]float32
 	send := func(r *http.Request) (*http.Response, error) { return e.endpoint.Do(r, callerToken) }
-	err := e.call(ctx, send, func(ctx context.Context, models *genai.Models) error {
+	err := e.call(ctx, send, func(ctx context.Context, sdk *methods) error {
 		for batch := range slices.Chunk(texts, e.batch) {
 			var contents []*genai.Content
 			for _, text := range batch {
 				contents = append(contents, genai.NewContentFromText(text, genai.RoleUser))
 			}
-			answer, err := e.ask(ctx, models, contents, config)
+			answer, err := e.ask(ctx, sdk, contents, config)
 			if err != nil {
 				return err
 			}
@@ -64,11 +64,11 @@ func (e *embedder) Embed(ctx context.Context, texts []string, dimensions int, ca
 	return vectors, err
 }
 
-func (e *embedder) ask(ctx context.Context, models *genai.Models, contents []*genai.Content, config genai.EmbedContentConfig) (_ *genai.EmbedContentResponse, err error) {
+func (e *embedder) ask(ctx context.Context, sdk *methods, contents []*genai.Content, config genai.EmbedContentConfig) (_ *genai.EmbedContentResponse, err error) {
 	defer func() {
 		if cause := recover(); cause != nil { // the SDK asserts the types of an answer's members without checking
 			err = fmt.Errorf("the answer is not in the provider's format: %v", cause)
 		}
 	}()
-	return models.EmbedContent(ctx, e.name, contents, &config)
+	return sdk.embed(ctx, e.name, contents, &config)
 }

@@ -64,12 +64,12 @@ func (c *client) exchange(ctx context.Context, request *model.Request, turns []b
 		}
 		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 	}
-	return c.call(ctx, send, func(ctx context.Context, models *genai.Models) error {
+	return c.call(ctx, send, func(ctx context.Context, sdk *methods) error {
 		if !request.Stream {
-			_, err := models.GenerateContent(ctx, c.model, nil, c.config(request))
+			_, err := sdk.generate(ctx, c.model, nil, c.config(request))
 			return err
 		}
-		for _, err := range models.GenerateContentStream(ctx, c.model, nil, c.config(request)) {
+		for _, err := range sdk.stream(ctx, c.model, nil, c.config(request)) {
 			if err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"net/http"
 	"net/url"
 	"sync"
@@ -24,8 +25,17 @@ type service struct {
 	model    string
 	vertex   bool
 	endpoint *blocks.Endpoint
-	sdk      func() (*genai.Client, error)
+	sdk      func() (*methods, error)
 }
+
+// methods is what is used of genai.Models. With a field for that, all of the SDK would be linked.
+type methods struct {
+	generate method[genai.GenerateContentConfig, genai.GenerateContentResponse]
+	stream   func(context.Context, string, []*genai.Content, *genai.GenerateContentConfig) iter.Seq2[*genai.GenerateContentResponse, error]
+	embed    method[genai.EmbedContentConfig, genai.EmbedContentResponse]
+}
+
+type method[Config, Response any] func(ctx context.Context, model string, contents []*genai.Content, config *Config) (*Response, error)
 
 func locate(cfg *revision.Model, opts *model.Options) (_ *service, err error) {
 	if cfg.Model == "" {
@@ -45,19 +55,25 @@ func locate(cfg *revision.Model, opts *model.Options) (_ *service, err error) {
 		return nil, err
 	}
 	config.HTTPOptions.BaseURL = s.endpoint.Base()
-	s.sdk = sync.OnceValues(func() (*genai.Client, error) { return genai.NewClient(context.Background(), config) })
+	s.sdk = sync.OnceValues(func() (*methods, error) {
+		sdk, err := genai.NewClient(context.Background(), config)
+		if err != nil {
+			return nil, err
+		}
+		return &methods{sdk.Models.GenerateContent, sdk.Models.GenerateContentStream, sdk.Models.EmbedContent}, nil
+	})
 	return s, nil
 }
 
 type senderKey struct{}
 
 // call runs use, whose HTTP requests go to send. The SDK has one HTTP client for all calls, so send travels in the context.
-func (s *service) call(ctx context.Context, send wire.Doer, use func(context.Context, *genai.Models) error) error {
+func (s *service) call(ctx context.Context, send wire.Doer, use func(context.Context, *methods) error) error {
 	sdk, err := s.sdk()
 	if err != nil {
 		return err
 	}
-	err = use(context.WithValue(ctx, senderKey{}, send), sdk.Models)
+	err = use(context.WithValue(ctx, senderKey{}, send), sdk)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return failure.Err // as send returned it
 	}

@@ -166,7 +166,7 @@ type exchange struct {
 }
 
 func (x *exchange) Do(request *http.Request) (*http.Response, error) {
-	request.URL.RawQuery = strings.Trim(request.URL.RawQuery+"&"+x.query, "&")
+	wire.AddQuery(request.URL, x.query)
 	if x.azureKey != "" {
 		request.Header.Del("Authorization")
 		request.Header.Set(openai.AzureAPIKeyHeader, x.azureKey)

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"sort"
+	"slices"
 	"strings"
 	"sync"
 
@@ -112,8 +112,8 @@ func (r *Runtime) list(ctx context.Context, filter Filter) ([]snapshot.Info, err
 			logs = append(logs, log)
 		}
 	}
-	sort.Slice(logs, func(i, j int) bool {
-		return cmp.Or(logs[j].Updated.Compare(logs[i].Updated), strings.Compare(logs[i].Key, logs[j].Key)) < 0
+	slices.SortFunc(logs, func(a, b snapshot.Info) int {
+		return cmp.Or(b.Updated.Compare(a.Updated), strings.Compare(a.Key, b.Key))
 	})
 	return logs, nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/bridle/bridle/runtime/revision"
@@ -63,7 +62,7 @@ func (t *turn) asked() *transcript.Asked {
 		}
 	}
 	t.ledger.mu.Unlock()
-	sort.SliceStable(t.asks, func(i, j int) bool { return order[t.asks[i].Paused()] < order[t.asks[j].Paused()] })
+	slices.SortStableFunc(t.asks, func(a, b transcript.Request) int { return order[a.Paused()] - order[b.Paused()] })
 
 	now := isLocalApproval
 	if !slices.ContainsFunc(t.asks, now) {

@@ -1,12 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
-	"sort"
 	"sync/atomic"
 	"time"
 
@@ -157,7 +157,7 @@ func joinFailures(failures map[string]error) error {
 			errs = append(errs, fmt.Errorf("%s: %w", id, err))
 		}
 	}
-	sort.Slice(errs, func(i, j int) bool { return errs[i].Error() < errs[j].Error() })
+	slices.SortFunc(errs, func(a, b error) int { return cmp.Compare(a.Error(), b.Error()) })
 	if len(findings) > 0 {
 		errs = append(errs, findings.Sorted())
 	}

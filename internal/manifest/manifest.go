@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"sort"
 	"strings"
 	"sync/atomic"
 
@@ -106,9 +105,7 @@ func (s *Set) Reload() (*Set, error) {
 		return nil, err
 	}
 	fresh.readFiles()
-	keys := slices.Collect(maps.Keys(fresh.resources))
-	sort.Slice(keys, func(i, j int) bool { return keys[i].id() < keys[j].id() })
-	for _, k := range keys {
+	for _, k := range slices.SortedFunc(maps.Keys(fresh.resources), func(a, b key) int { return strings.Compare(a.id(), b.id()) }) {
 		fresh.names[k.kind] = append(fresh.names[k.kind], k)
 	}
 	fresh.reportUnusedFlags()
@@ -158,7 +155,7 @@ func (s *Set) reportUnusedFlags() {
 	report := func(flag, given string, matches func(string) bool) {
 		names := []string{defaultModelConfig}
 		for _, r := range s.resources {
-			if matches(defaultModelConfig) || yamlfile.Mentions(r.Value, matches) {
+			if matches(defaultModelConfig) || r.Mentions(matches) {
 				return
 			}
 			names = append(names, r.name)

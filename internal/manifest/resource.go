@@ -126,11 +126,11 @@ func (r *resource) decode() {
 	case nil, *yamlfile.Value:
 		return
 	case *secretData:
-		r.findings = yamlfile.Decode(r.Value, "", spec)
+		r.findings = r.Decode("", spec)
 		r.findings = append(r.findings, spec.decodeValues()...)
 	default:
-		r.size = yamlfile.Size(r.Field("spec"))
-		r.findings = append(yamlfile.Decode(r.Value, "", &envelope{}), yamlfile.Decode(r.Field("spec"), "spec", spec)...)
+		r.size = r.Field("spec").Size()
+		r.findings = append(r.Decode("", &envelope{}), r.Field("spec").Decode("spec", spec)...)
 		if linted, ok := spec.(interface{ lint(*linter) }); ok {
 			linted.lint((*linter)(&r.findings))
 		}
@@ -174,8 +174,8 @@ func helmHint(text string) string {
 
 func sameContent(a, b yamlfile.Value) bool {
 	return !slices.ContainsFunc([]string{"apiVersion", "spec", "data", "stringData"}, func(field string) bool {
-		left, leftErr := yamlfile.JSON(a.Field(field))
-		right, rightErr := yamlfile.JSON(b.Field(field))
+		left, leftErr := a.Field(field).JSON()
+		right, rightErr := b.Field(field).JSON()
 		return leftErr != nil || rightErr != nil || !bytes.Equal(left, right)
 	})
 }

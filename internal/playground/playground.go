@@ -22,7 +22,7 @@ import (
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-//go:embed web/*.html web/*.css web/*.svg web/*.js web/lib/*.js.gz web/lib/*.txt
+//go:embed web/*.html web/*.css web/*.svg web/*.js web/lib/*.js web/lib/*.txt
 var files embed.FS
 
 // policy lets the page load only our own files, and bans the DOM functions that parse markup.
@@ -99,11 +99,6 @@ func (s *Server) handler() http.Handler {
 	web, _ := fs.Sub(files, "web") // the name is valid
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(web))
-	mux.HandleFunc("GET /lib/markdown-it.min.js", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "text/javascript; charset=utf-8")
-		w.Header().Set("Content-Encoding", "gzip") // which every browser takes
-		http.ServeFileFS(w, r, web, "lib/markdown-it.min.js.gz")
-	})
 	mux.Handle("GET /api/workspace", get(s.workspace))
 	mux.Handle("GET /api/sessions", get(s.sessions))
 	mux.Handle("GET /api/turns", get(s.turns))

@@ -1,11 +1,11 @@
 package playground
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
 	"slices"
-	"sort"
 	"sync"
 
 	"github.com/bridle/bridle/internal/check"
@@ -107,7 +107,7 @@ func (s *Server) workspace(*http.Request) (*workspace, error) {
 		}
 		w.Agents[i].Problem = err.Error()
 	}
-	sort.Slice(w.Agents, func(i, j int) bool { return w.Agents[i].ID < w.Agents[j].ID })
+	slices.SortFunc(w.Agents, func(a, b agentView) int { return cmp.Compare(a.ID, b.ID) })
 	return w, nil
 }
 

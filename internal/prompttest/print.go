@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"sort"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -71,7 +70,7 @@ func (r *Result) details(verbose bool) (lines []string) {
 	if lines = slices.Compact(remarks); len(r.Runs[0].Stale) > 0 {
 		lines = append(lines, "  "+recordAgain)
 	}
-	sort.SliceStable(kinds, func(i, j int) bool { return len(alike[kinds[i]]) > len(alike[kinds[j]]) })
+	slices.SortStableFunc(kinds, func(a, b string) int { return len(alike[b]) - len(alike[a]) })
 	for _, kind := range kinds[:min(len(kinds), shownRuns)] {
 		if len(r.Runs) > 1 {
 			lines = append(lines, fmt.Sprintf("in %d of %d runs:", len(alike[kind]), len(r.Runs)))

@@ -132,7 +132,7 @@ func (p *parser) fail(at yamlfile.Position, format string, args ...any) {
 }
 
 func (p *parser) decode(value yamlfile.Value, name string, target any) bool {
-	findings := yamlfile.Decode(value, name, target)
+	findings := value.Decode(name, target)
 	p.findings = append(p.findings, findings...)
 	return len(findings) == 0
 }

@@ -125,7 +125,7 @@ func (p *parser) prepared(spec *preparedSpec) *prepared {
 	case spec.Error != nil:
 		tool.result = &transcript.Result{Status: transcript.StatusError, Parts: transcript.Text(*spec.Error)}
 	case spec.Result.Exists():
-		result, err := yamlfile.JSON(spec.Result)
+		result, err := spec.Result.JSON()
 		if err != nil {
 			p.fail(spec.Result.Position, "result %v", err)
 		} else if result[0] != '{' && result[0] != '[' {

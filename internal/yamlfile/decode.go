@@ -32,7 +32,7 @@ const maxFindings = 100
 //
 // Besides strings, bools, numbers, structs, pointers, slices and maps, a field may be a time.Duration,
 // a json.RawMessage or a Value. A struct that embeds Value gets its own value there, for positions.
-func Decode(v Value, name string, target any) Findings {
+func (v Value) Decode(name string, target any) Findings {
 	var d decoder
 	d.decode(v, name, reflect.ValueOf(target).Elem())
 	return d.findings
@@ -70,7 +70,7 @@ func (d *decoder) decode(v Value, path string, target reflect.Value) {
 		target.Set(reflect.New(target.Type().Elem()))
 		d.decode(v, path, target.Elem())
 	case target.Type() == reflect.TypeFor[json.RawMessage]():
-		data, err := JSON(v)
+		data, err := v.JSON()
 		if err != nil {
 			d.report(v, Error, path, "%v", err)
 		}

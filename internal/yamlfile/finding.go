@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 	"unicode"
@@ -102,10 +101,7 @@ func (f Findings) Split() (others Findings, err error) {
 
 // Sorted returns the findings by file and line, each once.
 func (f Findings) Sorted() Findings {
-	sorted := append(Findings(nil), f...)
-	sort.Slice(sorted, func(i, j int) bool {
-		a, b := &sorted[i], &sorted[j]
-		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, strings.Compare(a.Message, b.Message)) < 0
-	})
-	return slices.Compact(sorted)
+	return slices.Compact(slices.SortedFunc(slices.Values(f), func(a, b Finding) int {
+		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, strings.Compare(a.Message, b.Message))
+	}))
 }

@@ -11,7 +11,6 @@ import (
 )
 
 // A Value is a piece of a document, with its position. The position of a field is that of its key.
-// What few callers need is a function, since each method is compiled again for every struct that embeds a Value.
 type Value struct {
 	Position
 	node *yaml.Node
@@ -67,29 +66,29 @@ func (v Value) Items() []Value {
 }
 
 // Mentions reports whether any scalar in v matches.
-func Mentions(v Value, matches func(string) bool) bool {
+func (v Value) Mentions(matches func(string) bool) bool {
 	for _, field := range v.Fields() {
-		if Mentions(field, matches) {
+		if field.Mentions(matches) {
 			return true
 		}
 	}
-	return matches(v.Scalar()) || slices.ContainsFunc(v.Items(), func(item Value) bool { return Mentions(item, matches) })
+	return matches(v.Scalar()) || slices.ContainsFunc(v.Items(), func(item Value) bool { return item.Mentions(matches) })
 }
 
 // Size returns roughly how many bytes the value has once its aliases are written out.
-func Size(v Value) int {
+func (v Value) Size() int {
 	size := len(v.Scalar()) + 1
 	for key, field := range v.Fields() {
-		size += len(key) + Size(field)
+		size += len(key) + field.Size()
 	}
 	for _, item := range v.Items() {
-		size += Size(item)
+		size += item.Size()
 	}
 	return size
 }
 
 // JSON returns the value as JSON with sorted keys. Integers keep every digit.
-func JSON(v Value) (json.RawMessage, error) {
+func (v Value) JSON() (json.RawMessage, error) {
 	data, err := v.appendJSON(nil)
 	if err != nil {
 		return nil, err

@@ -23,7 +23,7 @@ func read(t *testing.T, text string) (out []string) {
 	for _, document := range documents {
 		if document.Problem != nil {
 			out = append(out, document.Problem.String())
-		} else if data, err := yamlfile.JSON(document.Value); err != nil {
+		} else if data, err := document.JSON(); err != nil {
 			out = append(out, err.Error())
 		} else {
 			out = append(out, fmt.Sprintf("%d %s", document.Line, data))
@@ -105,13 +105,13 @@ func findingsOf(t *testing.T, text string) yamlfile.Findings {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return yamlfile.Decode(documents[0].Value, "spec", &settings{}).Sorted()
+	return documents[0].Decode("spec", &settings{}).Sorted()
 }
 
 func TestDecode(t *testing.T) {
 	var got settings
 	documents, _ := yamlfile.Read("f", strings.NewReader(`{name: 1.10, note: "", enabled: yes, ratio: "0", count: "3", wait: 5m0s, tags: [a], labels: {n: 16384}, raw: {b: [1]}, inner: null}`))
-	findings := yamlfile.Decode(documents[0].Value, "", &got)
+	findings := documents[0].Decode("", &got)
 	want := settings{Name: "1.10", On: true, Ratio: new(0.0), Count: 3, Wait: 5 * time.Minute, Tags: []string{"a"}, Labels: map[string]string{"n": "16384"}, Raw: []byte(`{"b":[1]}`)}
 	if diff := cmp.Diff(want, got); diff != "" || len(findings) > 0 {
 		t.Error(diff, findings)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -130,9 +129,7 @@ func (l logs) search(ctx context.Context, who owner, model string, query func() 
 			near = append(near, scored{r, score})
 		}
 	}
-	sort.Slice(near, func(i, j int) bool {
-		return cmp.Or(cmp.Compare(near[j].score, near[i].score), near[j].Saved.Compare(near[i].Saved)) < 0
-	})
+	slices.SortFunc(near, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), b.Saved.Compare(a.Saved)) })
 	var matches []match
 	for _, r := range near {
 		if len(matches) < maxMatches && !slices.ContainsFunc(matches, func(m match) bool { return m.Content == r.Content }) {

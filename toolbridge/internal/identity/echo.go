@@ -3,7 +3,7 @@ package identity
 import (
 	"bytes"
 	"cmp"
-	"sort"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -62,11 +62,9 @@ func (c Credentials) Echoes(arguments []byte) (echoes Echoes) {
 			echoes = append(echoes, e)
 		}
 	}
-	if len(echoes) > 1 {
-		sort.Slice(echoes, func(i, j int) bool {
-			return cmp.Or(len(echoes[j].value)-len(echoes[i].value), strings.Compare(echoes[i].mark, echoes[j].mark)) < 0
-		})
-	}
+	slices.SortFunc(echoes, func(a, b echo) int {
+		return cmp.Or(cmp.Compare(len(b.value), len(a.value)), cmp.Compare(a.mark, b.mark))
+	})
 	return echoes
 }
 

@@ -2,11 +2,11 @@ package mcpclient
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -199,7 +199,7 @@ func (l *Link) List(ctx context.Context) (*Catalogue, error) {
 		}
 		if p.Next == "" || p.Next == cursor {
 			// Some servers list in a new order each time, which would defeat a provider's prompt cache.
-			sort.Slice(catalogue.Tools, func(i, j int) bool { return catalogue.Tools[i].Name < catalogue.Tools[j].Name })
+			slices.SortFunc(catalogue.Tools, func(a, b transcript.ToolSpec) int { return cmp.Compare(a.Name, b.Name) })
 			return catalogue, nil
 		}
 		cursor = p.Next

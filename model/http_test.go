@@ -3,9 +3,7 @@ package model_test
 import (
 	"errors"
 	"net/http"
-	"net/http/httptest"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,19 +18,6 @@ func post(url string) error {
 		return err
 	}
 	return response.Body.Close()
-}
-
-func TestADeadKeptConnectionCostsNoRetry(t *testing.T) {
-	var requests atomic.Int64
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, _ *http.Request) {
-		if requests.Add(1) == 2 {
-			panic(http.ErrAbortHandler)
-		}
-	}))
-	defer server.Close()
-	if err := errors.Join(post(server.URL), post(server.URL)); err != nil || requests.Load() != 3 {
-		t.Errorf("got %v after %d requests", err, requests.Load())
-	}
 }
 
 func TestFormsOfRetryAfter(t *testing.T) {

@@ -2,6 +2,7 @@ package bedrock
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -41,32 +42,37 @@ func locate(cfg *revision.Model, opts *model.Options) (*service, error) {
 		return nil, fmt.Errorf("%q is not an AWS region", cfg.Region)
 	}
 	options := bedrockruntime.Options{Region: cfg.Region, Retryer: aws.NopRetryer{}, HTTPClient: buffered(model.NewHTTPClient(cfg, opts))}
+	var query string
 	if cfg.BaseURL != "" {
-		base, query, err := wire.SplitAddress(cfg.BaseURL)
+		base, rest, err := wire.SplitAddress(cfg.BaseURL)
 		if err != nil {
 			return nil, err
 		}
-		options.BaseEndpoint = &base
-		options.APIOptions = append(options.APIOptions, beforeSigning("query", func(r *http.Request) { wire.AddQuery(r.URL, query) }))
+		options.BaseEndpoint, query = &base, rest
 	}
-	// The model's headers are set after signing, and must not change one that is signed.
-	options.APIOptions = append(options.APIOptions, beforeSigning("headers", func(r *http.Request) {
+	options.APIOptions = append(options.APIOptions, beforeSigning(func(r *smithyhttp.Request) {
+		wire.AddQuery(r.URL, query)
+		// The model's headers are set after signing, and must not change one that is signed.
 		r.Host = blocks.Header(cfg, "Host")
 		if contentType := blocks.Header(cfg, "Content-Type"); contentType != "" {
 			r.Header.Set("Content-Type", contentType)
+		}
+		// Without this, a request on a dead connection could not be sent again.
+		if body, ok := r.GetStream().(*bytes.Reader); ok {
+			r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(body, 0, body.Size())), nil }
 		}
 	}))
 	sdk := bedrockruntime.New(options)
 	return &service{newAccount(cfg, opts), sdk.Converse, sdk.ConverseStream, sdk.InvokeModel}, nil
 }
 
-func beforeSigning(id string, change func(*http.Request)) func(*middleware.Stack) error {
+func beforeSigning(change func(*smithyhttp.Request)) func(*middleware.Stack) error {
 	step := func(ctx context.Context, in middleware.BuildInput, next middleware.BuildHandler) (middleware.BuildOutput, middleware.Metadata, error) {
-		change(in.Request.(*smithyhttp.Request).Request) //nolint:forcetypeassert // The SDK has no other transport.
+		change(in.Request.(*smithyhttp.Request)) //nolint:forcetypeassert // The SDK has no other transport.
 		return next.HandleBuild(ctx, in)
 	}
 	return func(stack *middleware.Stack) error {
-		return stack.Build.Add(middleware.BuildMiddlewareFunc(id, step), middleware.After)
+		return stack.Build.Add(middleware.BuildMiddlewareFunc("Bridle", step), middleware.After)
 	}
 }
 

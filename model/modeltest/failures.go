@@ -63,6 +63,12 @@ func failureCases() []contractCase {
 			t.retry()
 			t.ask(model.Request{})
 		}},
+		{"a request on a kept connection that is dead is sent again at once", false, func(t *trial) {
+			t.serve(t.fine(), Response{Drop: true}, t.fine())
+			if first, second := t.sent(model.Request{}), t.sent(model.Request{}); first.Body != second.Body {
+				t.Errorf("sent %s, and then %s", first.Body, second.Body)
+			}
+		}},
 		{"silence times out", false, func(t *trial) {
 			stalled := t.begun()
 			stalled.Hang = true

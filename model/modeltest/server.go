@@ -27,6 +27,8 @@ type Response struct {
 	Frames [][]byte
 	// Abort breaks the connection after the frames. Hang keeps it open and silent.
 	Abort, Hang bool
+	// Drop closes the connection before anything is sent.
+	Drop bool
 }
 
 // JSON returns a response with a JSON body.
@@ -119,6 +121,9 @@ func newServer(t testing.TB, middleware func(http.Handler) http.Handler, secure 
 
 // ServeHTTP sends the response.
 func (r Response) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	if r.Drop {
+		panic(http.ErrAbortHandler)
+	}
 	maps.Copy(w.Header(), r.Header)
 	w.WriteHeader(cmp.Or(r.Status, http.StatusOK))
 	flush := http.NewResponseController(w).Flush

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -109,20 +110,23 @@ func limitSize(ctx context.Context, stop context.CancelCauseFunc, dir string) {
 }
 
 func (r *repository) git(ctx context.Context, stdout io.Writer, args ...string) error {
-	return r.gitWith(ctx, nil, stdout, args...)
+	return r.run(ctx, r.command(ctx, "git", args...), stdout)
 }
 
-func (r *repository) gitWith(ctx context.Context, variables []string, stdout io.Writer, args ...string) error {
-	var stderr builtin.Output
-	cmd := builtin.Command(ctx, "git", args...)
+func (r *repository) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := builtin.Command(ctx, program, args...)
 	cmd.Env = append(childenv.From(r.env, strings.Fields(gitVariables)...), "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:http:ssh:file")
-	cmd.Env = append(cmd.Env, variables...)
-	cmd.Stdout, cmd.Stderr = stdout, &stderr
 	cmd.WaitDelay = time.Minute // Unpacking the end of an archive can outlast git.
+	return cmd
+}
+
+func (r *repository) run(ctx context.Context, cmd *exec.Cmd, stdout io.Writer) error {
+	var stderr builtin.Output
+	cmd.Stdout, cmd.Stderr = stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		message := strike(strings.ReplaceAll(stderr.String(), r.URL, r.shownURL()), tokenUser, r.login.Token)
 		message = runes.Cut(strings.Join(strings.Fields(message), " "), 500)
-		return cmp.Or(context.Cause(ctx), fmt.Errorf("git: %s", cmp.Or(message, err.Error())))
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %s", cmd.Args[0], cmp.Or(message, err.Error())))
 	}
 	return nil
 }

@@ -6,9 +6,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
-	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,39 +15,6 @@ import (
 
 	"github.com/bridle/bridle/internal/httpclient"
 )
-
-const (
-	tokenUser = "x-access-token"
-	// tokenHelper is a credential helper for git. printf is built into the shell, so the token is in no argument list.
-	tokenHelper = `!f() { if [ "$1" = get ]; then printf 'username=` + tokenUser + `\npassword=%s\n' "$BRIDLE_GIT_TOKEN"; fi; }; f`
-	// sshCommand trusts a new host, as kagent does, without noting it in the user's file. A changed host key is refused.
-	sshCommand = `ssh -i "$BRIDLE_SSH_DIR/key" -o IdentitiesOnly=yes -o BatchMode=yes -o StrictHostKeyChecking=accept-new ` +
-		`-o "UserKnownHostsFile=\"$BRIDLE_SSH_DIR/hosts\" ~/.ssh/known_hosts"`
-)
-
-// gitRemote runs a git command that contacts the server, with the source's login if it has one.
-func (r *repository) gitRemote(ctx context.Context, stdout io.Writer, args ...string) error {
-	var variables []string
-	if address, err := url.Parse(r.URL); err == nil && address.Host != "" && r.login.Token != "" {
-		// A helper for one host, unlike a header, does not follow a redirect. The empty one drops the user's
-		// own helpers, which would save the token.
-		args = append([]string{"-c", "credential.helper=", "-c", "credential." + address.Scheme + "://" + address.Host + ".helper=" + tokenHelper}, args...)
-		variables = append(variables, "BRIDLE_GIT_TOKEN="+r.login.Token)
-	}
-	if r.login.SSHKey != "" {
-		dir, err := os.MkdirTemp("", "bridle-ssh-") // ssh takes a key only from a file
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		key := strings.TrimPrefix(strings.ReplaceAll(r.login.SSHKey, "\r", ""), "\uFEFF") + "\n"
-		if err := os.WriteFile(filepath.Join(dir, "key"), []byte(key), 0o600); err != nil {
-			return err
-		}
-		variables = append(variables, "GIT_SSH_COMMAND="+sshCommand, "BRIDLE_SSH_DIR="+dir)
-	}
-	return r.gitWith(ctx, variables, stdout, args...)
-}
 
 // login is called only when a registry asks.
 func (i *image) login(ctx context.Context, host string) (_ auth.Credential, err error) {

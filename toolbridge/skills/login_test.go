@@ -47,6 +47,18 @@ func noFileHolds(t *testing.T, secret string, dirs ...string) {
 	}
 }
 
+// noProcessShows fails if another process could read the secret in /proc, as the shell tool can.
+func noProcessShows(t *testing.T, secret string) {
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	for _, process := range processes {
+		for _, file := range []string{"environ", "cmdline"} {
+			if data, _ := os.ReadFile(filepath.Join(process, file)); bytes.Contains(data, []byte(secret)) {
+				t.Errorf("%s/%s holds the credential", process, file)
+			}
+		}
+	}
+}
+
 // guard asks for a password, and repeats a wrong one.
 func guard(user, password string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -64,10 +76,14 @@ func guard(user, password string, next http.Handler) http.Handler {
 
 func TestGitToken(t *testing.T) {
 	t.Parallel()
-	const token = `the $token's "text"`
+	unique := rand.Text()
+	token := `the $token's "text" \n ` + unique
 	g := serveGit(t, "sha1")
 	g.commit(map[string]string{"pods/run": "1"})
-	private := httptest.NewServer(guard("x-access-token", token, g.Config.Handler))
+	private := httptest.NewServer(guard("x-access-token", token, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		noProcessShows(t, unique)
+		g.Config.Handler.ServeHTTP(w, r)
+	})))
 	defer private.Close()
 	moved := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, private.URL+r.RequestURI, http.StatusFound)
@@ -91,16 +107,16 @@ func TestGitToken(t *testing.T) {
 	h.gets(source(private, token), "run*=1")
 	_, err := os.Stat(trace)
 	rig.Must(t, err)
-	noFileHolds(t, "$token", h.cache, home)
+	noFileHolds(t, unique, h.cache, home)
 	if _, err := os.Stat(filepath.Join(home, ".git-credentials")); err == nil {
 		t.Error("the user's helper saved the token")
 	}
 }
 
-// serveSSH runs git's upload-pack for the holder of one key.
-func serveSSH(t *testing.T, dir string, allowed ssh.PublicKey) string {
+// serveSSH runs git's upload-pack for the holder of one key. It calls meanwhile as each client signs in.
+func serveSSH(t *testing.T, dir string, allowed ssh.PublicKey, meanwhile func()) string {
 	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-		if !bytes.Equal(key.Marshal(), allowed.Marshal()) {
+		if meanwhile(); !bytes.Equal(key.Marshal(), allowed.Marshal()) {
 			return nil, errors.New("unknown key")
 		}
 		return &ssh.Permissions{}, nil
@@ -159,13 +175,18 @@ func TestGitOverSSH(t *testing.T) {
 	t.Setenv("TMPDIR", temporary)
 	signer, key := sshKey(t)
 	_, other := sshKey(t)
-	address := serveSSH(t, g.dir, signer.PublicKey())
+	address := serveSSH(t, g.dir, signer.PublicKey(), func() {
+		noFileHolds(t, "PRIVATE KEY", temporary)
+		noProcessShows(t, strings.Split(key, "\n")[3])
+	})
 	source := func(key string) revision.Source {
 		return revision.Source{Git: &revision.GitSource{URL: address, Ref: "main"}, Path: "pods", Login: &revision.Login{SSHKey: key}}
 	}
 	_ = h.refuses(source(other), "Permission denied")
+	_ = h.refuses(source("not a key"), "the SSH key cannot be used")
 	h.gets(source(strings.ReplaceAll(key, "\n", "\r\n")), "run*=1")
-	noFileHolds(t, "PRIVATE KEY", h.cache, temporary)
+	noFileHolds(t, "PRIVATE KEY", h.cache)
+	noProcessShows(t, temporary+"/bridle-ssh-") // The agents have ended.
 }
 
 // serveTokens issues the registry's bearer tokens, and returns the registry's settings for them.

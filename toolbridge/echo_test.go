@@ -22,7 +22,8 @@ import (
 // forwarding returns a caller whose headers all go to a server with these tools.
 func forwarding(t *testing.T, tools ...testmcp.Tool) fixture {
 	header := []string{
-		"X-Api-Key", "callers-key", "X-Assertion", "a1b2c3d4e5f6a7b8c9d0e1f2", "Cookie", "a=b; id=crumbs-1", "X-Pin-Key", "4711",
+		"X-Api-Key", "callers-key", "X-Assertion", "a1b2c3d4e5f6a7b8c9d0e1f2", "Cookie", "a=b; id=crumbs-1; theme=default; auth=letters", "X-Pin-Key", "4711",
+		"X-Auth-Request-User", "grafana", "X-Auth-Request-Access-Token", "proxied",
 		"X-Tenant", "big-tenant", "From", "ada&co@example.com", "X-Account", "1234567890123456",
 		"X-Level", "1", "X-Env", "production", "X-Day", "2026-01-02", "Version", "2", "Accept-Language", "en-GB,en",
 	}
@@ -43,6 +44,8 @@ func TestEchoedHeadersAreStruckAndAnswersKept(t *testing.T) {
 			`{"X-Env": ["production"], "x_level": 1, "n": 1.0, "id":1234567890123456, "by": "ada\u0026co@example.com", "\u0061": 1}`,
 			`{"X-Env": ["[caller's X-Env]"], "x_level": "[caller's X-Level]", "n": 1.0, "id":"[caller's X-Account]", "by": "[caller's From]", "\u0061": 1}`,
 		},
+		{"theme=default; letters, proxied, X-Auth-Request-User: grafana", "theme=[redacted]; [redacted], [redacted], X-Auth-Request-User: [caller's X-Auth-Request-User]"},
+		{"grafana-7d9f of grafana in default, by defaults", same},
 		{"1 pod in production since 2026-01-02, port 4711, Version: 2, en-GB,en", same},
 		{"big-tenant-db big-tenants my.big-tenant /tenants/big-tenant X-Level: 1.5 X-Level: 12", same},
 		{`{"level":1,"env":"production","version":2}`, same},

@@ -46,11 +46,15 @@ func (c Credentials) Echoes(arguments []byte) (echoes Echoes) {
 	}
 	for name, values := range c.forwarded {
 		e := echo{header: name, value: strings.TrimSpace(values[0]), mark: "[caller's " + name + "]"}
-		if revision.IsCredential(name, e.value) {
+		if revision.IsCredential(meaning(name), e.value) {
 			e.mark = redacted
 			for item := range strings.SplitSeq(e.value, ";") {
 				if name == "Cookie" {
-					_, item, _ = strings.Cut(item, "=")
+					cookie, value, _ := strings.Cut(strings.TrimSpace(item), "=")
+					if item = value; isPreference(cookie, value) {
+						echoes = append(echoes, echo{header: cookie, value: value, mark: redacted, reach: afterName})
+						continue
+					}
 				}
 				secret(item[strings.LastIndex(item, " ")+1:]) // without a scheme
 			}
@@ -66,6 +70,14 @@ func (c Credentials) Echoes(arguments []byte) (echoes Echoes) {
 		return cmp.Or(cmp.Compare(len(b.value), len(a.value)), cmp.Compare(a.mark, b.mark))
 	})
 	return echoes
+}
+
+// meaning leaves out the prefix with which a sign-in proxy passes on a user's name and groups, which are no credentials.
+func meaning(header string) string { return strings.TrimPrefix(header, "X-Auth-Request-") }
+
+// isPreference reports whether a cookie is like theme=default, whose value an answer may hold by chance.
+func isPreference(name, value string) bool {
+	return len(value) >= minSecret && len(value) < 16 && !strings.ContainsFunc(value, unicode.IsDigit) && !revision.NamesCredential(name)
 }
 
 // distinctive reports whether the value is no word, number, date or media type that an answer may hold by chance.
@@ -159,10 +171,11 @@ func (echoes Echoes) strikeText(label, text string) string {
 				break
 			}
 			start, end := from+i, from+i+len(e.value)
-			if from = start + 1; e.fits(label, text[:start], text[end:]) {
+			// Overlapping matches are passed over, or a long run of one letter would take quadratic time.
+			if from = end; e.fits(label, text[:start], text[end:]) {
 				struck.WriteString(text[copied:start])
 				struck.WriteString(e.mark)
-				copied, from = end, end
+				copied = end
 			}
 		}
 		if copied > 0 {

@@ -37,6 +37,9 @@ func (a *Agent) All() iter.Seq[*Agent] {
 }
 
 func (a *Agent) visit(yield func(*Agent) bool) bool {
+	if a == nil { // a null among the subagents, before validation refuses it
+		return true
+	}
 	return yield(a) && !slices.ContainsFunc(a.SubAgents, func(child *Agent) bool { return !child.visit(yield) })
 }
 

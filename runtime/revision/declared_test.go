@@ -37,6 +37,16 @@ func TestSandboxKeys(t *testing.T) {
 	}
 }
 
+func TestAllowedDomainsBindSubagents(t *testing.T) {
+	config := parse(t, `{`+anyModel+`, "network": {"allowed_domains": ["a"]}, "sub_agents": [{"name": "child", `+anyModel+`}]}`).Revision.Config
+	if !config.SubAgents[0].BuiltinTools.DisableBash {
+		t.Error("the subagent has a shell")
+	}
+	if _, err := revision.Parse([]byte(`{`+anyModel+`, "network": {"allowed_domains": ["a"]}, "sub_agents": [null]}`), nil, nil); err == nil {
+		t.Error("a null subagent is accepted")
+	}
+}
+
 func TestLoginsOfSkillsAreReferences(t *testing.T) {
 	withSkills := func(host, token string) *revision.Revision {
 		return parse(t, `{`+anyModel+`, "agent_plugins": {"skills": [
@@ -52,5 +62,8 @@ func TestLoginsOfSkillsAreReferences(t *testing.T) {
 		if err != nil || fmt.Sprint(earlier.Secrets) != want {
 			t.Errorf("with the skills now at %s, an older session has %v (%v)", host, earlier, err)
 		}
+	}
+	if earlier, err := parse(t, `{`+anyModel+`}`).Revision.ResolveEarlier(stored(t, rev), nil); err != nil || len(earlier.Secrets) > 0 {
+		t.Errorf("with the skills gone, an older session has %v (%v)", earlier, err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 )
 
 // WithRedirects returns the same revision, noting the addresses in it that the operator gave in place of the
@@ -24,6 +25,7 @@ func (r *Revision) ResolveEarlier(earlier *Revision, base Env) (*Resolved, error
 		return r.Resolve(env)
 	}
 	config := copyConfig(earlier.Config, func(text string) string { return text })
+	dropMissingLogins(config, env)
 	r.lendAccess(config, r.Config, env)
 	resolved, current := resolve(config, env), resolve(r.Config, env)
 
@@ -41,6 +43,18 @@ func (r *Revision) ResolveEarlier(earlier *Revision, base Env) (*Resolved, error
 		return value
 	})
 	return resolved.finish()
+}
+
+// dropMissingLogins lets a session go on after a private skill and its Secret are gone. The package may be cached.
+func dropMissingLogins(earlier *Agent, env Env) {
+	editSlots(earlier, "", func(at slot, value string) string {
+		if variable, ok := Referent(value); ok && at.kind == keySlot && strings.HasSuffix(at.owner, "skills") {
+			if _, set := env(variable); !set {
+				return ""
+			}
+		}
+		return value
+	})
 }
 
 // hostOf returns a destination that is no URL, such as a provider's name, as it is.

@@ -147,7 +147,9 @@ func (p *parser) readSandbox(a *Agent, rest members, at jsontext.Pointer) error 
 		warn("execute_code", " has no effect: Bridle does not run the code in a reply")
 	}
 	if network != nil && len(network.AllowedDomains) > 0 {
-		a.BuiltinTools.DisableBash = true
+		for each := range a.All() { // Its subagents run in the same sandbox.
+			each.BuiltinTools.DisableBash = true
+		}
 		warn("network", ": Bridle cannot confine commands to allowed_domains, so the bash tool is off")
 	} else if network != nil {
 		warn("network", " has no effect: with no allowed_domains, commands reach all that Bridle can")

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
@@ -12,6 +13,7 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"google.golang.org/grpc/credentials/insecure"
 )
 
 type stopper interface{ Shutdown(context.Context) error }
@@ -87,6 +89,14 @@ func (d *destination) httpHeaders(opts *Options) map[string]string {
 	return d.headers
 }
 
+// options adds noTLS for an http:// endpoint, where the exporters would let a certificate overrule the scheme.
+func options[O any](d *destination, noTLS O, common ...O) []O {
+	if strings.HasPrefix(d.url, "http://") {
+		return append(common, noTLS)
+	}
+	return common
+}
+
 func retry(opts *Options) otlptracegrpc.RetryConfig {
 	return otlptracegrpc.RetryConfig{
 		Enabled: !opts.Snapshotted, InitialInterval: time.Second, MaxInterval: 5 * time.Second, MaxElapsedTime: 20 * time.Second,
@@ -98,11 +108,13 @@ type spanExporter struct{ *link[sdktrace.SpanExporter] }
 func newSpanExporter(d *destination, opts *Options) spanExporter {
 	return spanExporter{newLink(d, opts, func(ctx context.Context) (sdktrace.SpanExporter, error) {
 		if d.grpc {
-			return otlptracegrpc.New(ctx, otlptracegrpc.WithEndpointURL(d.url), otlptracegrpc.WithHeaders(d.headers),
-				otlptracegrpc.WithTimeout(d.timeout), otlptracegrpc.WithRetry(retry(opts)))
+			return otlptracegrpc.New(ctx, options(d, otlptracegrpc.WithTLSCredentials(insecure.NewCredentials()),
+				otlptracegrpc.WithEndpointURL(d.url), otlptracegrpc.WithHeaders(d.headers),
+				otlptracegrpc.WithTimeout(d.timeout), otlptracegrpc.WithRetry(retry(opts)))...)
 		}
-		return otlptracehttp.New(ctx, otlptracehttp.WithEndpointURL(d.url), otlptracehttp.WithHeaders(d.httpHeaders(opts)),
-			otlptracehttp.WithTimeout(d.timeout), otlptracehttp.WithRetry(otlptracehttp.RetryConfig(retry(opts))))
+		return otlptracehttp.New(ctx, options(d, otlptracehttp.WithTLSClientConfig(nil),
+			otlptracehttp.WithEndpointURL(d.url), otlptracehttp.WithHeaders(d.httpHeaders(opts)),
+			otlptracehttp.WithTimeout(d.timeout), otlptracehttp.WithRetry(otlptracehttp.RetryConfig(retry(opts))))...)
 	})}
 }
 
@@ -119,11 +131,13 @@ type metricExporter struct {
 func newMetricExporter(d *destination, temporality sdkmetric.TemporalitySelector, opts *Options) metricExporter {
 	return metricExporter{temporality: temporality, link: newLink(d, opts, func(ctx context.Context) (sdkmetric.Exporter, error) {
 		if d.grpc {
-			return otlpmetricgrpc.New(ctx, otlpmetricgrpc.WithEndpointURL(d.url), otlpmetricgrpc.WithHeaders(d.headers),
-				otlpmetricgrpc.WithTimeout(d.timeout), otlpmetricgrpc.WithRetry(otlpmetricgrpc.RetryConfig(retry(opts))))
+			return otlpmetricgrpc.New(ctx, options(d, otlpmetricgrpc.WithTLSCredentials(insecure.NewCredentials()),
+				otlpmetricgrpc.WithEndpointURL(d.url), otlpmetricgrpc.WithHeaders(d.headers),
+				otlpmetricgrpc.WithTimeout(d.timeout), otlpmetricgrpc.WithRetry(otlpmetricgrpc.RetryConfig(retry(opts))))...)
 		}
-		return otlpmetrichttp.New(ctx, otlpmetrichttp.WithEndpointURL(d.url), otlpmetrichttp.WithHeaders(d.httpHeaders(opts)),
-			otlpmetrichttp.WithTimeout(d.timeout), otlpmetrichttp.WithRetry(otlpmetrichttp.RetryConfig(retry(opts))))
+		return otlpmetrichttp.New(ctx, options(d, otlpmetrichttp.WithTLSClientConfig(nil),
+			otlpmetrichttp.WithEndpointURL(d.url), otlpmetrichttp.WithHeaders(d.httpHeaders(opts)),
+			otlpmetrichttp.WithTimeout(d.timeout), otlpmetrichttp.WithRetry(otlpmetrichttp.RetryConfig(retry(opts))))...)
 	})}
 }
 

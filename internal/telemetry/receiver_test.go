@@ -64,6 +64,8 @@ func receive(t *testing.T, program string, settings ...string) (addresses map[st
 
 func testPlain(t *testing.T, program string) {
 	addresses, expect := receive(t, program)
+	certificate, _ := selfSigned(t)
+	t.Setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", certificate) // The endpoint's scheme decides.
 	const span = "span invocation map[gen_ai.agent.id:team/helper gen_ai.agent.name:helper kagent.runtime:bridle " +
 		"service.name:helper service.namespace:team zone:a b]"
 	for protocol, address := range addresses {

@@ -1,6 +1,6 @@
 // Receiver runs the OpenTelemetry Collector's OTLP receiver on the two addresses that it is given, gRPC and HTTP.
 // Further arguments are settings for both, such as tls::cert_file=PATH.
-// It prints "ready", then a line for each span and metric, and ends with its input.
+// It prints "ready", then a line for each span and sum, and ends with its input.
 // It is a module of its own so that the Collector stays out of Bridle's dependencies.
 package main
 
@@ -63,7 +63,9 @@ func printSums(_ context.Context, metrics pmetric.Metrics) error {
 	for _, resource := range metrics.ResourceMetrics().All() {
 		for _, scope := range resource.ScopeMetrics().All() {
 			for _, metric := range scope.Metrics().All() {
-				fmt.Println("sum", metric.Name(), metric.Sum().AggregationTemporality(), metric.Sum().DataPoints().At(0).IntValue())
+				if metric.Type() == pmetric.MetricTypeSum {
+					fmt.Println("sum", metric.Name(), metric.Sum().AggregationTemporality(), metric.Sum().DataPoints().At(0).IntValue())
+				}
 			}
 		}
 	}

@@ -70,15 +70,23 @@ func (c *client) exchange(ctx context.Context, request *model.Request, turns []b
 	if err != nil {
 		return err
 	}
-	input := c.input(request, turns)
-	if !request.Stream {
-		output, err := c.converse(ctx, input, signIn)
+	err = c.call(ctx, c.input(request, turns), request.Stream, draft, signIn)
+	if other, ok := errors.AsType[otherFormError](err); ok {
+		defer other.response.Body.Close()
+		return c.call(ctx, &c.settings, !request.Stream, draft, signIn, other.replay)
+	}
+	return err
+}
+
+func (c *client) call(ctx context.Context, input *bedrockruntime.ConverseInput, stream bool, draft *blocks.Draft, options ...func(*bedrockruntime.Options)) error {
+	if !stream {
+		output, err := c.converse(ctx, input, options...)
 		if err != nil {
 			return failure(err)
 		}
 		return readWhole(output, draft)
 	}
-	output, err := c.converseStream(ctx, streamed(input), signIn)
+	output, err := c.converseStream(ctx, streamed(input), options...)
 	if err != nil {
 		return failure(err)
 	}

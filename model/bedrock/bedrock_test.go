@@ -111,6 +111,42 @@ func TestEndings(t *testing.T) {
 	}
 }
 
+func TestAReplyIsReadInTheFormThatItHas(t *testing.T) {
+	answer := modeltest.Answer{Text: []string{"Looking."}, Calls: bt.Calls("a").Calls}
+	for _, stream := range []bool{false, true} {
+		p := bt.Start(t, adapter(claude), nil, providertest.Bedrock(answer, !stream))
+		if reply := p.Ask(model.Request{Stream: stream}); reply.Text != "Looking." || !reflect.DeepEqual(reply.Calls, answer.Calls) || len(p.Requests()) != 1 {
+			t.Errorf("stream %v: got %+v after %d requests", stream, reply, len(p.Requests()))
+		}
+	}
+}
+
+func TestAnAnswerOfAnotherServiceIsNamedAndNotRetried(t *testing.T) {
+	for cause, body := range map[string]string{"a web page": "<html>", "base URL: no such route": `{"message":"no such route"}`} {
+		for _, stream := range []bool{false, true} {
+			_, err := bt.Start(t, adapter(claude), nil, modeltest.JSON(http.StatusOK, body)).Try(model.Request{Stream: stream})
+			if bt.Fails(t, err, cause); errors.Is(err, model.ErrCutShort) {
+				t.Errorf("stream %v: %v would be retried", stream, err)
+			}
+		}
+	}
+}
+
+func TestAnExceptionKeepsTheModelsWordsOnOneShortLine(t *testing.T) {
+	frame := providertest.BedrockFrame("exception", "modelStreamErrorException", `{"originalMessage":"`+strings.Repeat(`it\nbroke `, 10_000)+`"}`)
+	_, err := bt.Start(t, adapter(claude), nil, providertest.BedrockStream(frame)).Try(model.Request{Stream: true})
+	if err == nil || !strings.Contains(err.Error(), "it broke") || len(err.Error()) > 3000 {
+		t.Errorf("got %.200v", err)
+	}
+}
+
+func TestArgumentsMayComeAsAString(t *testing.T) {
+	const whole = `{"stopReason":"tool_use","output":{"message":{"content":[{"toolUse":{"toolUseId":"a","name":"get_pod","input":"{\"name\":\"web\"}"}}]}}}`
+	if reply := bt.Start(t, adapter(claude), nil, modeltest.JSON(http.StatusOK, whole)).Ask(model.Request{}); !reflect.DeepEqual(reply.Calls, bt.Calls("a").Calls) {
+		t.Errorf("got %+v", reply.Calls)
+	}
+}
+
 func TestBadConfigs(t *testing.T) {
 	for cause, cfg := range map[string]revision.Model{
 		"AWS_REGION":                      {Model: "m"},

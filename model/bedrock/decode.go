@@ -3,7 +3,6 @@ package bedrock
 import (
 	"cmp"
 	"encoding/base64"
-	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
@@ -11,15 +10,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime/types"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
+	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
 func readWhole(output *bedrockruntime.ConverseOutput, draft *blocks.Draft) error {
-	if output.StopReason == "" {
-		return fmt.Errorf("%w, or is no Converse reply; check the base URL", model.ErrCutShort)
-	}
 	if message, ok := output.Output.(*types.ConverseOutputMemberMessage); ok {
 		for i, block := range message.Value.Content {
 			if err := addBlock(draft, i, block); err != nil {
@@ -60,7 +56,7 @@ func argumentText(input document.Interface) (string, error) {
 	if err == nil {
 		text, err = jsontext.AppendFormat(nil, text) // undoes the escapes of "<", ">" and "&"
 	}
-	return string(text), err
+	return wire.ArgumentsOf(text), err
 }
 
 // readStream reads on to the end even after a bad stop reason: the SDK's goroutine has the body until then.

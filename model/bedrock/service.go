@@ -1,18 +1,15 @@
 package bedrock
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
-	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
@@ -41,7 +38,7 @@ func locate(cfg *revision.Model, opts *model.Options) (*service, error) {
 	case strings.Trim(cfg.Region, "abcdefghijklmnopqrstuvwxyz0123456789-") != "":
 		return nil, fmt.Errorf("%q is not an AWS region", cfg.Region)
 	}
-	options := bedrockruntime.Options{Region: cfg.Region, Retryer: aws.NopRetryer{}, HTTPClient: buffered(model.NewHTTPClient(cfg, opts))}
+	options := bedrockruntime.Options{Region: cfg.Region, Retryer: aws.NopRetryer{}, HTTPClient: receive(model.NewHTTPClient(cfg, opts))}
 	var query string
 	if cfg.BaseURL != "" {
 		base, rest, err := wire.SplitAddress(cfg.BaseURL)
@@ -74,41 +71,4 @@ func beforeSigning(change func(*smithyhttp.Request)) func(*middleware.Stack) err
 	return func(stack *middleware.Stack) error {
 		return stack.Build.Add(middleware.BuildMiddlewareFunc("Bridle", step), middleware.After)
 	}
-}
-
-// buffered is for the SDK's decoder of streams, which reads a few bytes at a time.
-func buffered(client *http.Client) wire.Doer {
-	return func(request *http.Request) (*http.Response, error) {
-		response, err := client.Do(request)
-		if err == nil {
-			response.Body = struct {
-				io.Reader
-				io.Closer
-			}{bufio.NewReader(response.Body), response.Body}
-		}
-		return response, err
-	}
-}
-
-// failure turns an error of the SDK's into one of the model package's.
-func failure(err error) error {
-	if unsent, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
-		return unsent.Err
-	}
-	if damaged, ok := errors.AsType[*smithy.DeserializationError](err); ok {
-		return streamFailure(damaged.Err)
-	}
-	return err
-}
-
-// streamFailure is failure for an error that came while a reply was read.
-func streamFailure(err error) error {
-	if exception, ok := errors.AsType[smithy.APIError](err); ok {
-		status := map[string]int{"ValidationException": http.StatusBadRequest, "ThrottlingException": http.StatusTooManyRequests}
-		return &model.ProviderError{Status: status[exception.ErrorCode()], Code: exception.ErrorCode(), Message: exception.ErrorMessage()}
-	}
-	if err == nil || errors.Is(err, model.ErrTimeout) || errors.Is(err, model.ErrReplyTooLarge) || errors.Is(err, model.ErrCutShort) {
-		return err
-	}
-	return fmt.Errorf("%w: %w", model.ErrCutShort, err)
 }

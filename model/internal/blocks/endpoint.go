@@ -83,18 +83,15 @@ func (e *Endpoint) Send(ctx context.Context, callerToken, path string, body wire
 
 // Call is Send for an answer that is one JSON value.
 func (e *Endpoint) Call(ctx context.Context, callerToken, path string, body wire.Body, answer any) error {
-	response, err := e.Send(ctx, callerToken, path, body)
+	response, err := e.Send(ctx, callerToken, path, body) //nolint:bodyclose // Whole closes it.
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close()
-	for payload, err := range wire.Payloads(response.Body) {
-		if err != nil {
-			return err
-		}
-		return wire.Decode(payload, answer)
+	payload, err := wire.Whole(response)
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("%w: the answer is empty", model.ErrCutShort)
+	return wire.Decode(payload, answer)
 }
 
 // ReadEach passes each JSON payload of body, streamed or not, to add.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"net/http"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -47,6 +48,16 @@ func Payloads(body io.Reader) iter.Seq2[[]byte, error] {
 			yield(nil, err)
 		}
 	}
+}
+
+// Whole reads an answer that is one JSON value, and leaves just that as its body, for an SDK to decode.
+func Whole(response *http.Response) ([]byte, error) {
+	defer response.Body.Close()
+	for payload, err := range Payloads(response.Body) {
+		response.Body = io.NopCloser(bytes.NewReader(payload))
+		return payload, err
+	}
+	return nil, fmt.Errorf("%w: the answer is empty", model.ErrCutShort)
 }
 
 // skipBlank passes a byte order mark, and the blank lines with which a busy server keeps a connection open.

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"google.golang.org/genai"
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
+	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -21,17 +21,15 @@ func NewEmbedder(cfg *revision.Model, opts *model.Options) (model.Embedder, erro
 	if err != nil {
 		return nil, err
 	}
-	e := &embedder{service: s, name: s.model, batch: 100}
+	e := &embedder{service: s, batch: 100}
 	if s.vertex {
-		// The SDK chooses the method by the model's short name, and Vertex AI takes one text for Gemini's models.
-		e.name, e.batch = strings.TrimPrefix(s.model, "projects/"+cfg.Project+"/locations/"+cfg.Location+"/publishers/google/models/"), 1
+		e.batch = 1 // all that it takes for Gemini's models
 	}
 	return e, nil
 }
 
 type embedder struct {
 	*service
-	name  string
 	batch int // the most texts in a request
 }
 
@@ -41,7 +39,16 @@ func (e *embedder) Embed(ctx context.Context, texts []string, dimensions int, ca
 		config.OutputDimensionality = new(blocks.Int32(dimensions))
 	}
 	var vectors [][]float32
-	send := func(r *http.Request) (*http.Response, error) { return e.endpoint.Do(r, callerToken) }
+	send := func(r *http.Request) (*http.Response, error) {
+		response, err := e.endpoint.Do(r, callerToken)
+		if err == nil {
+			_, err = wire.Whole(response) // the SDK would put all of a cut answer or a web page in its error
+		}
+		if err != nil {
+			return nil, err
+		}
+		return response, nil
+	}
 	err := e.call(ctx, send, func(ctx context.Context, sdk *methods) error {
 		for batch := range slices.Chunk(texts, e.batch) {
 			var contents []*genai.Content
@@ -70,5 +77,5 @@ func (e *embedder) ask(ctx context.Context, sdk *methods, contents []*genai.Cont
 			err = fmt.Errorf("the answer is not in the provider's format: %v", cause)
 		}
 	}()
-	return sdk.embed(ctx, e.name, contents, &config)
+	return sdk.embed(ctx, e.model, contents, &config)
 }

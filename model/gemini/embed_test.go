@@ -27,6 +27,7 @@ func embedder(t *testing.T, provider revision.Provider, name string, answers ...
 func TestEmbeddings(t *testing.T) {
 	const (
 		vertex    = "/v1beta1/projects/p/locations/europe-west4/"
+		elsewhere = "projects/q/locations/us/publishers/google/models/gemini-embedding-001"
 		predicted = `{"predictions":[{"embeddings":{"statistics":{"truncated":false,"token_count":1},"values":[0.5,-1]}}]}`
 	)
 	for _, c := range []struct {
@@ -36,6 +37,7 @@ func TestEmbeddings(t *testing.T) {
 		{revision.Gemini, "gemini-embedding-001", `{"embeddings":[{"values":[0.5,-1]}]}`, "/v1beta/models/gemini-embedding-001:batchEmbedContents", "requests.0"},
 		{revision.GeminiVertex, "gemini-embedding-001", predicted, vertex + "publishers/google/models/gemini-embedding-001:predict", "parameters"},
 		{revision.GeminiVertex, "google/gemini-embedding-001", predicted, vertex + "publishers/google/models/gemini-embedding-001:predict", "parameters"},
+		{revision.GeminiVertex, elsewhere, predicted, "/v1beta1/" + elsewhere + ":predict", "parameters"},
 		{revision.GeminiVertex, "endpoints/7", predicted, vertex + "endpoints/7:predict", "parameters"},
 		{revision.GeminiVertex, "gemini-embedding-2", `{"embedding":{"values":[0.5,-1]}}`, vertex + "publishers/google/models/gemini-embedding-2:embedContent", "embedContentConfig"},
 	} {
@@ -63,8 +65,26 @@ func TestEmbeddingsComeInBatchesOf100(t *testing.T) {
 func TestAnAnswerWithoutAnEmbeddingIsAnError(t *testing.T) {
 	for _, answer := range []string{`{"predictions":[{}]}`, `{"predictions":[null]}`, `{"predictions":"no"}`, `{"predictions":[7]}`, `{}`, `null`, `<html>`} {
 		e, _ := embedder(t, revision.GeminiVertex, "text-embedding-005", modeltest.JSON(http.StatusOK, answer))
-		if vectors, err := model.EmbedderWithRetries(e, nil).Embed(t.Context(), []string{"text"}, 0, "caller"); err == nil {
+		if vectors, err := model.EmbedderWithRetries(e, &model.Options{Retries: -1}).Embed(t.Context(), []string{"text"}, 0, "caller"); err == nil {
 			t.Errorf("%s: got %v", answer, vectors)
+		}
+	}
+}
+
+func TestABrokenAnswerIsNotQuotedWhole(t *testing.T) {
+	numbers := strings.Repeat("0.5,", 1000)
+	e, _ := embedder(t, revision.Gemini, "e", modeltest.JSON(http.StatusOK, `{"embeddings":[{"values":[`+numbers), modeltest.JSON(http.StatusOK, "<html>"+numbers))
+	for _, cause := range []string{model.ErrCutShort.Error(), "a web page"} {
+		if _, err := e.Embed(t.Context(), []string{"text"}, 0, "caller"); err == nil || !strings.Contains(err.Error(), cause) || len(err.Error()) > 1000 {
+			t.Errorf("got %.200v, want a short error with %q", err, cause)
+		}
+	}
+}
+
+func TestANameThatTheSDKCannotPutInAnAddressIsRefused(t *testing.T) {
+	for _, name := range []string{"100%", "a?b", "a&b", "../a"} {
+		if _, err := gemini.NewEmbedder(&revision.Model{Type: revision.Gemini, Model: name}, nil); err == nil {
+			t.Errorf("%s was taken", name)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 
 	"google.golang.org/genai"
@@ -41,6 +42,10 @@ func locate(cfg *revision.Model, opts *model.Options) (_ *service, err error) {
 	if cfg.Model == "" {
 		return nil, errors.New("the model has no name")
 	}
+	// The SDK refuses the others only at a request, and sends a name with a stray % to the server's root.
+	if strings.ContainsAny(cfg.Model, "%?&") || strings.Contains(cfg.Model, "..") {
+		return nil, errors.New(`the name of a Gemini model cannot hold "%", "?", "&" or ".."`)
+	}
 	s := &service{model: cfg.Model, vertex: cfg.Type == revision.GeminiVertex}
 	// Without a key the SDK would take one from the environment. The endpoint adds the real credentials.
 	config := &genai.ClientConfig{Backend: genai.BackendGeminiAPI, APIKey: "none", HTTPClient: &http.Client{Transport: wire.Doer(relay)}}
@@ -50,6 +55,10 @@ func locate(cfg *revision.Model, opts *model.Options) (_ *service, err error) {
 			return nil, err
 		}
 		config.Backend, config.Project, config.Location, authorize = genai.BackendVertexAI, cfg.Project, cfg.Location, vertex.NewAccount(cfg).Authorize
+		// The SDK chooses how to embed by the model's short name, and makes the rest from its project and location.
+		if name := strings.Split(s.model, "/"); len(name) == 8 && name[5] == "google" {
+			config.Project, config.Location, s.model = name[1], name[3], name[7]
+		}
 	}
 	if s.endpoint, err = blocks.NewEndpoint(cfg, opts, authorize, address, "/v1beta", "/v1beta1"); err != nil {
 		return nil, err

@@ -66,7 +66,7 @@ type listedServer struct {
 func listAgent(agent *revision.Revision) *listedAgent {
 	model := agent.Config.Model
 	listed := &listedAgent{
-		ID: strings.ReplaceAll(agent.Namespace+"__NS__"+agent.Name, "-", "_"), ModelProvider: model.Type.ManifestName(), Model: model.Model,
+		ID: revision.AppName(agent.Namespace + "/" + agent.Name), ModelProvider: model.Type.ManifestName(), Model: model.Model,
 		Tools: listTools(agent.Config), Revision: agent.Digest, Accepted: true, Ready: true, DeploymentReady: true,
 	}
 	resource := &listed.Agent

@@ -40,7 +40,7 @@ func (t *turn) span(ctx context.Context, name string, kind trace.SpanKind, attri
 		attribute.String("gen_ai.task.id", t.taskID),
 		attribute.String("gen_ai.conversation.id", t.input.ContextID),
 		attribute.String("kagent.user_id", t.input.Caller.User),
-		attribute.String("kagent.app_name", strings.NewReplacer("/", "__NS__", "-", "_").Replace(t.session.ref.Agent)),
+		attribute.String("kagent.app_name", revision.AppName(t.session.ref.Agent)),
 	))
 }
 

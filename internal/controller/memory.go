@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -31,9 +30,6 @@ func (c *Client) SearchMemory(ctx context.Context, request *controllerpb.SearchM
 	})
 	return response.GetMemories(), err
 }
-
-// AppName spells an agent's "namespace/name" as kagent does.
-func AppName(id string) string { return strings.NewReplacer("/", "__NS__", "-", "_").Replace(id) }
 
 func ownerHeaders(agent, user string) []string {
 	return []string{"x-agent-name", agent, "x-user-id", user}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/internal/nearest"
 	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/revision"
 )
 
 const (
@@ -32,7 +33,7 @@ func (k key) id() string     { return k.namespace + "/" + k.name }
 func (k key) String() string { return fmt.Sprintf("%s %.320s", k.kind, k.id()) }
 
 // toolName is what kagent 0.x calls an agent that is a tool.
-func (k key) toolName() string { return strings.ReplaceAll(k.namespace+"__NS__"+k.name, "-", "_") }
+func (k key) toolName() string { return revision.AppName(k.id()) }
 
 type resource struct {
 	key

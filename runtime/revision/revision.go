@@ -157,3 +157,8 @@ func nameOnCard(card []byte) string {
 	}
 	return strings.ReplaceAll(named.Name, "_", "-")
 }
+
+// AppName spells an agent's "namespace/name" as kagent does in the names of apps and tools.
+func AppName(id string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(id, "/", "__NS__"), "-", "_")
+}

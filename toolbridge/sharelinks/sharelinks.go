@@ -49,7 +49,7 @@ type arguments struct {
 }
 
 func (s *source) create(ctx context.Context, turn *toolbridge.Turn, in arguments) (toolbridge.Outcome, error) {
-	share, err := s.client.CreateShare(ctx, controller.AppName(turn.App), turn.Caller.User, in.ReadOnly == nil || *in.ReadOnly)
+	share, err := s.client.CreateShare(ctx, revision.AppName(turn.App), turn.Caller.User, in.ReadOnly == nil || *in.ReadOnly)
 	if err != nil {
 		return toolbridge.Outcome{}, err
 	}
@@ -61,7 +61,7 @@ func (s *source) create(ctx context.Context, turn *toolbridge.Turn, in arguments
 }
 
 func (s *source) list(ctx context.Context, turn *toolbridge.Turn, _ arguments) (toolbridge.Outcome, error) {
-	shares, err := s.client.ListShares(ctx, controller.AppName(turn.App), turn.Caller.User)
+	shares, err := s.client.ListShares(ctx, revision.AppName(turn.App), turn.Caller.User)
 	if err != nil {
 		return toolbridge.Outcome{}, err
 	}
@@ -87,7 +87,7 @@ func (s *source) revoke(ctx context.Context, turn *toolbridge.Turn, in arguments
 	if in.Token == "" {
 		return toolbridge.Outcome{}, errors.New("token is missing")
 	}
-	if err := s.client.DeleteShare(ctx, controller.AppName(turn.App), turn.Caller.User, in.Token); err != nil {
+	if err := s.client.DeleteShare(ctx, revision.AppName(turn.App), turn.Caller.User, in.Token); err != nil {
 		return toolbridge.Outcome{}, err
 	}
 	return builtin.JSON(struct {

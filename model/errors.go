@@ -89,6 +89,20 @@ func (e *ProviderError) Error() string {
 	return fmt.Sprintf("the provider answered %d: %s", e.Status, cmp.Or(e.Message, e.Code, http.StatusText(e.Status)))
 }
 
+// Strike takes a credential, and any JWT, out of the message of a server that repeats what it was sent.
+// The runtime cannot, since it knows only the credentials in the config.
+func (e *ProviderError) Strike(credential string) {
+	const shortest = 8 // a shorter one would match ordinary words
+	for word := range strings.FieldsFuncSeq(e.Message, func(r rune) bool { return strings.ContainsRune(" \n\"'\\=:,", r) }) {
+		if strings.HasPrefix(word, "eyJ") && strings.Count(word, ".") >= 2 {
+			e.Message = strings.Replace(e.Message, word, "[redacted]", 1)
+		}
+	}
+	if len(credential) >= shortest {
+		e.Message = strings.ReplaceAll(e.Message, credential, "[redacted]")
+	}
+}
+
 // Is reports whether the failure is of the class ErrContextOverflow or ErrRejected.
 func (e *ProviderError) Is(class error) bool {
 	return class == ErrContextOverflow && e.overflow() || class == ErrRejected && e.rejected()

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bridle/bridle/internal/bearer"
 	"github.com/bridle/bridle/internal/httpclient"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -28,7 +29,7 @@ const (
 //
 // The client applies the model's TLS settings, timeouts and headers, which replace the SDK's of the same
 // name, and limits the reply's size. A status of 400 or more comes back as an error that wraps a
-// *ProviderError, not as a response, so that every SDK fails alike.
+// *ProviderError, not as a response, so that every SDK fails alike. Its message never repeats the bearer token.
 func NewHTTPClient(cfg *revision.Model, opts *Options) *http.Client {
 	filled := opts.withDefaults()
 	seconds := func(n int) time.Duration { return time.Duration(max(n, 0)) * time.Second }
@@ -99,6 +100,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	defer body.Close()
 	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status is the news, even if the body is cut
 	failure := ParseError(response.StatusCode, text)
+	failure.Strike(bearer.Token(request.Header.Get("Authorization")))
 	failure.RetryAfter = cmp.Or(retryAfter(response.Header), failure.RetryAfter)
 	return nil, failure
 }

@@ -36,3 +36,16 @@ func TestFormsOfRetryAfter(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErrorDoesNotRepeatTheBearerToken(t *testing.T) {
+	server := modeltest.Serve(t, modeltest.JSON(http.StatusUnauthorized, `{"error":{"message":"token-from-a-sign-in has expired"}}`))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, strings.NewReader("{}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Header.Set("Authorization", "Bearer token-from-a-sign-in")
+	_, err = model.NewHTTPClient(&revision.Model{}, nil).Do(request)
+	if err == nil || !strings.HasSuffix(err.Error(), "401: [redacted] has expired") {
+		t.Errorf("got %v", err)
+	}
+}

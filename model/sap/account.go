@@ -50,12 +50,12 @@ func newAccount(cfg *revision.Model, opts *model.Options) (*account, error) {
 		}
 		client.TokenURL = address.JoinPath("oauth", "token").String()
 	}
-	a.login = &signin.Login{Service: "SAP AI Core", TLS: cfg.TLS, Client: func() (*clientcredentials.Config, error) {
+	a.login = &signin.Login{Service: "SAP AI Core", TLS: cfg.TLS, Grant: signin.ClientCredentials(func() (*clientcredentials.Config, error) {
 		if client.TokenURL == "" || client.ClientID == "" || client.ClientSecret == "" {
 			return nil, errors.New("SAP AI Core needs auth_url, SAP_AI_CORE_CLIENT_ID and SAP_AI_CORE_CLIENT_SECRET")
 		}
 		return client, nil
-	}}
+	})}
 	var err error
 	a.api, err = blocks.NewEndpoint(cfg, opts, a.authorize, cfg.BaseURL, "/v2")
 	return a, err

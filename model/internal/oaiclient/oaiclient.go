@@ -139,7 +139,6 @@ func (e *Endpoint) clientFor(ctx context.Context, callerToken string, x *exchang
 		if key, err = e.signIn(ctx); err != nil {
 			return nil, err
 		}
-		x.token = key
 	}
 	config := openai.DefaultConfig(key)
 	config.BaseURL, config.OrgID, config.APIVersion, config.HTTPClient = e.base, e.cfg.Organization, e.version, x
@@ -161,7 +160,6 @@ type exchange struct {
 	*Endpoint
 	body     wire.Body
 	azureKey string // for the /openai/v1 routes, which go-openai takes for OpenAI's
-	token    string // from a sign-in
 	answer   io.ReadCloser
 }
 
@@ -178,8 +176,6 @@ func (x *exchange) Do(request *http.Request) (*http.Response, error) {
 	response, err := x.client.Do(request)
 	if err == nil {
 		x.answer = response.Body
-	} else if x.token != "" {
-		err = signin.Strike(err, x.token)
 	}
 	return response, err
 }

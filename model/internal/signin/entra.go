@@ -31,7 +31,7 @@ func Entra(cfg *revision.Model, opts *model.Options, scope string) func(context.
 	if fixed != "" || secret+file == "" || !mayUseIdentity(cfg) {
 		return func(context.Context) (string, error) { return fixed, nil }
 	}
-	login := &Login{Service: "Microsoft Entra", Client: func() (*clientcredentials.Config, error) {
+	login := &Login{Service: "Microsoft Entra", Grant: ClientCredentials(func() (*clientcredentials.Config, error) {
 		client, tenant := strings.TrimSpace(env.Get("AZURE_CLIENT_ID")), strings.TrimSpace(env.Get("AZURE_TENANT_ID"))
 		if client == "" || tenant == "" {
 			return nil, errors.New("a client secret or workload identity needs AZURE_CLIENT_ID and AZURE_TENANT_ID")
@@ -53,7 +53,7 @@ func Entra(cfg *revision.Model, opts *model.Options, scope string) func(context.
 			"client_assertion":      {strings.TrimSpace(string(assertion))},
 		}
 		return config, nil
-	}}
+	})}
 	return login.Token
 }
 

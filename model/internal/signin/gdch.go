@@ -24,7 +24,7 @@ import (
 // GDCH returns what gives a model the bearer token of its service account on Google Distributed Cloud. It does no I/O.
 func GDCH(cfg *revision.Model) func(context.Context) (string, error) {
 	login := &Login{Service: "Google Distributed Cloud", TLS: cfg.TLS}
-	login.exchange = func(ctx context.Context, plain *http.Client) (*oauth2.Token, error) {
+	login.Grant = func(ctx context.Context, plain *http.Client) (*oauth2.Token, error) {
 		key, err := gdchKey(cfg)
 		if err != nil {
 			return nil, err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/oauth2"
@@ -23,12 +22,27 @@ type Login struct {
 	// Service names the other side in errors.
 	Service string
 	TLS     revision.TLS
-	// Client is called for each new token.
-	Client func() (*clientcredentials.Config, error)
+	Grant   Grant
 
-	// exchange takes the place of Client, for a service without OAuth's client credentials grant.
-	exchange func(context.Context, *http.Client) (*oauth2.Token, error)
-	token    atomic.Pointer[oauth2.Token]
+	token atomic.Pointer[oauth2.Token]
+}
+
+// A Grant gets a new token through an HTTP client that has none of the model's headers.
+type Grant func(context.Context, *http.Client) (*oauth2.Token, error)
+
+// ClientCredentials is OAuth's grant of that name. client is called for each new token.
+func ClientCredentials(client func() (*clientcredentials.Config, error)) Grant {
+	return func(ctx context.Context, plain *http.Client) (*oauth2.Token, error) {
+		config, err := client()
+		if err != nil {
+			return nil, err
+		}
+		token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, plain))
+		if failure, ok := errors.AsType[*model.ProviderError](err); ok {
+			failure.Strike(config.ClientSecret)
+		}
+		return token, err
+	}
 }
 
 // Forget drops the token.
@@ -39,8 +53,7 @@ func (l *Login) Token(ctx context.Context) (string, error) {
 	if token := l.token.Load(); token.Valid() {
 		return token.AccessToken, nil
 	}
-	// The model's headers are not for the token service.
-	token, err := l.fetch(ctx, model.NewHTTPClient(&revision.Model{TLS: l.TLS, Timeout: timeoutSeconds}, nil))
+	token, err := l.Grant(ctx, model.NewHTTPClient(&revision.Model{TLS: l.TLS, Timeout: timeoutSeconds}, nil))
 	if failure, ok := errors.AsType[*model.ProviderError](err); ok {
 		failure.Message = "signing in to " + l.Service + ": " + failure.Message
 		if failure.Status == http.StatusBadRequest { // OAuth's status for bad credentials says nothing of the conversation
@@ -53,36 +66,4 @@ func (l *Login) Token(ctx context.Context) (string, error) {
 	}
 	l.token.Store(token)
 	return token.AccessToken, nil
-}
-
-func (l *Login) fetch(ctx context.Context, plain *http.Client) (*oauth2.Token, error) {
-	if l.exchange != nil {
-		token, err := l.exchange(ctx, plain)
-		return token, Strike(err, "")
-	}
-	client, err := l.Client()
-	if err != nil {
-		return nil, err
-	}
-	token, err := client.Token(context.WithValue(ctx, oauth2.HTTPClient, plain))
-	return token, Strike(err, client.ClientSecret)
-}
-
-// Strike takes a credential, and any JWT, out of the message of a server that repeats what it was sent.
-// The runtime cannot, since it knows only the credentials in the config.
-func Strike(err error, credential string) error {
-	const shortest = 8 // a shorter one would match ordinary words
-	failure, ok := errors.AsType[*model.ProviderError](err)
-	if !ok {
-		return err
-	}
-	for word := range strings.FieldsFuncSeq(failure.Message, func(r rune) bool { return strings.ContainsRune(" \n\"'\\=:,", r) }) {
-		if strings.HasPrefix(word, "eyJ") && strings.Count(word, ".") >= 2 {
-			failure.Message = strings.Replace(failure.Message, word, "[redacted]", 1)
-		}
-	}
-	if len(credential) >= shortest {
-		failure.Message = strings.ReplaceAll(failure.Message, credential, "[redacted]")
-	}
-	return failure
 }

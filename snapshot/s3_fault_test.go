@@ -289,7 +289,8 @@ func testPlainRequests(t *testing.T, p s3Place) {
 func TestS3GoesAwayAndComesBack(t *testing.T) {
 	t.Parallel()
 	p := newS3Place(rig.S3(t))
-	hasty, patient := p.openWith(t, "AWS_MAX_ATTEMPTS=1"), p.openWith(t, "AWS_MAX_ATTEMPTS=100")
+	// With one attempt, the first write can meet the connection that MinIO drops after the probe's 412.
+	hasty, patient := p.openWith(t, "AWS_MAX_ATTEMPTS=2"), p.openWith(t, "AWS_MAX_ATTEMPTS=100")
 	head := write(t, hasty, "a", Head{}, "one")
 	p.server.Stop()
 

@@ -1,6 +1,8 @@
 package rig
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -23,12 +25,26 @@ type server struct {
 
 func newServer(t testing.TB) *server {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
-	Must(t, listener.Close())
-	s := &server{t: t, dir: t.TempDir(), address: listener.Addr().String(), stop: func() {}}
+	s := &server{t: t, dir: t.TempDir(), address: freeAddress(t), stop: func() {}}
 	t.Cleanup(func() { s.stop() })
 	return s
+}
+
+// freeAddress keeps below the ports that the kernel hands out. One of those could go to another test's server
+// before the program binds it, and that server would then answer the health check.
+func freeAddress(t testing.TB) string {
+	t.Helper()
+	const lowest, ephemeral = 20000, 32768
+	var err error
+	for range 100 {
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", lowest+rand.N(ephemeral-lowest))); err == nil { //nolint:gosec // No secret.
+			Must(t, listener.Close())
+			return listener.Addr().String()
+		}
+	}
+	t.Fatal(err)
+	return ""
 }
 
 func (s *server) url() string { return "http://" + s.address }

@@ -20,11 +20,11 @@ func (s *Server) newGRPCServer() *grpc.Server {
 	// gRPC runs handlers on goroutines of its own, where a panic would end the process.
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(s.opts.MaxRequestBytes),
 		grpc.UnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (_ any, err error) {
-			defer s.recoverInto(&err)
+			defer s.work.RecoverInto(&err)
 			return next(ctx, request)
 		}),
 		grpc.StreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) (err error) {
-			defer s.recoverInto(&err)
+			defer s.work.RecoverInto(&err)
 			return next(service, stream)
 		}))
 	a2apb.RegisterA2AServiceServer(server, grpcHandler{a2agrpc.NewHandler(&handler{s, a2awire.Protobuf})})
@@ -63,7 +63,7 @@ func (h grpcHealth) Check(_ context.Context, request *grpc_health_v1.HealthCheck
 	if cmp.Or(request.GetService(), grpcService) != grpcService {
 		return nil, status.Error(codes.NotFound, "unknown service")
 	}
-	if h.server.isDraining() {
+	if h.server.draining.Load() {
 		return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_NOT_SERVING}, nil
 	}
 	return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_SERVING}, nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/runtime"
 )
@@ -17,7 +18,7 @@ func readInput(request *a2a.SendMessageRequest) (in runtime.Input, err error) {
 	message, config := request.Message, configOf(request)
 	switch {
 	case message == nil:
-		return in, invalid("the request has no message")
+		return in, a2atask.Invalid("the request has no message")
 	case config.PushConfig != nil:
 		return in, a2a.NewError(a2a.ErrPushNotificationNotSupported, "push notifications are not supported: stream, or poll the task")
 	}
@@ -33,11 +34,11 @@ func readInput(request *a2a.SendMessageRequest) (in runtime.Input, err error) {
 	}
 	for i, part := range in.Parts { // a gRPC request has not been through Shield
 		if _, err := a2awire.Shield(part.Data); err != nil {
-			return in, invalid("part %d: %v", i+1, err)
+			return in, a2atask.Invalid("part %d: %v", i+1, err)
 		}
 	}
 	if len(in.Parts) == 0 && len(in.Decisions) == 0 {
-		return in, invalid("the message has no parts")
+		return in, a2atask.Invalid("the message has no parts")
 	}
 	return in, nil
 }
@@ -61,7 +62,7 @@ func configOf(request *a2a.SendMessageRequest) *a2a.SendMessageConfig {
 
 func checkHistoryLength(length *int) error {
 	if length != nil && *length < 0 {
-		return invalid("historyLength must not be negative")
+		return a2atask.Invalid("historyLength must not be negative")
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/bridle/bridle/a2aserver"
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/controller"
+	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/kagenttest"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -323,7 +323,7 @@ func TestSuspendAndResume(t *testing.T) {
 		c.Session = must(c.controller.NewSession())
 		task.ID, task.ContextID, task.History = "renamed", c.Session.ContextID, nil
 		task.Status.Message.TaskID, task.Status.Message.ContextID = task.ID, task.ContextID
-		forker := must(controller.New(c.controller.URL, &controller.Options{IdentityDir: c.controller.IdentityDir}))
+		forker := must(kagent.NewClient(&kagent.Controller{URL: c.controller.URL, IdentityDir: c.controller.IdentityDir}))
 		defer forker.Disconnect()
 		check(forker.SettleTask(c.ctx, "renamed", must(forker.CreateTask(c.ctx, must(pbconv.ToProtoTask(&task)), ""))))
 		wantAnswer(t, must(c.Send(c.ctx, decide(&task, transcript.Decision{Approved: true}))), "The tool said: deleted")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -49,13 +50,13 @@ type page struct {
 func newPage(request *a2a.ListTasksRequest) (*page, error) {
 	p := &page{request: request, size: cmp.Or(request.PageSize, defaultPageSize)}
 	if p.size < 1 || p.size > maxPageSize {
-		return nil, invalid("pageSize must be between 1 and %d", maxPageSize)
+		return nil, a2atask.Invalid("pageSize must be between 1 and %d", maxPageSize)
 	}
 	if request.PageToken != "" {
 		digits, id, found := strings.Cut(request.PageToken, ".")
 		updated, err := strconv.ParseInt(digits, 10, 64)
 		if err != nil || !found {
-			return nil, invalid("pageToken is not one that this server gave")
+			return nil, a2atask.Invalid("pageToken is not one that this server gave")
 		}
 		p.after = &rank{updated, id}
 	}
@@ -77,7 +78,7 @@ func (p *page) skip(tasks int, updated time.Time) bool {
 
 func (p *page) add(session *runtime.Session, turn *transcript.Turn) {
 	status, since := p.request.Status, p.request.StatusTimestampAfter
-	if (status != a2a.TaskStateUnspecified && status != taskState(turn.State())) || (since != nil && turn.Updated().Before(*since)) {
+	if (status != a2a.TaskStateUnspecified && status != a2atask.State(turn.State())) || (since != nil && turn.Updated().Before(*since)) {
 		return
 	}
 	p.total++
@@ -109,13 +110,13 @@ func (p *page) addSession(ctx context.Context, rt *runtime.Runtime, listed runti
 	return nil
 }
 
-func (s *standalone) list(ctx context.Context, c *call, request *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
+func (s *standalone) List(ctx context.Context, c *a2atask.Call, request *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
 	p, err := newPage(request)
 	if err != nil {
 		return nil, err
 	}
-	for listed, err := range s.rt.Listing(ctx, runtime.Filter{Agent: c.agent.ID(), ID: request.ContextID}) {
-		if err == nil && listed.User == c.caller.User {
+	for listed, err := range s.rt.Listing(ctx, runtime.Filter{Agent: c.Agent.ID(), ID: request.ContextID}) {
+		if err == nil && listed.User == c.Caller.User {
 			err = p.addSession(ctx, s.rt, listed)
 		}
 		if err != nil {
@@ -129,7 +130,7 @@ func (s *standalone) list(ctx context.Context, c *call, request *a2a.ListTasksRe
 		response.NextPageToken = strconv.FormatInt(last.updated, 10) + "." + last.id
 	}
 	for _, listed := range p.tasks {
-		task := withHistory(c.view(listed.session, listed.turn.Entries).snapshot(), request.HistoryLength)
+		task := withHistory(s.tasks.View(c, listed.session.Ref().ID, listed.turn.Entries).Snapshot(), request.HistoryLength)
 		if !request.IncludeArtifacts {
 			task.Artifacts = nil
 		}

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	a2alog "github.com/a2aproject/a2a-go/v2/log"
@@ -35,7 +33,7 @@ const (
 
 // route registers every path. Each transport is built by the first request that needs it.
 func (s *Server) route() {
-	options := []a2asrv.TransportOption{a2asrv.WithTransportKeepAlive(keepAlive), a2asrv.WithTransportPanicHandler(s.panicked)}
+	options := []a2asrv.TransportOption{a2asrv.WithTransportKeepAlive(keepAlive), a2asrv.WithTransportPanicHandler(s.work.Panicked)}
 	overJSON := &handler{s, a2awire.JSON}
 	current, legacy := a2asrv.NewJSONRPCHandler(overJSON, options...), a2av0.NewJSONRPCHandler(overJSON, options...)
 	rest := sync.OnceValue(func() http.Handler { return a2asrv.NewRESTHandler(overJSON, options...) })
@@ -88,7 +86,7 @@ func (s *Server) public(pattern string, serve http.HandlerFunc) {
 }
 
 func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	if s.isDraining() {
+	if s.draining.Load() {
 		http.Error(w, "shutting down", http.StatusServiceUnavailable)
 		return
 	}
@@ -168,17 +166,4 @@ func refuse(w http.ResponseWriter, httpStatus int, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(httpStatus)
 	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":%s}}`+"\n", quoted)
-}
-
-// panicked logs a panic, and returns the error that the caller may see of it.
-func (s *Server) panicked(value any) error {
-	s.opts.Logger.Error("panic while serving A2A", "panic", value, "stack", string(debug.Stack()))
-	return a2a.NewError(a2a.ErrInternalError, "internal error; the server's log has the cause")
-}
-
-// recoverInto, when deferred, turns a panic into an error.
-func (s *Server) recoverInto(err *error) {
-	if value := recover(); value != nil {
-		*err = s.panicked(value)
-	}
 }

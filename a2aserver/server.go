@@ -13,17 +13,21 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
+	"github.com/bridle/bridle/internal/a2atask"
+	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
 const (
+	tracerName = "github.com/bridle/bridle/a2aserver"
+
 	defaultMaxRequest = 10 << 20
 	defaultDrain      = 4 * time.Second // with the closing of turns, within the 5 s that kagent allows
 	// closeTimeout bounds the wait for interrupted turns to store and report their final state.
@@ -54,18 +58,13 @@ type Options struct {
 	TracerProvider trace.TracerProvider
 }
 
-// Kagent locates kagent's controller.
-type Kagent struct {
-	// URL is the controller's, as in KAGENT_API_URL.
-	URL string
-	// IdentityDir holds the actor's identity files. Empty means /run/kagent/identity.
-	IdentityDir string
-	// RuntimeV1 selects kagent's later generations, which compile the config as {"runtime", "agent"}.
-	RuntimeV1 bool
-	// BeforeSettle runs when a turn is stored and its spans have ended, just before the process may be frozen.
-	// It is the place to flush telemetry and drop connections. It may be nil.
-	BeforeSettle func(context.Context)
-}
+// Kagent locates kagent's controller. It has these fields:
+//
+//   - URL is the controller's, as in KAGENT_API_URL.
+//   - IdentityDir holds the actor's identity files. Empty means /run/kagent/identity.
+//   - RuntimeV1 selects kagent's later generations, which compile the config as {"runtime", "agent"}.
+//   - BeforeSettle, if set, runs when a turn is stored, just before the process may be frozen.
+type Kagent = kagent.Controller
 
 // A Server is an [http.Handler] for A2A. It is safe for concurrent use.
 type Server struct {
@@ -74,19 +73,13 @@ type Server struct {
 	opts   Options
 	tracer trace.Tracer
 	mux    *http.ServeMux
-	tasks  taskService
+	tasks  a2atask.Service
+	work   *a2atask.Group
 
 	// turns ends, with the cause runtime.ErrShutdown, when the time to drain is up.
 	turns     context.Context
 	interrupt context.CancelCauseFunc
-	// life ends when Drain returns, and with it whatever still tries to reach the controller.
-	life context.Context
-	die  context.CancelFunc
-
-	mu       sync.Mutex
-	draining bool
-	busy     int           // requests and turns in progress
-	idle     chan struct{} // closed when busy falls to zero; nil while nobody waits for that
+	draining  atomic.Bool
 }
 
 // New returns a server of the agents that the function lists. It is called for every request, so the list may
@@ -97,16 +90,16 @@ func New(rt *runtime.Runtime, agents func() []*revision.Revision, opts *Options)
 	s.opts.DrainTimeout = cmp.Or(s.opts.DrainTimeout, defaultDrain)
 	s.opts.Logger = cmp.Or(s.opts.Logger, slog.New(slog.DiscardHandler))
 	s.tracer = cmp.Or[trace.TracerProvider](s.opts.TracerProvider, noop.NewTracerProvider()).Tracer(tracerName)
-	s.tasks = &standalone{s}
+	s.work = a2atask.NewGroup(s.opts.Logger)
+	s.tasks = &standalone{rt, &a2atask.Transcript{Group: s.work, Layout: a2atask.NewAnswerLayout}}
 	if s.opts.Kagent != nil {
-		actor, err := newActor(s)
+		var err error
+		s.tasks, err = s.opts.Kagent.Tasks(rt, s.work)
 		if err != nil {
 			return nil, err
 		}
-		s.tasks = actor
 	}
 	s.turns, s.interrupt = context.WithCancelCause(context.Background())
-	s.life, s.die = context.WithCancel(context.Background())
 	s.route()
 	return s, nil
 }
@@ -130,7 +123,7 @@ func (s *Server) Handle(pattern string, handler http.Handler) {
 
 // ServeHTTP implements [http.Handler]. gRPC needs HTTP/2, which Serve turns on.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	defer s.begin()()
+	defer s.work.Begin()()
 	s.mux.ServeHTTP(w, r)
 }
 
@@ -142,9 +135,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
-	if actor, ok := s.tasks.(*actor); ok {
+	if tasks, ok := s.tasks.(a2atask.Recoverer); ok {
 		if agent, err := s.agent(""); err == nil {
-			s.launch(newRun(), func() error { actor.settleOrphan(agent, ""); return nil })
+			s.work.Go(func() { tasks.Recover(agent) })
 		}
 	}
 	failed := make(chan error, 1)
@@ -167,53 +160,15 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 // Drain refuses new messages and waits for running turns. Those that outlast the drain timeout end as interrupted.
 // Serve calls it; a program that runs its own [http.Server] calls it before shutting that down.
 func (s *Server) Drain() {
-	s.mu.Lock()
-	s.draining = true
-	s.mu.Unlock()
-	s.awaitIdle(s.opts.DrainTimeout)
+	s.draining.Store(true)
+	s.work.AwaitIdle(s.opts.DrainTimeout)
 	s.interrupt(runtime.ErrShutdown)
-	s.awaitIdle(closeTimeout)
-	s.die()
+	s.work.AwaitIdle(closeTimeout)
+	s.work.Stop()
 }
 
 // Readiness answers 200 until the server drains. It is for a port that serves nothing else, such as kagent's 8081.
 func (s *Server) Readiness() http.Handler { return http.HandlerFunc(s.serveReadiness) }
-
-func (s *Server) isDraining() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.draining
-}
-
-// begin counts a piece of work that draining waits for, until end is called.
-func (s *Server) begin() (end func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.busy++
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.busy--; s.busy == 0 && s.idle != nil {
-			close(s.idle)
-			s.idle = nil
-		}
-	}
-}
-
-func (s *Server) awaitIdle(timeout time.Duration) {
-	s.mu.Lock()
-	if s.busy > 0 && s.idle == nil {
-		s.idle = make(chan struct{})
-	}
-	idle := s.idle
-	s.mu.Unlock()
-	if idle != nil {
-		select {
-		case <-idle:
-		case <-time.After(timeout):
-		}
-	}
-}
 
 // untilShutdown returns a context that also ends when the time to drain is up.
 func (s *Server) untilShutdown(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -43,6 +43,8 @@ type Options struct {
 	// Fallback answers when an agent's model has failed after its retries. Nil means none.
 	Fallback model.Model
 	Limits   Limits
+	// Subagents is the mode of a binding that names none. Empty means revision.AsTool.
+	Subagents revision.Mode
 	// Exclusive promises that no other process uses the store, so a turn that this one is not running is dead.
 	Exclusive bool
 	// Deleted is called with a session's key once it has been deleted, to remove what is kept beside it.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/manifest"
 	"github.com/bridle/bridle/internal/yamlfile"
 	"github.com/bridle/bridle/runtime/revision"
@@ -46,22 +47,20 @@ func newFleet(h *host, set *manifest.Set) *fleet {
 }
 
 // fleet makes the agents ready to run. A broken one is logged and left out, unless it is the only one or was asked for.
-// kagent is nil unless that is where the agent comes from.
-func (s *source) fleet(ctx context.Context, h *host, kagent *revision.Loaded) (f *fleet, err error) {
+func (s *source) fleet(ctx context.Context, h *host) (f *fleet, err error) {
 	f = newFleet(h, nil)
 	if len(s.paths) == 0 {
-		if kagent == nil {
-			kagent = &revision.Loaded{}
-			if kagent.Revision, err = s.compiled(); err != nil {
+		rev := h.process.Revision
+		if h.process.Mode == kagent.Off {
+			if rev, err = s.compiled(); err != nil {
 				return nil, err
 			}
-		} else {
-			for _, warning := range configWarnings(kagent, h.controller != nil) {
-				h.logger.Warn(warning)
-			}
 		}
-		f.current.Store(&[]*revision.Revision{kagent.Revision})
-		return f, h.prepare(ctx, kagent.Revision)
+		for _, warning := range h.process.Warnings() {
+			h.logger.Warn(warning)
+		}
+		f.current.Store(&[]*revision.Revision{rev})
+		return f, h.prepare(ctx, rev)
 	}
 	if f.set, err = s.load(manifest.Run); err != nil {
 		return nil, err

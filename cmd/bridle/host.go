@@ -10,9 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 
-	"github.com/bridle/bridle/internal/controller"
+	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/telemetry"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/providers"
@@ -21,7 +20,6 @@ import (
 	"github.com/bridle/bridle/snapshot"
 	"github.com/bridle/bridle/toolbridge"
 	"github.com/bridle/bridle/toolbridge/memory"
-	"github.com/bridle/bridle/toolbridge/sharelinks"
 	"github.com/bridle/bridle/toolbridge/skills"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
@@ -29,19 +27,19 @@ import (
 // A host is a runtime with all that it runs on.
 type host struct {
 	*runtime.Runtime
-	location   string // of the store
-	store      snapshot.Store
-	logger     *slog.Logger
-	telemetry  *telemetry.Telemetry
-	bridge     *toolbridge.Bridge
-	skills     *skills.Library
-	controller *controller.Client // for memory and share links; nil unless under kagent's TaskStore
+	location  string // of the store
+	store     snapshot.Store
+	logger    *slog.Logger
+	telemetry *telemetry.Telemetry
+	bridge    *toolbridge.Bridge
+	skills    *skills.Library
+	process   *kagent.Process
 }
 
 // hostOptions is what differs between commands. The zero value suits one that a person watches.
 type hostOptions struct {
-	// kagent is the config that kagent's environment gave, if the agent came from there.
-	kagent *revision.Loaded
+	// process is what kagent decides. Nil means that the agents come from elsewhere.
+	process *kagent.Process
 	// server logs every turn. Other commands show turns themselves, and log them only when --log-level asks.
 	server bool
 	// adjust has the last word on the runtime's options. It may be nil.
@@ -50,8 +48,9 @@ type hostOptions struct {
 
 // newHost wires a runtime. It opens no file and no connection. Close the host when no turn is running.
 func (s *settings) newHost(opts hostOptions) (_ *host, err error) {
-	h, kagent := &host{}, cmp.Or(opts.kagent, &revision.Loaded{Revision: &revision.Revision{}})
-	level := cmp.Or(s.logLevel, kagent.Runtime.LogLevel)
+	process := cmp.Or(opts.process, kagent.None(os.LookupEnv))
+	h := &host{process: process}
+	level := cmp.Or(s.logLevel, process.Runtime.LogLevel)
 	logTurns := opts.server || level != ""
 	if !logTurns {
 		level = "warn"
@@ -60,22 +59,22 @@ func (s *settings) newHost(opts hostOptions) (_ *host, err error) {
 		return nil, err
 	}
 	tuneCollector(h.logger)
-	if h.location, err = s.storeLocation(opts.kagent); err != nil {
+	if h.location, err = s.storeLocation(process); err != nil {
 		return nil, err
 	}
-	if h.store, err = snapshot.Open(h.location, os.LookupEnv); err != nil {
+	if h.store, err = process.OpenStore(h.location); err != nil {
 		return nil, err
 	}
-	h.telemetry, err = telemetry.New(telemetryEnv(kagent.Runtime.Telemetry), &telemetry.Options{
-		Name: kagent.Revision.Name, Namespace: kagent.Revision.Namespace, Version: version(),
-		Snapshotted: underTaskStore(kagent), Logger: h.logger,
+	h.telemetry, err = telemetry.New(process.TelemetryEnv(), &telemetry.Options{
+		Name: process.Revision.Name, Namespace: process.Revision.Namespace, Version: version(),
+		Snapshotted: process.Mode == kagent.Actor, Logger: h.logger,
 	})
 	if err != nil {
 		return nil, err
 	}
 	s.models.Logger, s.models.Env = h.logger, os.LookupEnv
 	options := &runtime.Options{
-		Env: os.LookupEnv, Limits: s.limits, Exclusive: underTaskStore(kagent),
+		Env: os.LookupEnv, Limits: s.limits, Exclusive: process.Mode == kagent.Actor, Subagents: s.subagents,
 		Models:         func(config *revision.Model) (model.Model, error) { return providers.New(config, &s.models) },
 		TracerProvider: h.telemetry.TracerProvider, MeterProvider: h.telemetry.MeterProvider,
 		CaptureContent: h.telemetry.CaptureContent, MaxCaptureBytes: h.telemetry.MaxCaptureBytes,
@@ -86,9 +85,7 @@ func (s *settings) newHost(opts hostOptions) (_ *host, err error) {
 	if options.Fallback, err = s.fallbackModel(); err != nil {
 		return nil, err
 	}
-	if err := h.wireTools(s, opts.kagent, options); err != nil {
-		return nil, err
-	}
+	h.wireTools(s, options)
 	if opts.adjust != nil {
 		opts.adjust(options)
 	}
@@ -118,59 +115,28 @@ func (s *settings) fallbackModel() (model.Model, error) {
 	return fallback, nil
 }
 
-func (h *host) wireTools(s *settings, kagent *revision.Loaded, options *runtime.Options) (err error) {
-	data, cache := s.folders(h.location, kagent)
-	laterKagent := kagent != nil && kagent.Generation != revision.GenerationA
-	unattended := *cmp.Or(s.unattended, new(underTaskStore(kagent)))
+func (h *host) wireTools(s *settings, options *runtime.Options) {
+	data, cache := s.folders(h.location, h.process)
+	place := h.process.Workspace
+	place.Unattended = *cmp.Or(s.unattended, &place.Unattended)
+	place.Always = *cmp.Or(s.workspaceTools, &place.Always)
 	h.skills = skills.New(cache, &skills.Options{
 		DataDir: filepath.Join(data, "plugins"), Env: os.LookupEnv,
-		StartServers: s.startServers || unattended || kagent != nil, // kagent's config can name any command itself
+		StartServers: s.startServers || place.Unattended || h.process.Mode != kagent.Off, // kagent's config can name any command itself
 	})
-	var sharedSkills string
-	if underTaskStore(kagent) {
-		sharedSkills = "/skills"
-	}
-	fileSearch, _ := strconv.ParseBool(os.Getenv("KAGENT_ENABLE_FILE_SEARCH_TOOLS")) // as in kagent, all else is off
-	workspaces := workspace.New(filepath.Join(data, "workspaces"), &workspace.Options{
-		Skills: h.skills.Folders, Env: os.LookupEnv, PassEnv: s.passEnv, FileSearch: fileSearch || laterKagent,
-		Always: *cmp.Or(s.workspaceTools, &laterKagent), Unattended: unattended, SharedSkills: sharedSkills,
-	})
-	backend := memory.InStore(h.store)
-	if underTaskStore(kagent) {
-		h.controller, err = controller.New(kagent.Runtime.ControlPlaneURL, &controller.Options{IdentityDir: s.identityDir, RuntimeV1: laterKagent})
-		if err != nil {
-			return err
-		}
-		backend = memory.InKagent(h.controller)
-	}
-	memories := memory.New(backend, func(config *revision.Model) (model.Embedder, error) { return providers.NewEmbedder(config, &s.models) })
+	place.Skills, place.Env, place.PassEnv = h.skills.Folders, os.LookupEnv, s.passEnv
+	workspaces := workspace.New(filepath.Join(data, "workspaces"), &place)
+	embedder := func(config *revision.Model) (model.Embedder, error) { return providers.NewEmbedder(config, &s.models) }
+	memories := memory.New(h.process.Memories(h.store), embedder)
 
 	tools := s.tools
-	tools.Env, tools.Identity = os.LookupEnv, identityOf(kagent)
+	tools.Env, tools.Identity = os.LookupEnv, h.process.Identity()
 	tools.Sources = func(agent *revision.Agent) []toolbridge.Source {
-		sources := []toolbridge.Source{
-			h.skills.Source(agent), workspaces.Source(agent), memories.Source(agent),
-			sharelinks.Source(agent, h.controller, os.Getenv("KAGENT_UI_URL")),
-		}
+		sources := []toolbridge.Source{h.skills.Source(agent), workspaces.Source(agent), memories.Source(agent), h.process.Tools(agent)}
 		return slices.DeleteFunc(sources, func(source toolbridge.Source) bool { return source == nil })
 	}
 	h.bridge = toolbridge.New(&tools)
 	options.Tools, options.Deleted = h.bridge.Toolbox, workspaces.Remove
-	return nil
-}
-
-// identityOf says what tools learn of the caller: what kagent's config says, else its variables.
-func identityOf(kagent *revision.Loaded) toolbridge.Identity {
-	identity := toolbridge.ReadIdentity(os.LookupEnv)
-	if kagent == nil {
-		return identity
-	}
-	config := kagent.Runtime.TokenPropagation
-	identity.PropagateToken = identity.PropagateToken || config.Enabled
-	if config.STSWellKnownURI != "" {
-		identity.STSWellKnownURI, identity.STSResources, identity.STSAudiences = config.STSWellKnownURI, config.Resources, config.Audiences
-	}
-	return identity
 }
 
 // prepare reports whether a revision can run here, and fetches its skills. It contacts no model or MCP server.
@@ -194,7 +160,7 @@ func (h *host) prepare(ctx context.Context, rev *revision.Revision) error {
 func (h *host) beforeFreeze(ctx context.Context) {
 	h.telemetry.Flush(ctx)
 	h.bridge.Disconnect()
-	h.controller.Disconnect()
+	h.process.Disconnect()
 }
 
 // Close ends tool servers, and finishes writing to the store and the collector.

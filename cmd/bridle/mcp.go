@@ -56,7 +56,7 @@ running Bridle or kagent controller, and BRIDLE_TOKEN, if set, is sent as a bear
 				return err
 			}
 			defer h.Close()
-			agents, err := src.fleet(ctx, h, nil)
+			agents, err := src.fleet(ctx, h)
 			if err != nil {
 				return err
 			}

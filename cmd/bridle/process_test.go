@@ -72,12 +72,12 @@ func TestUnderKagent(t *testing.T) {
 			database := "sqlite+aiosqlite:///" + filepath.Join(p.dir, "data", "sessions.db")
 			env := []string{
 				"KAGENT_API_URL=" + controller.URL, "KAGENT_NAME=desk", "KAGENT_NAMESPACE=ops", "BRIDLE_WORKSPACE_TOOLS=true",
-				fmt.Sprintf(`KAGENT_CONFIG_JSON={"model":{"type":"openai","model":"m","base_url":%q},"session_db_url":%q,"share_tools":true,`+
+				fmt.Sprintf(`KAGENT_CONFIG_JSON={"model":{"type":"openai","model":"m","base_url":%q},"session_db_url":%q,`+
 					`"http_tools":[{"params":{"url":%q}}]}`, p.model, database, p.mcp),
 			}
 			if later {
 				env = []string{fmt.Sprintf(`KAGENT_CONFIG_JSON={"runtime":{"control_plane_url":%q,"name":"desk","namespace":"ops"},`+
-					`"agent":{"model":{"model":"m","openai":{"base_url":%q}},"session_db_url":%q,"share_tools":true,"http_tools":[{"params":{"url":%q}}]}}`,
+					`"agent":{"model":{"model":"m","openai":{"base_url":%q}},"session_db_url":%q,"http_tools":[{"params":{"url":%q}}]}}`,
 					controller.URL, p.model, database, p.mcp)}
 			}
 			env = append(env, "BRIDLE_READY_PORT=0", "BRIDLE_IDENTITY_DIR="+controller.IdentityDir)
@@ -109,7 +109,6 @@ func TestUnderKagent(t *testing.T) {
 			}
 			ask("call get_pods {}", "got 3 pods")
 			ask(`call bash {"command":"echo sandboxed | tee kept"}`, "got sandboxed")
-			ask("call create_share_link {}", "/agents/ops/desk/chat/"+session.ID+"?share=")
 			rig.Must(t, controller.AwaitDisconnect(t.Context()))
 
 			rig.Must(t, first.Process.Kill())

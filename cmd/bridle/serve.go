@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"net/http"
 	"os"
@@ -19,14 +18,11 @@ import (
 	"github.com/bridle/bridle/internal/clock"
 	"github.com/bridle/bridle/internal/conversation"
 	"github.com/bridle/bridle/internal/frontdoor"
-	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/internal/kagent"
+	"github.com/bridle/bridle/internal/telemetry"
 )
 
-const (
-	defaultPort = "8080"
-	// kagentReadyPort is where Substrate probes.
-	kagentReadyPort = "8081"
-)
+const defaultPort = "8080"
 
 // A serving is one run of the serve command.
 type serving struct {
@@ -35,7 +31,7 @@ type serving struct {
 	bind, port string
 	noAuth     bool
 
-	kagent *revision.Loaded // nil for manifests and --revision
+	process *kagent.Process
 }
 
 func newServe(s *settings) *cobra.Command {
@@ -68,10 +64,9 @@ KAGENT_CONFIG_JSON or the config directory, listens on all interfaces, and answe
 func (v *serving) serve(ctx context.Context) (err error) {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	if !v.source.given() {
-		if v.kagent, err = v.source.kagent(); err != nil {
-			return err
-		}
+	v.process, err = v.startProcess(ctx)
+	if err != nil {
+		return err
 	}
 	// The port is bound first: a client that comes early then waits in the backlog, and Ready implies it.
 	listener, err := v.listen(ctx)
@@ -79,12 +74,12 @@ func (v *serving) serve(ctx context.Context) (err error) {
 		return err
 	}
 	defer listener.Close()
-	h, err := v.newHost(hostOptions{kagent: v.kagent, server: true})
+	h, err := v.newHost(hostOptions{process: v.process, server: true})
 	if err != nil {
 		return err
 	}
 	defer h.Close()
-	agents, err := v.source.fleet(ctx, h, v.kagent)
+	agents, err := v.source.fleet(ctx, h)
 	if err != nil {
 		return err
 	}
@@ -93,11 +88,11 @@ func (v *serving) serve(ctx context.Context) (err error) {
 		return err
 	}
 	address := cmp.Or(v.publicURL, urlOf(listener))
-	if !underTaskStore(v.kagent) { // there, every turn must go through the controller
+	if v.process.Controller == nil { // there, every turn must go through the controller
 		server.Handle("/mcp", mcpHandler(h, agents, address))
 	}
 	facts := []any{"url", urlOf(listener), "agents", len(agents.revisions()), "store", h.location}
-	if v.kagent != nil {
+	if v.process.ReadyPort != "" {
 		ready, err := v.serveReadiness(ctx, server.Readiness())
 		if err != nil {
 			return err
@@ -106,18 +101,30 @@ func (v *serving) serve(ctx context.Context) (err error) {
 		facts = append(facts, "ready", urlOf(ready))
 	}
 	go agents.watch(ctx)
-	if v.sessionTTL > 0 && !underTaskStore(v.kagent) {
+	if v.sessionTTL > 0 && v.process.Controller == nil {
 		go expireSessions(ctx, h, v.sessionTTL)
 	}
 	h.logger.Info("serving", facts...)
 	return server.Serve(ctx, listener)
 }
 
+// startProcess takes kagent's config, unless a flag names the agents.
+func (v *serving) startProcess(ctx context.Context) (*kagent.Process, error) {
+	if v.source.given() {
+		return kagent.None(os.LookupEnv), nil
+	}
+	logger, err := telemetry.NewLogger(os.Stderr, v.logLevel, v.logFormat)
+	if err != nil {
+		return nil, err
+	}
+	return v.source.kagent(ctx, kagent.Options{DataDir: v.dataDir, IdentityDir: v.identityDir, Logger: logger})
+}
+
 func (v *serving) listen(ctx context.Context) (net.Listener, error) {
-	if v.kagent != nil {
-		v.bind = cmp.Or(v.bind, v.kagent.Runtime.Host)
-		if v.port == "" && v.kagent.Runtime.Port != 0 {
-			v.port = strconv.Itoa(v.kagent.Runtime.Port)
+	if v.process.Mode != kagent.Off {
+		v.bind = cmp.Or(v.bind, v.process.Runtime.Host)
+		if v.port == "" && v.process.Runtime.Port != 0 {
+			v.port = strconv.Itoa(v.process.Runtime.Port)
 		}
 	} else {
 		v.bind, v.port = cmp.Or(v.bind, "127.0.0.1"), cmp.Or(v.port, os.Getenv("PORT"))
@@ -126,9 +133,9 @@ func (v *serving) listen(ctx context.Context) (net.Listener, error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w; check --host, --port and PORT", err)
-	case v.token != "" && underTaskStore(v.kagent):
+	case v.token != "" && v.process.Controller != nil:
 		return nil, errors.New("kagent's gateway does not send BRIDLE_TOKEN, so every call would be refused: take it out of the Harness")
-	case v.token == "" && v.kagent == nil && !address.IP.IsLoopback() && !v.noAuth:
+	case v.token == "" && v.process.Mode == kagent.Off && !address.IP.IsLoopback() && !v.noAuth:
 		return nil, fmt.Errorf("whoever reaches %s could use the agents' tools: set BRIDLE_TOKEN, or pass --no-auth if something in front checks callers", address)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address.String())
@@ -142,24 +149,19 @@ func (v *serving) serverOptions(h *host, listener net.Listener, root string) *a2
 	local := listener.Addr().(*net.TCPAddr).IP.IsLoopback()
 	opts := &a2aserver.Options{
 		// A proxy in front passes on its own name, which a token makes as safe as any other address.
-		Guard: a2aserver.Guard{Token: v.token, AnyHost: !local || underTaskStore(v.kagent) || v.publicURL != "" && (v.token != "" || v.noAuth)},
-		Root:  root, PublicURL: v.publicURL, MaxRequestBytes: v.maxRequestBytes, DrainTimeout: v.drainTimeout,
+		Guard: a2aserver.Guard{Token: v.token, AnyHost: !local || v.process.Controller != nil || v.publicURL != "" && (v.token != "" || v.noAuth)},
+		Root:  root, PublicURL: v.publicURL, MaxRequestBytes: cmp.Or(v.maxRequestBytes, v.process.MaxRequestBytes()), DrainTimeout: v.drainTimeout,
 		Logger: h.logger, TracerProvider: h.telemetry.TracerProvider,
 	}
-	if v.kagent != nil && v.kagent.Runtime.MaxContentLength != nil && opts.MaxRequestBytes == 0 {
-		opts.MaxRequestBytes = int(min(cmp.Or(*v.kagent.Runtime.MaxContentLength, math.MaxInt32), math.MaxInt32))
-	}
-	if underTaskStore(v.kagent) {
-		opts.Kagent = &a2aserver.Kagent{
-			URL: v.kagent.Runtime.ControlPlaneURL, IdentityDir: v.identityDir,
-			RuntimeV1: v.kagent.Generation != revision.GenerationA, BeforeSettle: h.beforeFreeze,
-		}
+	if controller := v.process.Controller; controller != nil {
+		controller.BeforeSettle = h.beforeFreeze
+		opts.Kagent = controller
 	}
 	return opts
 }
 
 func (v *serving) serveReadiness(ctx context.Context, readiness http.Handler) (net.Listener, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(v.bind, cmp.Or(v.readyPort, kagentReadyPort)))
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(v.bind, cmp.Or(v.readyPort, v.process.ReadyPort)))
 	if err != nil {
 		return nil, fmt.Errorf("the readiness port: %w; BRIDLE_READY_PORT picks another", err)
 	}

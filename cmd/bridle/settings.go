@@ -23,9 +23,10 @@ type settings struct {
 	store, dataDir, cacheDir string
 	logLevel, logFormat      string
 
-	limits runtime.Limits
-	models model.Options
-	tools  toolbridge.Options
+	subagents revision.Mode
+	limits    runtime.Limits
+	models    model.Options
+	tools     toolbridge.Options
 
 	fallback                 *revision.Model
 	fallbackURL, fallbackKey string
@@ -69,6 +70,7 @@ func (s *settings) all() []setting {
 		{variable: "BRIDLE_IDENTITY_DIR", parse: into(&s.identityDir, anyText)},
 		{variable: "BRIDLE_MAX_REQUEST_BYTES", parse: into(&s.maxRequestBytes, size)},
 
+		{variable: "BRIDLE_SUBAGENTS", parse: into(&s.subagents, revision.ParseMode)},
 		{variable: "BRIDLE_MAX_STEPS", parse: into(&s.limits.Steps, count)},
 		{variable: "BRIDLE_MAX_TOKENS", parse: into(&s.limits.Tokens, count)},
 		{variable: "BRIDLE_TURN_TIMEOUT", parse: into(&s.limits.Time, duration)},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/manifest"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -126,11 +128,11 @@ func (s *source) one(mode manifest.Mode) (*revision.Revision, error) {
 // compiled returns the agent of --revision or of kagent's config.
 func (s *source) compiled() (rev *revision.Revision, err error) {
 	if s.revision == "" {
-		loaded, err := s.kagent()
+		loaded, err := s.kagent(context.Background(), kagent.Options{DataDir: os.Getenv("BRIDLE_DATA_DIR")})
 		if err != nil {
 			return nil, err
 		}
-		for _, warning := range configWarnings(loaded, false) {
+		for _, warning := range loaded.Warnings() {
 			warnf("%s", warning)
 		}
 		return loaded.Revision, nil
@@ -157,24 +159,13 @@ func (s *source) compiled() (rev *revision.Revision, err error) {
 	return rev, nil
 }
 
-// configWarnings says what kagent's config asks for and does not get.
-func configWarnings(config *revision.Loaded, hasController bool) []string {
-	warnings := slices.Clone(config.Warnings)
-	if len(config.Unknown) > 0 {
-		warnings = append(warnings, "the config has keys that Bridle does not know: "+strings.Join(config.Unknown, ", "))
-	}
-	if config.Revision.Config.ShareTools && !hasController {
-		warnings = append(warnings, "share_tools has no effect without kagent's controller, which keeps the links")
-	}
-	return warnings
-}
-
 // kagent reads the config that kagent's environment or the config directory holds.
-func (s *source) kagent() (*revision.Loaded, error) {
+func (s *source) kagent(ctx context.Context, opts kagent.Options) (*kagent.Process, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	loaded, err := revision.Load(os.LookupEnv, s.configDir)
+	opts.Env, opts.ConfigDir = os.LookupEnv, s.configDir
+	loaded, err := kagent.Start(ctx, &opts)
 	if errors.Is(err, revision.ErrNoConfig) {
 		return nil, fmt.Errorf("%w\nName manifests with -f PATH, or a compiled agent with --revision FILE. \"bridle --help\" has examples", err)
 	} else if err != nil {

@@ -45,8 +45,8 @@ func TestArrowsPointOneWay(t *testing.T) {
 		"runtime/revision":   {"runtime", "model", "toolbridge", "snapshot", "a2aserver"},
 		"snapshot":           {"runtime", "runtime/transcript", "model", "toolbridge", "a2aserver"},
 		"model":              {"runtime", "toolbridge", "snapshot", "a2aserver"},
-		"toolbridge":         {"runtime", "a2aserver"},
-		"runtime":            {"a2aserver", "internal/manifest"},
+		"toolbridge":         {"runtime", "a2aserver", "internal/kagent"},
+		"runtime":            {"a2aserver", "internal/manifest", "internal/kagent"},
 		"cmd":                {"internal/scripted", "internal/testmcp", "internal/kagenttest", "internal/rig"},
 	} {
 		for name, imported := range deps {
@@ -64,7 +64,7 @@ func TestArrowsPointOneWay(t *testing.T) {
 
 func TestLibrariesHaveOneOwner(t *testing.T) {
 	owners := map[string][]string{
-		"google.golang.org/adk":                  {"runtime"},
+		"google.golang.org/adk":                  {"runtime", "internal/kagent"},
 		"github.com/sashabaranov/go-openai":      {"model"},
 		"github.com/anthropics":                  {"model"},
 		"github.com/aws":                         {"model"},

@@ -21,11 +21,17 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bridle/bridle/internal/controller"
-	"github.com/bridle/bridle/internal/controller/controllerpb"
+	"github.com/bridle/bridle/internal/kagent/controllerpb"
 )
 
-const atespace = "agents"
+// These are written out again, so that a slip in the client's own shows.
+const (
+	atespace       = "agents"
+	packageAlpha   = "kagent.api.v1alpha1"
+	packageRuntime = "kagent.runtime.v1"
+	headerIdentity = "x-kagent-insecure-runtime-identity"
+	maxMessage     = 16 << 20
+)
 
 // Options configures a Controller.
 type Options struct {
@@ -48,7 +54,6 @@ type Controller struct {
 	calls     []string
 	refusals  []error
 	memories  []*controllerpb.MemoryInput
-	shares    []*controllerpb.Share
 	conns     int
 	intercept Interceptor
 }
@@ -70,7 +75,7 @@ func Start(identityDir string, opts *Options) (*Controller, error) {
 	if opts != nil {
 		c.opts = *opts
 	}
-	c.server = grpc.NewServer(grpc.UnknownServiceHandler(c.serve), grpc.MaxRecvMsgSize(controller.MaxMessage), grpc.StatsHandler(connCounter{c}))
+	c.server = grpc.NewServer(grpc.UnknownServiceHandler(c.serve), grpc.MaxRecvMsgSize(maxMessage), grpc.StatsHandler(connCounter{c}))
 	go func() { _ = c.server.Serve(listener) }() // ends with Close
 	return c, nil
 }
@@ -159,15 +164,12 @@ func (c *Controller) serve(_ any, stream grpc.ServerStream) error {
 		"CreateTask": &controllerpb.CreateTaskRequest{}, "GetTask": &controllerpb.GetTaskRequest{},
 		"UpdateTask": &controllerpb.UpdateTaskRequest{}, "SettleTask": &controllerpb.SettleTaskRequest{},
 	}[method]
-	protoPackage := controller.PackageAlpha
+	protoPackage := packageAlpha
 	if c.opts.RuntimeV1 {
-		protoPackage = controller.PackageRuntime
+		protoPackage = packageRuntime
 	}
 	if service == "/"+protoPackage+".MemoryService/" && (method == "AddSession" || method == "Search") {
 		return c.serveMemory(method, stream)
-	}
-	if service == "/"+controller.PackageAlpha+".SessionService/" {
-		return c.serveShares(method, stream)
 	}
 	if request == nil || service != "/"+protoPackage+".TaskStoreService/" {
 		return status.Errorf(codes.Unimplemented, "unknown method %s", fullMethod)
@@ -216,7 +218,7 @@ func (c *Controller) apply(ctx context.Context, request sessionRequest) (proto.M
 }
 
 func (c *Controller) authenticate(ctx context.Context, sessionID string) (*Session, error) {
-	identity := metadata.ValueFromIncomingContext(ctx, controller.HeaderIdentity)
+	identity := metadata.ValueFromIncomingContext(ctx, headerIdentity)
 	hasToken := slices.Equal(metadata.ValueFromIncomingContext(ctx, "authorization"), []string{"Bearer placeholder"})
 	s := c.sessions[sessionID]
 	switch {

@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/controller"
 )
 
 // A Gateway calls one runtime for one Session as kagent's gateway does: over gRPC, with one connection a call.
@@ -57,7 +56,7 @@ func (s *Session) Settled(ctx context.Context, id a2a.TaskID) (task *a2a.Task, e
 
 func (g Gateway) dial() (a2aclient.Transport, a2aclient.ServiceParams, error) {
 	conn, err := grpc.NewClient("passthrough:///"+g.Addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithNoProxy(), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(controller.MaxMessage)))
+		grpc.WithNoProxy(), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
 	if err != nil {
 		return nil, nil, err
 	}

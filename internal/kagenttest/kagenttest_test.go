@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/bridle/bridle/internal/controller"
+	"github.com/bridle/bridle/internal/kagent"
 )
 
 // A double that accepted everything would let any runtime pass.
@@ -24,7 +24,7 @@ func TestTheDoubleEnforcesTheRules(t *testing.T) {
 	defer double.Close()
 	session, err := double.NewSession()
 	must(err)
-	client, err := controller.New(double.URL, &controller.Options{IdentityDir: double.IdentityDir})
+	client, err := kagent.NewClient(&kagent.Controller{URL: double.URL, IdentityDir: double.IdentityDir})
 	must(err)
 	defer client.Disconnect()
 

@@ -3,7 +3,7 @@ package kagenttest
 import (
 	"google.golang.org/grpc"
 
-	"github.com/bridle/bridle/internal/controller/controllerpb"
+	"github.com/bridle/bridle/internal/kagent/controllerpb"
 )
 
 // serveMemory is a MemoryService whose search finds all that an agent has saved for a user.

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bridle/bridle/internal/controller/controllerpb"
+	"github.com/bridle/bridle/internal/kagent/controllerpb"
 )
 
 // A Session is one conversation of kagent's, with the tasks stored for it.

@@ -27,6 +27,7 @@ type Agent struct {
 	ShareTools    bool           `json:"share_tools,omitzero"`
 	SessionDBURL  string         `json:"session_db_url,omitzero"`
 
+	Mode         Mode         `json:"mode,omitzero"`             // of a subagent
 	Isolated     bool         `json:"isolate_sessions,omitzero"` // ours: a subagent forgets earlier calls
 	BuiltinTools BuiltinTools `json:"builtin_tools,omitzero"`    // ours here; kagent's later format has it in "runtime"
 }
@@ -81,6 +82,8 @@ type MCPServer struct {
 	Tools          []string  `json:"tools,omitzero"` // empty allows all
 	Approval       Approval  `json:"require_approval,omitzero"`
 	AllowedHeaders []string  `json:"allowed_headers,omitzero"`
+	// TokenPassthrough signs in with the caller's bearer token, and with nothing else.
+	TokenPassthrough bool `json:"token_passthrough,omitzero"`
 }
 
 // MCPParams says how to connect to an MCPServer. Timeouts are seconds, and zero means unset.

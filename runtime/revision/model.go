@@ -49,6 +49,9 @@ type Model struct {
 	PromptCaching       bool              `json:"prompt_caching,omitzero"`
 	CacheTTL            string            `json:"cache_ttl,omitzero"`
 
+	// StrictOutput says whether OpenAI's formats mark an output schema as strict. Nil does if the schema allows it.
+	StrictOutput *bool `json:"strict_output_schema,omitzero"`
+
 	// Timeouts are whole seconds.
 	Timeout        int `json:"timeout,omitzero"`
 	ReadTimeout    int `json:"read_timeout,omitzero"`

@@ -15,14 +15,13 @@ import (
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
-	"github.com/bridle/bridle/toolbridge/internal/builtin"
 )
 
 // These are kagent's numbers. Its database takes no other length of vector.
 const (
 	dimensions     = 768
-	maxMatches     = 5
-	minScore       = 0.3
+	MaxMatches     = 5
+	MinScore       = 0.3
 	defaultTTLDays = 15
 )
 
@@ -32,24 +31,26 @@ const (
 	recallTimeout   = 5 * time.Second
 )
 
-// A Backend keeps memories. [InStore] and [InKagent] make one.
+// A Backend keeps memories. [InStore] makes one.
 type Backend interface {
-	add(ctx context.Context, who owner, m memory) error
-	// search returns the best matches first. It calls query only if there may be something to find.
-	search(ctx context.Context, who owner, model string, query func() ([]float32, error)) ([]match, error)
+	Add(ctx context.Context, who Owner, m Memory) error
+	// Search returns the best matches first. It calls query only if there may be something to find.
+	Search(ctx context.Context, who Owner, model string, query func() ([]float32, error)) ([]Match, error)
 }
 
-// An owner is an agent, as "namespace/name", and a user.
-type owner struct{ app, user string }
+// An Owner is an agent, as "namespace/name", and a user.
+type Owner struct{ App, User string }
 
-type memory struct {
-	content string
-	model   string
-	vector  []float32 // of unit length
-	ttlDays int       // zero for the backend's default
+// A Memory is a text that is to be kept.
+type Memory struct {
+	Content string
+	Model   string
+	Vector  []float32 // of unit length
+	TTLDays int       // zero for the backend's default
 }
 
-type match struct {
+// A Match is a memory that a search found.
+type Match struct {
 	Content string `json:"content"`
 	Saved   string `json:"saved,omitzero"` // a date
 }
@@ -75,10 +76,10 @@ func (m *Memories) Source(agent *revision.Agent) toolbridge.Source {
 		s.embedder, s.unusable = m.embedder(agent.Memory.Embedding)
 	}
 	s.tools = []*toolbridge.Tool{
-		builtin.Tool("save_memory",
+		toolbridge.NewTool("save_memory",
 			"Remember a fact, preference or finding for later conversations with this user. Make it understandable on its own.",
 			`{"type":"object","properties":{"content":{"type":"string"}},"required":["content"]}`, s.save),
-		builtin.Tool("load_memory", "Search what was remembered in earlier conversations with this user.",
+		toolbridge.NewTool("load_memory", "Search what was remembered in earlier conversations with this user.",
 			`{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}`, s.load),
 	}
 	return s
@@ -129,7 +130,7 @@ func (s *source) save(ctx context.Context, turn *toolbridge.Turn, call saveCall)
 	if err != nil {
 		return toolbridge.Outcome{}, err
 	}
-	err = s.backend.add(ctx, owner{turn.App, turn.Caller.User}, memory{content, s.config.Embedding.Model, vector, s.config.TTLDays})
+	err = s.backend.Add(ctx, Owner{turn.App, turn.Caller.User}, Memory{content, s.config.Embedding.Model, vector, s.config.TTLDays})
 	return toolbridge.Text("Saved to long-term memory."), err
 }
 
@@ -145,13 +146,13 @@ func (s *source) load(ctx context.Context, turn *toolbridge.Turn, call loadCall)
 	if err != nil {
 		return toolbridge.Outcome{}, err
 	}
-	return builtin.JSON(struct {
-		Memories []match `json:"memories"`
+	return toolbridge.JSON(struct {
+		Memories []Match `json:"memories"`
 	}{matches})
 }
 
-func (s *source) search(ctx context.Context, turn *toolbridge.Turn, query string) ([]match, error) {
-	return s.backend.search(ctx, owner{turn.App, turn.Caller.User}, s.config.Embedding.Model, func() ([]float32, error) {
+func (s *source) search(ctx context.Context, turn *toolbridge.Turn, query string) ([]Match, error) {
+	return s.backend.Search(ctx, Owner{turn.App, turn.Caller.User}, s.config.Embedding.Model, func() ([]float32, error) {
 		return s.embed(ctx, turn, runes.Cut(strings.TrimSpace(query), maxQueryBytes))
 	})
 }

@@ -42,8 +42,8 @@ type log struct {
 	expiring bool // some records have expired
 }
 
-func (l logs) read(ctx context.Context, who owner) (first, second *log, err error) {
-	name := sha256.Sum256(fmt.Appendf(nil, "%q%q", who.app, who.user))
+func (l logs) read(ctx context.Context, who Owner) (first, second *log, err error) {
+	name := sha256.Sum256(fmt.Appendf(nil, "%q%q", who.App, who.User))
 	first, second = &log{key: fmt.Sprintf("memory/%x/0", name)}, &log{key: fmt.Sprintf("memory/%x/1", name)}
 	var reads errgroup.Group
 	reads.Go(func() error { return l.fill(ctx, first) })
@@ -75,11 +75,11 @@ func (l logs) fill(ctx context.Context, log *log) error {
 	return nil
 }
 
-func (l logs) add(ctx context.Context, who owner, m memory) error {
+func (l logs) Add(ctx context.Context, who Owner, m Memory) error {
 	now := time.Now().UTC()
-	r := record{Content: m.content, Model: m.model, Saved: now, Expires: now.AddDate(0, 0, cmp.Or(m.ttlDays, defaultTTLDays))}
+	r := record{Content: m.Content, Model: m.Model, Saved: now, Expires: now.AddDate(0, 0, cmp.Or(m.TTLDays, defaultTTLDays))}
 	var err error
-	if r.Vector, err = binary.Append(nil, binary.LittleEndian, m.vector); err != nil {
+	if r.Vector, err = binary.Append(nil, binary.LittleEndian, m.Vector); err != nil {
 		return err
 	}
 	data, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))
@@ -104,7 +104,7 @@ func (l logs) add(ctx context.Context, who owner, m memory) error {
 	return ctx.Err()
 }
 
-func (l logs) search(ctx context.Context, who owner, model string, query func() ([]float32, error)) ([]match, error) {
+func (l logs) Search(ctx context.Context, who Owner, model string, query func() ([]float32, error)) ([]Match, error) {
 	first, second, err := l.read(ctx, who)
 	// The vectors of different models cannot be compared.
 	records := slices.DeleteFunc(append(first.live, second.live...), func(r record) bool { return r.Model != model })
@@ -125,15 +125,15 @@ func (l logs) search(ctx context.Context, who owner, model string, query func() 
 		if _, err := binary.Decode(r.Vector, binary.LittleEndian, vector); err != nil {
 			return nil, err
 		}
-		if score := dot(wanted, vector); score >= minScore {
+		if score := dot(wanted, vector); score >= MinScore {
 			near = append(near, scored{r, score})
 		}
 	}
 	slices.SortFunc(near, func(a, b scored) int { return cmp.Or(cmp.Compare(b.score, a.score), b.Saved.Compare(a.Saved)) })
-	var matches []match
+	var matches []Match
 	for _, r := range near {
-		if len(matches) < maxMatches && !slices.ContainsFunc(matches, func(m match) bool { return m.Content == r.Content }) {
-			matches = append(matches, match{r.Content, r.Saved.Format(time.DateOnly)})
+		if len(matches) < MaxMatches && !slices.ContainsFunc(matches, func(m Match) bool { return m.Content == r.Content }) {
+			matches = append(matches, Match{r.Content, r.Saved.Format(time.DateOnly)})
 		}
 	}
 	return matches, nil

@@ -11,13 +11,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/bridle/bridle/toolbridge"
-	"github.com/bridle/bridle/toolbridge/internal/builtin"
 )
 
 const maxListedFiles = 100
 
 func (s *source) listTool() *toolbridge.Tool {
-	return builtin.Tool("list_skills", "List the available skills, each with what it is for.", `{"type":"object","properties":{}}`,
+	return toolbridge.NewTool("list_skills", "List the available skills, each with what it is for.", `{"type":"object","properties":{}}`,
 		func(ctx context.Context, _ *toolbridge.Turn, _ struct{}) (toolbridge.Outcome, error) {
 			return toolbridge.Text(cmp.Or(s.library.loadForTurn(ctx, s.agent).list(), "No skill is available.")), nil
 		})
@@ -30,7 +29,7 @@ func (s *source) loadTool(list string) *toolbridge.Tool {
 		Name string `json:"name"`
 	}
 	quoted, _ := jsontext.AppendQuote(nil, "One of these skills:\n"+list) // Invalid UTF-8 is replaced.
-	return builtin.Tool("load_skill",
+	return toolbridge.NewTool("load_skill",
 		"Read a skill's instructions and the names of its files. When a skill fits the request, call this first and follow the instructions.",
 		`{"type":"object","properties":{"name":{"type":"string","description":`+string(quoted)+`}},"required":["name"]}`,
 		func(ctx context.Context, _ *toolbridge.Turn, a arguments) (toolbridge.Outcome, error) {
@@ -72,7 +71,7 @@ func (s *source) resourceTool() *toolbridge.Tool {
 		Skill string `json:"skill_name"`
 		Path  string `json:"resource_path"`
 	}
-	return builtin.Tool("load_skill_resource", "Read a text file of a skill.",
+	return toolbridge.NewTool("load_skill_resource", "Read a text file of a skill.",
 		`{"type":"object","properties":{"skill_name":{"type":"string"},`+
 			`"resource_path":{"type":"string","description":"A path inside the skill, such as references/api.md."}},"required":["skill_name","resource_path"]}`,
 		func(ctx context.Context, _ *toolbridge.Turn, a arguments) (toolbridge.Outcome, error) {

@@ -23,7 +23,7 @@ func (s *source) readTool() *toolbridge.Tool {
 		Offset int    `json:"offset"`
 		Limit  int    `json:"limit"`
 	}
-	return builtin.Tool("read_file",
+	return toolbridge.NewTool("read_file",
 		"Read a text file in the workspace, or a skill's file below skills/<name>/. Each line comes as NUMBER|TEXT.",
 		`{"type":"object","properties":{`+filePathSchema+`,"offset":{"type":"integer","description":"The first line to read, counted from 1."},`+
 			`"limit":{"type":"integer","description":"The most lines to read."}},"required":["file_path"]}`,
@@ -79,7 +79,7 @@ func (s *source) writeTool() *toolbridge.Tool {
 		Path    string  `json:"file_path"`
 		Content *string `json:"content"`
 	}
-	return builtin.Tool("write_file",
+	return toolbridge.NewTool("write_file",
 		"Create or overwrite a file in the workspace, making its folders as needed. Put results for the user in outputs/.",
 		`{"type":"object","properties":{`+filePathSchema+`,"content":{"type":"string"}},"required":["file_path","content"]}`,
 		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (toolbridge.Outcome, error) {
@@ -99,7 +99,7 @@ type edit struct {
 }
 
 func (s *source) editTool() *toolbridge.Tool {
-	return builtin.Tool("edit_file",
+	return toolbridge.NewTool("edit_file",
 		"Replace exact text in a file of the workspace. Leave out the line numbers that read_file adds.",
 		`{"type":"object","properties":{`+filePathSchema+`,"old_string":{"type":"string","description":"Must occur exactly once, unless replace_all is set."},`+
 			`"new_string":{"type":"string"},"replace_all":{"type":"boolean"}},"required":["file_path","old_string","new_string"]}`,

@@ -49,7 +49,7 @@ func (s *source) listTool() *toolbridge.Tool {
 	type arguments struct {
 		Path string `json:"path"`
 	}
-	return builtin.Tool("list_files",
+	return toolbridge.NewTool("list_files",
 		"List a folder of the workspace or of skills/. A folder's name ends in /, and a file's is followed by its size in bytes.",
 		`{"type":"object","properties":{`+pathSchema+`}}`,
 		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (toolbridge.Outcome, error) {
@@ -100,7 +100,7 @@ func (s *source) grepTool() *toolbridge.Tool {
 		Recursive  bool   `json:"recursive"`
 		IgnoreCase bool   `json:"ignore_case"`
 	}
-	return builtin.Tool("grep_file",
+	return toolbridge.NewTool("grep_file",
 		"Find the lines that match a regular expression (RE2 syntax) in the workspace or in skills/. Each comes as PATH:NUMBER:TEXT.",
 		`{"type":"object","properties":{"pattern":{"type":"string"},`+pathSchema+`,`+
 			`"recursive":{"type":"boolean","description":"Also search the folders inside a folder."},"ignore_case":{"type":"boolean"}},"required":["pattern"]}`,

@@ -28,7 +28,7 @@ type shellCall struct {
 }
 
 func (s *source) bashTool() *toolbridge.Tool {
-	tool := builtin.Tool("bash",
+	tool := toolbridge.NewTool("bash",
 		"Run a bash command in the workspace, where each skill's files are below skills/<name>/. "+
 			"Every call starts a new shell without input, and what it leaves running is stopped.",
 		`{"type":"object","properties":{"command":{"type":"string"},"description":{"type":"string","description":"What the command does, in a few words."},`+

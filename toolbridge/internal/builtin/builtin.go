@@ -1,8 +1,7 @@
-// Package builtin holds what the built-in tools share: typed arguments, JSON results and reading text.
+// Package builtin holds what the built-in tools share: reading files, and running commands.
 package builtin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,43 +9,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/bridle/bridle/runtime/transcript"
-	"github.com/bridle/bridle/toolbridge"
 )
-
-// Tool returns a tool whose arguments are decoded into an A. The model reads an error that run returns.
-func Tool[A any](name, description, schema string, run func(context.Context, *toolbridge.Turn, A) (toolbridge.Outcome, error)) *toolbridge.Tool {
-	return &toolbridge.Tool{
-		Spec: &transcript.ToolSpec{Name: name, Description: description, Schema: transcript.JSON(schema)},
-		Run: func(ctx context.Context, call *toolbridge.Call) toolbridge.Outcome {
-			var arguments A
-			if err := json.Unmarshal(call.Arguments, &arguments, jsontext.AllowInvalidUTF8(true)); err != nil {
-				return toolbridge.Errorf("%s: invalid arguments: %v", name, err)
-			}
-			outcome, err := run(ctx, call.Turn, arguments)
-			if err != nil {
-				return toolbridge.Errorf("%s: %v", name, err)
-			}
-			return outcome
-		},
-	}
-}
-
-// JSON returns a successful outcome that holds value.
-func JSON(value any) (toolbridge.Outcome, error) {
-	data, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return toolbridge.Outcome{}, err
-	}
-	outcome := toolbridge.Text(string(data))
-	outcome.Result.Structured = data
-	return outcome, nil
-}
 
 // ErrBinary means that a file does not hold text.
 var ErrBinary = errors.New("not a text file")

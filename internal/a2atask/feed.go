@@ -1,4 +1,4 @@
-package a2aserver
+package a2atask
 
 import (
 	"context"
@@ -13,9 +13,9 @@ import (
 // chunkInterval is how long streamed text is gathered after a chunk has been sent.
 const chunkInterval = 25 * time.Millisecond
 
-// A feed carries events to one client. Adding never blocks, and text that the client has yet to get is merged
+// A Feed carries events to one client. Adding never blocks, and text that the client has yet to get is merged
 // into one chunk, so that a slow client costs the turn nothing.
-type feed struct {
+type Feed struct {
 	wake chan struct{}
 
 	mu     sync.Mutex
@@ -25,7 +25,7 @@ type feed struct {
 	err    error
 }
 
-func newFeed() *feed { return &feed{wake: make(chan struct{}, 1)} }
+func newFeed() *Feed { return &Feed{wake: make(chan struct{}, 1)} }
 
 // openChunk returns the event if it is streamed text that more may follow.
 func openChunk(event a2a.Event) *a2a.TaskArtifactUpdateEvent {
@@ -35,7 +35,7 @@ func openChunk(event a2a.Event) *a2a.TaskArtifactUpdateEvent {
 	return nil
 }
 
-func (f *feed) add(events ...a2a.Event) {
+func (f *Feed) add(events ...a2a.Event) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, event := range events {
@@ -48,7 +48,7 @@ func (f *feed) add(events ...a2a.Event) {
 	}
 }
 
-func (f *feed) merge(event a2a.Event) bool {
+func (f *Feed) merge(event a2a.Event) bool {
 	next, ok := event.(*a2a.TaskArtifactUpdateEvent)
 	if !ok || !next.Append || next.LastChunk || len(f.queue) == 0 {
 		return false
@@ -65,7 +65,7 @@ func (f *feed) merge(event a2a.Event) bool {
 }
 
 // seal puts the merged text into the queue's last event. It copies, since other feeds share the event.
-func (f *feed) seal() {
+func (f *Feed) seal() {
 	if f.text.Len() == 0 {
 		return
 	}
@@ -77,7 +77,7 @@ func (f *feed) seal() {
 }
 
 // close ends the feed after the events so far, with err unless that is nil.
-func (f *feed) close(err error) {
+func (f *Feed) close(err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.closed {
@@ -87,7 +87,7 @@ func (f *feed) close(err error) {
 }
 
 // take empties the queue. While text is being gathered, it leaves one that holds nothing else.
-func (f *feed) take(gathering bool) (events []a2a.Event, closed bool, err error) {
+func (f *Feed) take(gathering bool) (events []a2a.Event, closed bool, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if gathering && !f.closed && len(f.queue) == 1 {
@@ -100,8 +100,8 @@ func (f *feed) take(gathering bool) (events []a2a.Event, closed bool, err error)
 	return events, f.closed, f.err
 }
 
-// events yields what is added until the feed is closed or ctx ends. It can be used once.
-func (f *feed) events(ctx context.Context) iter.Seq2[a2a.Event, error] {
+// Events yields what is added until the feed is closed or ctx ends. It can be used once.
+func (f *Feed) Events(ctx context.Context) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
 		defer f.close(nil)
 		var gathered <-chan time.Time // nil unless text is being gathered

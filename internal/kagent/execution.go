@@ -1,4 +1,4 @@
-package a2aserver
+package kagent
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/google/uuid"
 
+	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -22,8 +23,8 @@ const progressInterval = 500 * time.Millisecond
 // An execution holds the actor's slot, and takes one task to a settled state.
 type execution struct {
 	actor    *actor
-	call     *call
-	run      *run
+	call     *a2atask.Call
+	run      *a2atask.Run
 	session  *runtime.Session
 	record   record
 	stop     context.CancelFunc // cancels the turn; nil if it runs none
@@ -32,7 +33,7 @@ type execution struct {
 
 // assign takes the dispatch id of a send, and chooses the id of a new task.
 func (e *execution) assign(message *a2a.Message) {
-	if dispatch := e.call.caller.Header.Get(a2awire.HeaderDispatch); uuid.Validate(dispatch) == nil {
+	if dispatch := e.call.Caller.Header.Get(a2awire.HeaderDispatch); uuid.Validate(dispatch) == nil {
 		e.record.dispatch = dispatch
 	}
 	// The gateway finds a Session by task id alone, and clones of one snapshot may draw the same random bytes.
@@ -40,8 +41,8 @@ func (e *execution) assign(message *a2a.Message) {
 	e.record.id = cmp.Or(e.record.id, a2a.TaskID(uuid.NewSHA1(uuid.NameSpaceOID, []byte(seed)).String()))
 }
 
-func (e *execution) view(contextID string, entries ...*transcript.Entry) *view {
-	return newView(a2awire.Protobuf, newKagentLayout(), a2a.TaskInfo{TaskID: e.record.id, ContextID: contextID}, entries...)
+func (e *execution) view(contextID string, entries ...*transcript.Entry) *a2atask.View {
+	return a2atask.NewView(a2awire.Protobuf, newActorLayout(), a2a.TaskInfo{TaskID: e.record.id, ContextID: contextID}, entries...)
 }
 
 // close frees the slot, and the connection that would not survive a snapshot.
@@ -52,7 +53,7 @@ func (e *execution) close() {
 
 // address completes an input with who sends it, and in which Session.
 func (e *execution) address(in runtime.Input, contextID string) runtime.Input {
-	in.ContextID, in.Repin, in.Caller = contextID, true, e.call.caller
+	in.ContextID, in.Repin, in.Caller = contextID, true, e.call.Caller
 	in.Caller.User = cmp.Or(in.Caller.User, "A2A_USER_"+contextID)
 	return in
 }
@@ -69,28 +70,28 @@ func (e *execution) send(ctx context.Context, message *a2a.Message, in runtime.I
 	if err != nil {
 		return err
 	}
-	e.call.noteSegment(first)
+	e.call.NoteSegment(first)
 
 	// The controller accepts the message before the transcript does, so one that the gateway sends again is there once.
 	accepted := e.view(message.ContextID, slices.Concat(earlier, []*transcript.Entry{first})...)
 	if err := e.accept(waiting, whole(accepted, message, in.Parts)); err != nil {
 		// The save may have landed. The caller is answered first, which revokes the dispatch and so fences a late one.
 		if undoing = mayHaveLanded(err); undoing {
-			e.actor.launch(newRun(), func() error { return e.undo(context.WithoutCancel(ctx)) })
+			e.actor.work.Launch(a2atask.NewRun(), func() error { return e.undo(context.WithoutCancel(ctx)) })
 		}
 		return fromController(err)
 	}
 
-	last, err := e.work(ctx, in, first.Started != nil, func(first *transcript.Entry) (*view, error) {
+	last, err := e.work(ctx, in, first.Started != nil, func(first *transcript.Entry) (*a2atask.View, error) {
 		return e.view(message.ContextID, slices.Concat(earlier, []*transcript.Entry{first})...), nil
 	})
-	if !isClosed(e.run.started) {
-		e.run.begin(accepted)
+	if !a2atask.IsClosed(e.run.Started()) {
+		e.run.Begin(accepted)
 	}
 	if err != nil {
 		last = e.endFor(ctx, err)
 	}
-	task, events := e.run.withhold(last)
+	task, events := e.run.Withhold(last)
 	return e.conclude(ctx, task, events)
 }
 
@@ -100,7 +101,7 @@ func (e *execution) prepare(message *a2a.Message, in *runtime.Input) (waiting *a
 	first = &transcript.Entry{Time: time.Now()}
 	if message.TaskID == "" {
 		if len(in.Decisions) > 0 {
-			return nil, nil, nil, invalid("an answer needs the id of the task that waits for it")
+			return nil, nil, nil, a2atask.Invalid("an answer needs the id of the task that waits for it")
 		}
 		in.NewTaskID = string(e.record.id)
 		first.Started = &transcript.Started{TaskID: in.NewTaskID, MessageID: in.MessageID, Parts: in.Parts}
@@ -120,16 +121,16 @@ func (e *execution) prepare(message *a2a.Message, in *runtime.Input) (waiting *a
 
 // waitingTurn returns the stored task and its turn, if both wait for an answer.
 func (e *execution) waitingTurn() (*a2a.Task, *transcript.Turn, error) {
-	stored, err := e.record.read(e.actor.life)
+	stored, err := e.record.read(e.actor.work.Life)
 	if err != nil {
 		return nil, nil, fromController(err)
 	}
 	if stored.Status.State != a2a.TaskStateInputRequired {
 		return nil, nil, a2a.NewError(a2a.ErrUnsupportedOperation, "the task is not waiting for an answer")
 	}
-	turn, err := turnOf(e.actor.life, e.session, stored)
+	turn, err := turnOf(e.actor.work.Life, e.session, stored)
 	if err == nil && (turn == nil || turn.Asked() == nil) {
-		err = invalid("the actor's data holds nothing that waits for this answer: cancel the task")
+		err = a2atask.Invalid("the actor's data holds nothing that waits for this answer: cancel the task")
 	}
 	return stored, turn, err
 }
@@ -137,18 +138,19 @@ func (e *execution) waitingTurn() (*a2a.Task, *transcript.Turn, error) {
 // accept has the controller take a message: as the answer to a task that waits or, if that is nil, as a new task.
 func (e *execution) accept(waiting *a2a.Task, message *a2a.Message) error {
 	if waiting != nil {
-		return e.record.saveAnswer(e.actor.life, waiting, message)
+		return e.record.saveAnswer(e.actor.work.Life, waiting, message)
 	}
 	task := &a2a.Task{ID: message.TaskID, ContextID: message.ContextID, History: []*a2a.Message{message}}
 	task.Status = a2a.NewStatusUpdateEvent(task, a2a.TaskStateSubmitted, nil).Status
-	return e.record.save(e.actor.life, task, nil)
+	return e.record.save(e.actor.work.Life, task, nil)
 }
 
 // whole returns the message that a view ends with, unclipped and as it was sent, since the controller keeps
 // the first copy of each.
-func whole(v *view, message *a2a.Message, parts []transcript.Part) *a2a.Message {
-	shown, kept := v.task.History[len(v.task.History)-1], *message
-	kept.TaskID, kept.Role, kept.Metadata = v.task.ID, a2a.MessageRoleUser, nil
+func whole(v *a2atask.View, message *a2a.Message, parts []transcript.Part) *a2a.Message {
+	task := v.Snapshot()
+	shown, kept := task.History[len(task.History)-1], *message
+	kept.TaskID, kept.Role, kept.Metadata = task.ID, a2a.MessageRoleUser, nil
 	for key, value := range message.Metadata {
 		kept.SetMeta(key, a2awire.Protobuf.Unshielded(value))
 	}
@@ -160,25 +162,25 @@ func whole(v *view, message *a2a.Message, parts []transcript.Part) *a2a.Message 
 }
 
 // work runs the turn, and saves its progress beside it. Nothing runs or saves once it has returned.
-func (e *execution) work(ctx context.Context, in runtime.Input, isNew bool, open func(*transcript.Entry) (*view, error)) (_ *transcript.Entry, err error) {
+func (e *execution) work(ctx context.Context, in runtime.Input, isNew bool, open func(*transcript.Entry) (*a2atask.View, error)) (_ *transcript.Entry, err error) {
 	if isNew {
-		signal(e.run.changed) // from submitted to working
+		e.run.Touch() // from submitted to working
 	}
-	finished, saved := make(chan struct{}), newRun()
-	e.actor.launch(saved, func() error { e.saveProgress(finished); return nil })
+	finished := make(chan struct{})
+	saved := e.actor.work.Go(func() { e.saveProgress(finished) })
 	defer func() {
 		close(finished)
-		<-saved.done
+		<-saved
 	}()
-	defer e.actor.recoverInto(&err)
-	return e.run.relay(e.session.Turn(ctx, e.call.agent, in), -1, open)
+	defer e.actor.work.RecoverInto(&err)
+	return e.run.Relay(e.session.Turn(ctx, e.call.Agent, in), -1, open)
 }
 
 // saveProgress lets a page that is reloaded show the calls so far. A save that fails does not stop the turn.
 func (e *execution) saveProgress(finished <-chan struct{}) {
-	for ok := await(e.run.started, finished); ok && await(e.run.changed, finished); ok = await(time.After(progressInterval), finished) {
-		if err := e.record.saveProgress(e.actor.life, e.run.task()); err != nil {
-			e.actor.opts.Logger.Warn("a task's progress was not saved", "task", e.record.id, "error", err)
+	for ok := await(e.run.Started(), finished); ok && await(e.run.Changed(), finished); ok = await(time.After(progressInterval), finished) {
+		if err := e.record.saveProgress(e.actor.work.Life, e.run.Task()); err != nil {
+			e.actor.work.Logger.Warn("a task's progress was not saved", "task", e.record.id, "error", err)
 		}
 	}
 }
@@ -187,7 +189,7 @@ func (e *execution) saveProgress(finished <-chan struct{}) {
 func await[T any](c <-chan T, finished <-chan struct{}) bool {
 	select {
 	case <-c:
-		return !isClosed(finished)
+		return !a2atask.IsClosed(finished)
 	case <-finished:
 		return false
 	}
@@ -202,7 +204,7 @@ func (e *execution) endFor(ctx context.Context, err error) *transcript.Entry {
 	case cause != nil:
 		ended = &transcript.Ended{State: transcript.Canceled}
 	default:
-		e.actor.opts.Logger.Error("a turn failed outside its transcript", "task", e.record.id, "error", err)
+		e.actor.work.Logger.Error("a turn failed outside its transcript", "task", e.record.id, "error", err)
 	}
 	return &transcript.Entry{Time: time.Now(), Ended: ended}
 }

@@ -1,4 +1,4 @@
-package a2aserver
+package a2atask
 
 import (
 	"cmp"
@@ -13,11 +13,11 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// A view folds the entries of a turn into an A2A task, and says which events each one makes.
+// A View folds the entries of a turn into an A2A task, and says which events each one makes.
 // The same entries always give the same task, ids included, so a stream and a later read agree.
-type view struct {
+type View struct {
 	encoding a2awire.Encoding
-	layout   layout
+	layout   Layout
 	task     a2a.Task
 
 	started  *transcript.Started
@@ -31,18 +31,19 @@ type view struct {
 	usage    usageByModel
 }
 
-// A layout decides where in a task the work of a turn is shown.
-type layout interface {
-	// draftArtifact returns the artifact, without parts, that the root's next reply streams into.
-	draftArtifact(v *view) *a2a.Artifact
-	reply(v *view, e *transcript.Entry) []a2a.Event
-	result(v *view, e *transcript.Entry) []a2a.Event
-	// answer shows the outcome of a turn that completed.
-	answer(v *view, e *transcript.Entry) []a2a.Event
+// A Layout decides where in a task the work of a turn is shown.
+type Layout interface {
+	// DraftArtifact returns the artifact, without parts, that the root's next reply streams into.
+	DraftArtifact(v *View) *a2a.Artifact
+	Reply(v *View, e *transcript.Entry) []a2a.Event
+	Result(v *View, e *transcript.Entry) []a2a.Event
+	// Answer shows the outcome of a turn that completed.
+	Answer(v *View, e *transcript.Entry) []a2a.Event
 }
 
-func newView(encoding a2awire.Encoding, layout layout, task a2a.TaskInfo, entries ...*transcript.Entry) *view {
-	v := &view{
+// NewView returns the view of a task that has had these entries.
+func NewView(encoding a2awire.Encoding, layout Layout, task a2a.TaskInfo, entries ...*transcript.Entry) *View {
+	v := &View{
 		encoding: encoding, layout: layout,
 		task:   a2a.Task{ID: task.TaskID, ContextID: task.ContextID, Status: a2a.TaskStatus{State: a2a.TaskStateSubmitted}},
 		agents: map[string]string{}, reasons: map[string]string{}, replies: map[string]int{},
@@ -53,16 +54,19 @@ func newView(encoding a2awire.Encoding, layout layout, task a2a.TaskInfo, entrie
 	return v
 }
 
-// snapshot returns the task so far, which later entries leave untouched.
-func (v *view) snapshot() *a2a.Task {
+// Snapshot returns the task so far, which later entries leave untouched.
+func (v *View) Snapshot() *a2a.Task {
 	task := v.task
 	task.History, task.Artifacts = slices.Clip(task.History), slices.Clip(task.Artifacts)
 	return &task
 }
 
+// EndDraft notes that the root's reply is whole, so that the next text to be streamed starts another.
+func (v *View) EndDraft() { v.draft.Reset() }
+
 // opening returns the events that bring a new stream up to date.
-func (v *view) opening() []a2a.Event {
-	task := v.snapshot()
+func (v *View) opening() []a2a.Event {
+	task := v.Snapshot()
 	events := []a2a.Event{task}
 	if len(v.replies) == 0 && task.Status.State == a2a.TaskStateWorking { // clients expect to see both states
 		task.Status.State, events = a2a.TaskStateSubmitted, append(events, v.statusEvent())
@@ -73,26 +77,26 @@ func (v *view) opening() []a2a.Event {
 	return events
 }
 
-func (v *view) apply(e *transcript.Entry) []a2a.Event {
+func (v *View) apply(e *transcript.Entry) []a2a.Event {
 	switch {
 	case e.Started != nil:
 		v.started = e.Started
 		v.hear(e, e.Started.MessageID, e.Started.Parts)
-		return v.setStatus(e, a2a.TaskStateWorking, nil)
+		return v.SetStatus(e, a2a.TaskStateWorking, nil)
 	case e.Delegated != nil:
 		v.agents[e.Scope] = e.Delegated.Agent
 	case e.Reply != nil:
 		v.usage.add(e.Reply.Model, e.Reply.Usage)
-		events := v.layout.reply(v, e)
+		events := v.layout.Reply(v, e)
 		v.replies[e.Scope]++
 		return events
 	case e.Result != nil:
-		return v.layout.result(v, e)
+		return v.layout.Result(v, e)
 	case e.Summary != nil:
 		v.usage.add(e.Summary.Model, e.Summary.Usage)
 	case e.Asked != nil:
 		v.asked, v.waits = e.Asked, v.waits+1
-		return v.setStatus(e, a2a.TaskStateInputRequired, v.stamp(e, v.id("ask", v.waits), v.encoding.Ask(e.Asked.Requests)))
+		return v.SetStatus(e, a2a.TaskStateInputRequired, v.Stamp(e, v.ID("ask", v.waits), v.encoding.Ask(e.Asked.Requests)))
 	case e.Decided != nil:
 		return v.decide(e)
 	case e.Ended != nil:
@@ -102,8 +106,8 @@ func (v *view) apply(e *transcript.Entry) []a2a.Event {
 }
 
 // stream adds a piece of the root's next reply.
-func (v *view) stream(text string) []a2a.Event {
-	if text == "" || !v.showsText() {
+func (v *View) stream(text string) []a2a.Event {
+	if text == "" || !v.ShowsText() {
 		return nil
 	}
 	appended := v.draft.Len() > 0
@@ -111,26 +115,26 @@ func (v *view) stream(text string) []a2a.Event {
 	return []a2a.Event{v.chunk(text, appended)}
 }
 
-func (v *view) chunk(text string, appended bool) *a2a.TaskArtifactUpdateEvent {
-	artifact := v.layout.draftArtifact(v)
+func (v *View) chunk(text string, appended bool) *a2a.TaskArtifactUpdateEvent {
+	artifact := v.layout.DraftArtifact(v)
 	if artifact.Parts = (a2a.ContentParts{a2awire.TextPart(text)}); !appended {
-		artifact.SetMeta(a2awire.KeyTimeline, timeline(time.Now()))
+		artifact.SetMeta(a2awire.KeyTimeline, Timeline(time.Now()))
 	}
 	return &a2a.TaskArtifactUpdateEvent{TaskID: v.task.ID, ContextID: v.task.ContextID, Artifact: artifact, Append: appended}
 }
 
-// showsText reports whether the root's text is for display. With an output schema, only validated JSON is.
-func (v *view) showsText() bool { return v.started.OutputSHA256 == "" }
+// ShowsText reports whether the root's text is for display. With an output schema, only validated JSON is.
+func (v *View) ShowsText() bool { return v.started.OutputSHA256 == "" }
 
 // hear files a message of the user's.
-func (v *view) hear(e *transcript.Entry, id string, parts []transcript.Part) *a2a.Message {
+func (v *View) hear(e *transcript.Entry, id string, parts []transcript.Part) *a2a.Message {
 	message := &a2a.Message{Role: a2a.MessageRoleUser, Parts: v.encoding.Parts(clipParts(parts))}
 	v.fileStatus()
-	v.task.History = append(v.task.History, v.stamp(e, cmp.Or(id, v.id("user", v.waits)), message))
+	v.task.History = append(v.task.History, v.Stamp(e, cmp.Or(id, v.ID("user", v.waits)), message))
 	return message
 }
 
-func (v *view) decide(e *transcript.Entry) []a2a.Event {
+func (v *View) decide(e *transcript.Entry) []a2a.Event {
 	for _, d := range e.Decided.Decisions {
 		if i := slices.IndexFunc(v.asked.Requests, func(r transcript.Request) bool { return r.ID == d.ID }); i >= 0 {
 			v.reasons[v.asked.Requests[i].Call.ID] = d.Reason
@@ -142,83 +146,83 @@ func (v *view) decide(e *transcript.Entry) []a2a.Event {
 	if len(message.Parts) == 0 {
 		message.Parts = response.Parts
 	}
-	return v.setStatus(e, a2a.TaskStateWorking, nil)
+	return v.SetStatus(e, a2a.TaskStateWorking, nil)
 }
 
-func (v *view) end(e *transcript.Entry) []a2a.Event {
+func (v *View) end(e *transcript.Entry) []a2a.Event {
 	var events []a2a.Event
 	var message *a2a.Message
 	switch e.Ended.State {
 	case transcript.Completed:
-		events = v.layout.answer(v, e)
+		events = v.layout.Answer(v, e)
 	case transcript.Failed:
 		text := cmp.Or(e.Ended.Message, string(e.Ended.Reason))
 		if prefix := string(transcript.ReasonOutputInvalid) + ":"; e.Ended.Reason == transcript.ReasonOutputInvalid && !strings.HasPrefix(text, prefix) {
 			text = prefix + " " + text // kagent's clients match it
 		}
-		message = v.stamp(e, v.id("failure", 1), &a2a.Message{Role: a2a.MessageRoleAgent, Parts: a2a.ContentParts{a2awire.TextPart(text)}})
+		message = v.Stamp(e, v.ID("failure", 1), &a2a.Message{Role: a2a.MessageRoleAgent, Parts: a2a.ContentParts{a2awire.TextPart(text)}})
 		message.SetMeta(a2awire.KeyReason, string(e.Ended.Reason))
 	}
 	v.draft.Reset()
 	v.task.Metadata = v.usage.metadata()
-	return append(events, v.setStatus(e, taskState(e.Ended.State), message)...)
+	return append(events, v.SetStatus(e, State(e.Ended.State), message)...)
 }
 
-// setStatus moves the task to a state. As A2A has it, the message of the status before goes into the history.
-func (v *view) setStatus(e *transcript.Entry, state a2a.TaskState, message *a2a.Message) []a2a.Event {
+// SetStatus moves the task to a state. As A2A has it, the message of the status before goes into the history.
+func (v *View) SetStatus(e *transcript.Entry, state a2a.TaskState, message *a2a.Message) []a2a.Event {
 	v.fileStatus()
 	at := e.Time.UTC()
 	v.task.Status = a2a.TaskStatus{State: state, Message: message, Timestamp: &at}
 	return []a2a.Event{v.statusEvent()}
 }
 
-func (v *view) statusEvent() *a2a.TaskStatusUpdateEvent {
+func (v *View) statusEvent() *a2a.TaskStatusUpdateEvent {
 	return &a2a.TaskStatusUpdateEvent{TaskID: v.task.ID, ContextID: v.task.ContextID, Status: v.task.Status, Metadata: v.task.Metadata}
 }
 
-func (v *view) fileStatus() {
+func (v *View) fileStatus() {
 	if message := v.task.Status.Message; message != nil {
 		v.task.History, v.task.Status.Message = append(v.task.History, message), nil
 	}
 }
 
-// publish adds a finished artifact to the task.
-func (v *view) publish(artifact *a2a.Artifact) *a2a.TaskArtifactUpdateEvent {
+// Publish adds a finished artifact to the task.
+func (v *View) Publish(artifact *a2a.Artifact) *a2a.TaskArtifactUpdateEvent {
 	v.task.Artifacts = append(v.task.Artifacts, artifact)
 	return &a2a.TaskArtifactUpdateEvent{TaskID: v.task.ID, ContextID: v.task.ContextID, Artifact: artifact, LastChunk: true}
 }
 
-// stamp makes a message part of the task.
-func (v *view) stamp(e *transcript.Entry, id string, message *a2a.Message) *a2a.Message {
+// Stamp makes a message part of the task.
+func (v *View) Stamp(e *transcript.Entry, id string, message *a2a.Message) *a2a.Message {
 	message.ID, message.TaskID, message.ContextID = id, v.task.ID, v.task.ContextID
-	v.place(e, message)
+	v.Place(e, message)
 	return message
 }
 
-// place says when, and by which subagent, a message or artifact was made.
-func (v *view) place(e *transcript.Entry, item a2a.MetadataCarrier) {
+// Place says when, and by which subagent, a message or artifact was made.
+func (v *View) Place(e *transcript.Entry, item a2a.MetadataCarrier) {
 	if v.position = v.position.Add(time.Nanosecond); e.Time.After(v.position) {
 		v.position = e.Time
 	}
-	item.SetMeta(a2awire.KeyTimeline, timeline(v.position))
+	item.SetMeta(a2awire.KeyTimeline, Timeline(v.position))
 	if e.Scope != "" {
 		item.SetMeta(a2awire.KeyAgent, v.agents[e.Scope])
 		item.SetMeta(a2awire.KeyScope, e.Scope)
 	}
 }
 
-// timeline has all nine digits, so that positions also sort as text.
-func timeline(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000000000Z") }
+// Timeline has all nine digits, so that positions also sort as text.
+func Timeline(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000000000Z") }
 
-// id names the nth message or artifact of a kind.
-func (v *view) id(kind string, n int) string {
+// ID names the nth message or artifact of a kind.
+func (v *View) ID(kind string, n int) string {
 	return v.started.TaskID + "-" + kind + "-" + strconv.Itoa(n)
 }
 
-func (v *view) replyID(scope string) string          { return v.id("reply"+scope, v.replies[scope]+1) }
-func (v *view) resultID(r *transcript.Result) string { return v.id("result"+r.CallID, 1) }
+func (v *View) ReplyID(scope string) string          { return v.ID("reply"+scope, v.replies[scope]+1) }
+func (v *View) ResultID(r *transcript.Result) string { return v.ID("result"+r.CallID, 1) }
 
-func (v *view) callParts(calls []transcript.Call) a2a.ContentParts {
+func (v *View) CallParts(calls []transcript.Call) a2a.ContentParts {
 	parts := make(a2a.ContentParts, len(calls))
 	for i, call := range calls {
 		parts[i] = v.encoding.CallPart(call)
@@ -226,18 +230,19 @@ func (v *view) callParts(calls []transcript.Call) a2a.ContentParts {
 	return parts
 }
 
-func (v *view) resultPart(r *transcript.Result) *a2a.Part {
+func (v *View) ResultPart(r *transcript.Result) *a2a.Part {
 	return v.encoding.ResultPart(clipResult(r), v.reasons[r.CallID])
 }
 
-// outputPart holds the validated answer of an agent with an output schema.
-func (v *view) outputPart(output transcript.JSON) *a2a.Part {
+// OutputPart holds the validated answer of an agent with an output schema.
+func (v *View) OutputPart(output transcript.JSON) *a2a.Part {
 	part := v.encoding.Parts([]transcript.Part{{Data: output, MediaType: "application/json"}})[0]
 	part.SetMeta(a2awire.KeyOutputSHA256, v.started.OutputSHA256)
 	return part
 }
 
-func taskState(state transcript.State) a2a.TaskState {
+// State returns the A2A name of a state.
+func State(state transcript.State) a2a.TaskState {
 	switch state {
 	case transcript.Waiting:
 		return a2a.TaskStateInputRequired
@@ -251,5 +256,5 @@ func taskState(state transcript.State) a2a.TaskState {
 	return a2a.TaskStateWorking
 }
 
-// atRest reports whether nothing runs in this state.
-func atRest(state a2a.TaskState) bool { return state.Terminal() || state == a2a.TaskStateInputRequired }
+// AtRest reports whether nothing runs in this state.
+func AtRest(state a2a.TaskState) bool { return state.Terminal() || state == a2a.TaskStateInputRequired }

@@ -1,4 +1,4 @@
-package a2aserver
+package kagent
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/bridle/bridle/internal/controller"
+	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -19,24 +19,20 @@ const conversation = "conversation"
 // An actor serves one kagent Session, whose tasks the controller keeps. Between turns it holds nothing,
 // since the next message may reach a clone of it over other data.
 type actor struct {
-	*Server
-	client *controller.Client // never dialled itself
-	orphan orphan
+	rt           *runtime.Runtime
+	work         *a2atask.Group
+	beforeSettle func(context.Context)
+	client       *Client // never dialled itself
+	orphan       orphan
 
 	mu     sync.Mutex
 	active *execution // the one slot
 }
 
-func newActor(s *Server) (*actor, error) {
-	kagent := s.opts.Kagent
-	client, err := controller.New(kagent.URL, &controller.Options{IdentityDir: kagent.IdentityDir, RuntimeV1: kagent.RuntimeV1})
-	return &actor{Server: s, client: client}, err
-}
-
-func (a *actor) newExecution(c *call, id a2a.TaskID, r *run) *execution {
+func (a *actor) newExecution(c *a2atask.Call, id a2a.TaskID, r *a2atask.Run) *execution {
 	return &execution{
 		actor: a, call: c, run: r, record: record{client: a.client.Fresh(), id: id}, released: make(chan struct{}),
-		session: a.session(c.agent),
+		session: a.session(c.Agent),
 	}
 }
 
@@ -68,17 +64,17 @@ func errActive() error {
 	return a2a.NewError(a2a.ErrUnsupportedOperation, "the session already has active work")
 }
 
-func (a *actor) send(ctx context.Context, c *call, message *a2a.Message, in runtime.Input, r *run) error {
+func (a *actor) Send(ctx context.Context, c *a2atask.Call, message *a2a.Message, in runtime.Input, r *a2atask.Run) error {
 	if message.ContextID == "" || message.ID == "" {
-		return invalid("under kagent a message needs an id and the Session's context id")
+		return a2atask.Invalid("under kagent a message needs an id and the Session's context id")
 	}
 	e := a.newExecution(c, message.TaskID, r)
 	ctx, e.stop = context.WithCancel(ctx)
 	defer e.stop()
 	e.assign(message)
-	a.settleOrphan(c.agent, e.record.dispatch)
+	a.settleOrphan(c.Agent, e.record.dispatch)
 	for holder := a.claim(e); holder != nil; holder = a.claim(e) {
-		if !isClosed(holder.run.done) { // otherwise it is only undoing a send that failed
+		if !a2atask.IsClosed(holder.run.Done()) { // otherwise it is only undoing a send that failed
 			return errActive()
 		}
 		<-holder.released
@@ -88,12 +84,12 @@ func (a *actor) send(ctx context.Context, c *call, message *a2a.Message, in runt
 
 // takeOver returns the run of a task. If this process is not running it, the run ends it as the transcript has it:
 // the process that did has died, or the task waits.
-func (a *actor) takeOver(ctx context.Context, c *call, id a2a.TaskID, cancel bool) (*run, error) {
-	e := a.newExecution(c, id, newRun())
+func (a *actor) takeOver(ctx context.Context, c *a2atask.Call, id a2a.TaskID, cancel bool) (*a2atask.Run, error) {
+	e := a.newExecution(c, id, a2atask.NewRun())
 	holder := a.claim(e)
 	switch {
 	case holder == nil:
-		return a.launch(e.run, func() error { return e.reconcile(context.WithoutCancel(ctx), cancel) }), nil
+		return a.work.Launch(e.run, func() error { return e.reconcile(context.WithoutCancel(ctx), cancel) }), nil
 	case holder.record.id != id:
 		return nil, a2a.NewError(a2a.ErrTaskNotFound, "the session is running another task")
 	case !cancel:
@@ -103,30 +99,30 @@ func (a *actor) takeOver(ctx context.Context, c *call, id a2a.TaskID, cancel boo
 	}
 	// The turn may come to wait all the same, so its task is looked at again.
 	select {
-	case <-holder.run.done:
+	case <-holder.run.Done():
 		<-holder.released
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if task := holder.run.task(); task != nil && task.Status.State.Terminal() {
+	if task := holder.run.Task(); task != nil && task.Status.State.Terminal() {
 		return holder.run, nil
 	}
 	return a.takeOver(ctx, c, id, cancel)
 }
 
-func (a *actor) watch(ctx context.Context, c *call, id a2a.TaskID) (*run, error) {
+func (a *actor) Watch(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*a2atask.Run, error) {
 	return a.takeOver(ctx, c, id, false)
 }
 
-func (a *actor) cancel(ctx context.Context, c *call, id a2a.TaskID) (*a2a.Task, error) {
+func (a *actor) Cancel(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*a2a.Task, error) {
 	r, err := a.takeOver(ctx, c, id, true)
 	if err != nil {
 		return nil, err
 	}
-	return r.wait(ctx, false)
+	return r.Wait(ctx, false)
 }
 
-func (a *actor) get(ctx context.Context, _ *call, id a2a.TaskID) (*a2a.Task, error) {
+func (a *actor) Get(ctx context.Context, _ *a2atask.Call, id a2a.TaskID) (*a2a.Task, error) {
 	stored := record{client: a.client.Fresh(), id: id}
 	defer stored.client.Disconnect()
 	task, err := stored.read(ctx)
@@ -136,7 +132,7 @@ func (a *actor) get(ctx context.Context, _ *call, id a2a.TaskID) (*a2a.Task, err
 	return task, nil
 }
 
-func (*actor) list(context.Context, *call, *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
+func (*actor) List(context.Context, *a2atask.Call, *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
 	return nil, a2a.NewError(a2a.ErrUnsupportedOperation, "kagent's gateway lists a Session's tasks")
 }
 

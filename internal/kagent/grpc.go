@@ -1,9 +1,4 @@
-// Package controller is the client of the services that kagent's controller offers to a runtime:
-// TaskStore, Memory and the share links of Sessions.
-//
-// A runtime is cloned from a snapshot of its memory, so the client learns nothing at start-up: it dials on
-// first use, and reads the actor's identity for every call.
-package controller
+package kagent
 
 import (
 	"cmp"
@@ -11,7 +6,6 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,35 +41,26 @@ const (
 	firstWait   = 100 * time.Millisecond
 )
 
-// Options configures a Client.
-type Options struct {
-	// IdentityDir holds the files atespace, name and uid. Empty means /run/kagent/identity.
-	IdentityDir string
-	// RuntimeV1 selects kagent's later generations, which compile the config as {"runtime", "agent"}.
-	// Calls then go to PackageRuntime, and carry the placeholder that the egress gateway swaps for a token.
-	RuntimeV1 bool
-}
-
-// A Client calls the controller. It is safe for concurrent use.
+// A Client calls the gRPC services of a 1.x controller. It is safe for concurrent use.
+//
+// An actor is cloned from a snapshot of its memory, so the client learns nothing at start-up: it dials on
+// first use, and reads the actor's identity for every call.
 type Client struct {
 	address string
 	secure  bool
-	opts    Options
+	opts    Controller
 
 	mu   sync.Mutex
 	conn *grpc.ClientConn // nil until a call needs it
 }
 
-// New returns a client of the controller at an http or https URL. It does no I/O. opts may be nil.
-func New(rawURL string, opts *Options) (*Client, error) {
-	u, err := url.Parse(rawURL)
-	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return nil, fmt.Errorf("the controller's URL %q must look like http://host:port", rawURL)
+// NewClient returns a client of the controller. It does no I/O.
+func NewClient(controller *Controller) (*Client, error) {
+	u, err := controller.address()
+	if err != nil {
+		return nil, err
 	}
-	c := &Client{address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)), secure: u.Scheme == "https"}
-	if opts != nil {
-		c.opts = *opts
-	}
+	c := &Client{address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)), secure: u.Scheme == "https", opts: *controller}
 	c.opts.IdentityDir = cmp.Or(c.opts.IdentityDir, "/run/kagent/identity")
 	return c, nil
 }
@@ -138,7 +123,6 @@ type call struct {
 	response   proto.Message
 	headers    []string
 	repeatable bool
-	public     bool // of kagent's public API, which is in PackageAlpha in every generation
 }
 
 func (c *Client) invoke(ctx context.Context, call call) error {
@@ -149,9 +133,7 @@ func (c *Client) invoke(ctx context.Context, call call) error {
 	headers, protoPackage := append(call.headers, HeaderIdentity, id.atespace+"/"+id.name+"/"+id.uid), PackageAlpha
 	if c.opts.RuntimeV1 {
 		headers = append(headers, "authorization", "Bearer placeholder")
-		if !call.public {
-			protoPackage = PackageRuntime
-		}
+		protoPackage = PackageRuntime
 	}
 	ctx = metadata.NewOutgoingContext(ctx, metadata.Pairs(headers...))
 	request := call.request(id.session())

@@ -1,22 +1,21 @@
-package memory_test
+package kagent
 
 import (
-	"math"
 	"net"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/bridle/bridle/internal/controller"
-	"github.com/bridle/bridle/internal/controller/controllerpb"
+	"github.com/bridle/bridle/internal/kagent/controllerpb"
 	"github.com/bridle/bridle/internal/rig"
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
 	"github.com/bridle/bridle/toolbridge/memory"
 )
 
-func TestInKagent(t *testing.T) {
+func TestAnActorsMemoriesGoToTheMemoryService(t *testing.T) {
 	added, searched := make(chan *controllerpb.MemoryInput, 1), make(chan *controllerpb.SearchMemoryRequest, 1)
 	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		if method, _ := grpc.MethodFromServerStream(stream); method == "/kagent.api.v1alpha1.MemoryService/AddSession" {
@@ -39,24 +38,25 @@ func TestInKagent(t *testing.T) {
 	rig.Must(t, err)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
-	identity := tt.Write(t, t.TempDir(), map[string]string{"atespace": "a", "name": "session-1", "uid": "u"})
-	client, err := controller.New("http://"+listener.Addr().String(), &controller.Options{IdentityDir: identity})
+	identity := t.TempDir()
+	for _, name := range []string{"atespace", "name", "uid"} {
+		rig.Must(t, os.WriteFile(filepath.Join(identity, name), []byte("session-1"), 0o600))
+	}
+	client, err := NewClient(&Controller{URL: "http://" + listener.Addr().String(), IdentityDir: identity})
 	rig.Must(t, err)
 	defer client.Disconnect()
 
-	for length, ttl := range map[int]int{384: 0, 1536: 30} {
-		s := open(t, memory.InKagent(client), &letters{length: length}, agent("m", ttl))
-		s.OK("save_memory", tt.Args{"content": "pods pods pods run"})
-		s.Gives("load_memory", tt.Args{"query": "pods"}, `{"memories":[{"content":"pods","saved":"2026-03-04"}]}`)
-		if t.Failed() {
-			return
+	memories, ada, vector := actorMemories{client}, memory.Owner{App: "my-team/k8s-helper", User: "ada"}, make([]float32, 768)
+	for _, ttl := range []int{0, 30} {
+		rig.Must(t, memories.Add(t.Context(), ada, memory.Memory{Content: "pods run", Vector: vector, TTLDays: ttl}))
+		found, err := memories.Search(t.Context(), ada, "m", func() ([]float32, error) { return vector, nil })
+		rig.Must(t, err)
+		if len(found) != 1 || found[0] != (memory.Match{Content: "pods", Saved: "2026-03-04"}) {
+			t.Errorf("found %v", found)
 		}
-		m, squares := <-added, 0.0
-		for _, x := range m.GetVector() {
-			squares += float64(x * x)
-		}
+		m := <-added
 		if m.GetAgentName() != "my_team__NS__k8s_helper" || m.GetUserId() != "ada" || len(m.GetVector()) != 768 ||
-			math.Abs(squares-1) > 1e-6 || (m.TtlDays == nil) != (ttl == 0) || int(m.GetTtlDays()) != ttl {
+			(m.TtlDays == nil) != (ttl == 0) || int(m.GetTtlDays()) != ttl {
 			t.Errorf("added %v", m)
 		}
 		if r := <-searched; r.GetAgentName() != m.GetAgentName() || r.GetUserId() != "ada" || r.GetLimit() != 5 || r.GetMinScore() != 0.3 || len(r.GetVector()) != 768 {

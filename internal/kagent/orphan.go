@@ -1,4 +1,4 @@
-package a2aserver
+package kagent
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -24,6 +25,9 @@ type orphan struct {
 	id     a2a.TaskID
 }
 
+// Recover implements a2atask.Recoverer.
+func (a *actor) Recover(agent *revision.Revision) { a.settleOrphan(agent, "") }
+
 // settleOrphan ends the orphan, if there is one. It runs at start-up and, in case that failed, before each send,
 // whose dispatch id the controller then wants. Over the empty data of the golden boot it calls nobody.
 func (a *actor) settleOrphan(agent *revision.Revision, dispatch string) {
@@ -35,17 +39,17 @@ func (a *actor) settleOrphan(agent *revision.Revision, dispatch string) {
 	if a.orphan.id == "" {
 		return
 	}
-	e := a.newExecution(&call{agent: agent}, a.orphan.id, nil)
+	e := a.newExecution(&a2atask.Call{Agent: agent}, a.orphan.id, nil)
 	e.record.dispatch = dispatch
 	defer e.record.client.Disconnect()
-	err := e.settleOnce(a.life)
+	err := e.settleOnce(a.work.Life)
 	for range maxLateSaves {
 		if status.Code(err) == codes.Aborted {
-			err = e.settleOnce(a.life)
+			err = e.settleOnce(a.work.Life)
 		}
 	}
 	if err != nil && status.Code(err) != codes.NotFound {
-		a.opts.Logger.Warn("the task of an earlier process was not settled", "task", a.orphan.id, "error", err)
+		a.work.Logger.Warn("the task of an earlier process was not settled", "task", a.orphan.id, "error", err)
 		return
 	}
 	a.orphan.id = ""
@@ -54,7 +58,7 @@ func (a *actor) settleOrphan(agent *revision.Revision, dispatch string) {
 // workingTask returns the id of the last turn if it has neither ended nor come to wait.
 // A log that cannot be read is left for the next turn to report.
 func (a *actor) workingTask(agent *revision.Revision) a2a.TaskID {
-	turn, err := a.session(agent).UpTo(a.life, runtime.Latest)
+	turn, err := a.session(agent).UpTo(a.work.Life, runtime.Latest)
 	if err != nil || turn.State() != transcript.Working {
 		return ""
 	}
@@ -64,7 +68,7 @@ func (a *actor) workingTask(agent *revision.Revision) a2a.TaskID {
 // settleOnce is reconcile without the slot and without persistence, since a send may be waiting for it.
 func (e *execution) settleOnce(ctx context.Context) error {
 	stored, err := e.record.read(ctx)
-	if err == nil && !atRest(stored.Status.State) {
+	if err == nil && !a2atask.AtRest(stored.Status.State) {
 		err = e.record.save(ctx, e.outcome(stored, false), nil)
 	}
 	if err != nil {

@@ -1,4 +1,4 @@
-package a2aserver
+package a2atask
 
 import (
 	"context"
@@ -12,39 +12,52 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// A run is a task in motion, with the clients that follow it. One goroutine drives it, and never waits for them.
-type run struct {
+// A Run is a task in motion, with the clients that follow it. One goroutine drives it, and never waits for them.
+type Run struct {
 	started chan struct{} // closed once there is a task to show
 	done    chan struct{}
 	changed chan struct{} // signalled when the task has a new entry
 
 	mu sync.Mutex
 	// view is nil before the run has begun, and again once its last entry has been withheld.
-	view           *view
-	feeds, joining []*feed
+	view           *View
+	feeds, joining []*Feed
 	result         *a2a.Task
 	err            error
 }
 
-func newRun() *run {
-	return &run{started: make(chan struct{}), done: make(chan struct{}), changed: make(chan struct{}, 1)}
+// NewRun returns a run that has no task yet.
+func NewRun() *Run {
+	return &Run{started: make(chan struct{}), done: make(chan struct{}), changed: make(chan struct{}, 1)}
 }
 
-// follow returns a feed that opens with the task as it stands.
-func (r *run) follow() *feed {
+// Started is closed once there is a task to show.
+func (r *Run) Started() <-chan struct{} { return r.started }
+
+// Done is closed once the run has finished.
+func (r *Run) Done() <-chan struct{} { return r.done }
+
+// Changed delivers when the task has gained a reply or a result. It is for one reader.
+func (r *Run) Changed() <-chan struct{} { return r.changed }
+
+// Touch makes Changed deliver.
+func (r *Run) Touch() { signal(r.changed) }
+
+// Follow returns a feed that opens with the task as it stands.
+func (r *Run) Follow() *Feed {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	f := newFeed()
 	r.joining = append(r.joining, f)
 	r.admit()
-	if isClosed(r.done) {
+	if IsClosed(r.done) {
 		f.close(r.err)
 	}
 	return f
 }
 
 // admit gives the task to the feeds that wait for it, if there is one to show.
-func (r *run) admit() {
+func (r *Run) admit() {
 	var opening []a2a.Event
 	switch {
 	case len(r.joining) == 0:
@@ -62,7 +75,8 @@ func (r *run) admit() {
 	r.feeds, r.joining = append(r.feeds, r.joining...), nil
 }
 
-func (r *run) begin(v *view) {
+// Begin shows the task to those who follow it.
+func (r *Run) Begin(v *View) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.view = v
@@ -71,7 +85,7 @@ func (r *run) begin(v *view) {
 }
 
 // update changes the view, and sends the events that result.
-func (r *run) update(change func(*view) []a2a.Event) {
+func (r *Run) update(change func(*View) []a2a.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	events := change(r.view)
@@ -80,37 +94,37 @@ func (r *run) update(change func(*view) []a2a.Event) {
 	}
 }
 
-// relay shows the events of a turn that come after the entry at index shown. open makes the view of the first one,
+// Relay shows the events of a turn that come after the entry at index shown. open makes the view of the first one,
 // unless the run has begun. The entry that brings the task to rest is not shown but returned.
-func (r *run) relay(events iter.Seq2[runtime.Event, error], shown int, open func(*transcript.Entry) (*view, error)) (last *transcript.Entry, err error) {
+func (r *Run) Relay(events iter.Seq2[runtime.Event, error], shown int, open func(*transcript.Entry) (*View, error)) (last *transcript.Entry, err error) {
 	caughtUp := false
 	for event, err := range events {
 		if err != nil {
 			return nil, err
 		}
 		if delta := event.Delta; delta != nil && delta.Scope == "" && caughtUp {
-			r.update(func(v *view) []a2a.Event { return v.stream(delta.Text) })
+			r.update(func(v *View) []a2a.Event { return v.stream(delta.Text) })
 		}
 		entry := event.Entry
 		if entry == nil {
 			continue
 		}
 		if last != nil { // a wait that has been answered since, which would end a client's stream
-			r.update(func(v *view) []a2a.Event { v.apply(last); return nil })
+			r.update(func(v *View) []a2a.Event { v.apply(last); return nil })
 			last = nil
 		}
 		switch caughtUp = entry.Index >= shown; {
 		case entry.Index <= shown:
-		case !isClosed(r.started):
+		case !IsClosed(r.started):
 			v, err := open(entry)
 			if err != nil {
 				return nil, err
 			}
-			r.begin(v)
+			r.Begin(v)
 		case entry.Ended != nil || entry.Asked != nil:
 			last = entry
 		default:
-			r.update(func(v *view) []a2a.Event { return v.apply(entry) })
+			r.update(func(v *View) []a2a.Event { return v.apply(entry) })
 			if entry.Reply != nil || entry.Result != nil {
 				signal(r.changed)
 			}
@@ -122,18 +136,18 @@ func (r *run) relay(events iter.Seq2[runtime.Event, error], shown int, open func
 	return last, nil
 }
 
-// withhold applies the last entry without showing it, and returns the task and the events for conclude.
-func (r *run) withhold(last *transcript.Entry) (*a2a.Task, []a2a.Event) {
+// Withhold applies the last entry without showing it, and returns the task and the events for conclude.
+func (r *Run) Withhold(last *transcript.Entry) (*a2a.Task, []a2a.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	v := r.view
 	r.view = nil
 	events := v.apply(last)
-	return v.snapshot(), events
+	return v.Snapshot(), events
 }
 
-// conclude shows the task at rest.
-func (r *run) conclude(task *a2a.Task, events []a2a.Event) {
+// Conclude shows the task at rest.
+func (r *Run) Conclude(task *a2a.Task, events []a2a.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, f := range r.feeds {
@@ -144,7 +158,7 @@ func (r *run) conclude(task *a2a.Task, events []a2a.Event) {
 }
 
 // finish ends every feed. The error counts only if the run was not concluded.
-func (r *run) finish(err error) {
+func (r *Run) finish(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.result == nil {
@@ -156,18 +170,18 @@ func (r *run) finish(err error) {
 	close(r.done)
 }
 
-// task returns the task as clients may see it. It is nil while there is none.
-func (r *run) task() *a2a.Task {
+// Task returns the task as clients may see it. It is nil while there is none.
+func (r *Run) Task() *a2a.Task {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.result == nil && r.view != nil {
-		return r.view.snapshot()
+		return r.view.Snapshot()
 	}
 	return r.result
 }
 
-// wait returns the task once the run is done or, if early is set, as soon as there is one.
-func (r *run) wait(ctx context.Context, early bool) (*a2a.Task, error) {
+// Wait returns the task once the run is done or, if early is set, as soon as there is one.
+func (r *Run) Wait(ctx context.Context, early bool) (*a2a.Task, error) {
 	var started chan struct{}
 	if early {
 		started = r.started
@@ -175,7 +189,7 @@ func (r *run) wait(ctx context.Context, early bool) (*a2a.Task, error) {
 	for {
 		select {
 		case <-started:
-			if task := r.task(); task != nil {
+			if task := r.Task(); task != nil {
 				return task, nil
 			}
 			started = nil
@@ -187,7 +201,8 @@ func (r *run) wait(ctx context.Context, early bool) (*a2a.Task, error) {
 	}
 }
 
-func isClosed(c <-chan struct{}) bool {
+// IsClosed reports whether a channel has been closed.
+func IsClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:
 		return true

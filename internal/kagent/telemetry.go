@@ -1,18 +1,18 @@
-package main
+package kagent
 
 import (
 	"fmt"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-// telemetryEnv returns the environment, with the telemetry settings of kagent's later config as OTEL_* defaults.
-func telemetryEnv(config *revision.Telemetry) revision.Env {
+// TelemetryEnv returns the environment, with the telemetry settings of kagent's later config as OTEL_* defaults.
+func (p *Process) TelemetryEnv() revision.Env {
+	config := p.Runtime.Telemetry
 	if config == nil {
-		return os.LookupEnv
+		return p.env
 	}
 	defaults := map[string]string{}
 	for signal, export := range map[string]*revision.OTLP{"TRACES": config.Traces, "METRICS": config.Metrics, "LOGS": config.Logs} {
@@ -26,7 +26,7 @@ func telemetryEnv(config *revision.Telemetry) revision.Env {
 		}
 		for name, value := range settings {
 			// A signal's own variable would outrank the shared one that the operator has set.
-			if os.Getenv("OTEL_EXPORTER_OTLP_"+name) == "" {
+			if p.env.Get("OTEL_EXPORTER_OTLP_"+name) == "" {
 				defaults["OTEL_EXPORTER_OTLP_"+signal+"_"+name] = value
 			}
 		}
@@ -42,5 +42,5 @@ func telemetryEnv(config *revision.Telemetry) revision.Env {
 	if config.MaxCaptureBytes != 0 {
 		defaults["KAGENT_OTEL_MAX_CAPTURE_BYTES"] = fmt.Sprint(config.MaxCaptureBytes)
 	}
-	return revision.Env(os.LookupEnv).Or(revision.MapEnv(defaults))
+	return p.env.Or(revision.MapEnv(defaults))
 }

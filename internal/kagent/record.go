@@ -1,4 +1,4 @@
-package a2aserver
+package kagent
 
 import (
 	"context"
@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/clock"
-	"github.com/bridle/bridle/internal/controller"
 )
 
 const (
@@ -27,13 +27,13 @@ const (
 	// maxFaults is how often the controller may fail on one result before the result is taken for the cause.
 	maxFaults = 6
 	// maxRecord leaves room for the rest of a request to the controller.
-	maxRecord = controller.MaxMessage - 64<<10
+	maxRecord = MaxMessage - 64<<10
 )
 
 // A record is one task in kagent's TaskStore. It has a connection of its own, so that none is ever used again
 // after a snapshot. It is not safe for concurrent use.
 type record struct {
-	client   *controller.Client
+	client   *Client
 	id       a2a.TaskID
 	dispatch string
 	version  int64
@@ -139,7 +139,7 @@ func (r *record) saveBoundary(ctx context.Context, task *a2a.Task) (*a2a.Task, e
 				return nil
 			}
 			// A wait that its process did not get to settle blocks every later save.
-			if status.Code(refusal) == codes.FailedPrecondition && atRest(stored.Status.State) && !unblocked {
+			if status.Code(refusal) == codes.FailedPrecondition && a2atask.AtRest(stored.Status.State) && !unblocked {
 				refusal, unblocked = nil, true
 				_ = r.settle(ctx) // if that was not the cause, the save is refused again
 			}
@@ -165,7 +165,7 @@ func (r *record) saveBoundary(ctx context.Context, task *a2a.Task) (*a2a.Task, e
 
 func failedStatus(task *a2a.Task, text string) a2a.TaskStatus {
 	message := a2a.NewMessageForTask(a2a.MessageRoleAgent, task, a2awire.TextPart(text))
-	message.SetMeta(a2awire.KeyTimeline, timeline(time.Now()))
+	message.SetMeta(a2awire.KeyTimeline, a2atask.Timeline(time.Now()))
 	return a2a.NewStatusUpdateEvent(task, a2a.TaskStateFailed, message).Status
 }
 
@@ -185,7 +185,7 @@ func (r *record) settle(ctx context.Context) error {
 }
 
 // mayHaveLanded reports whether a call failed without the controller having refused it.
-func mayHaveLanded(err error) bool { return controller.Transient(err) || isFault(err) }
+func mayHaveLanded(err error) bool { return Transient(err) || isFault(err) }
 
 // isFault reports whether the controller itself failed, as it does while its database is down.
 func isFault(err error) bool {

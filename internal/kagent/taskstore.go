@@ -1,4 +1,4 @@
-package controller
+package kagent
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2apb/v1"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bridle/bridle/internal/controller/controllerpb"
+	"github.com/bridle/bridle/internal/kagent/controllerpb"
 )
 
 // CreateTask stores a new task and returns its version. dispatch is the id of the gateway's send, or empty.

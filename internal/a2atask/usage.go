@@ -1,4 +1,4 @@
-package a2aserver
+package a2atask
 
 import (
 	"slices"
@@ -44,13 +44,5 @@ func tokenCounts(u transcript.Usage) map[string]any {
 	return map[string]any{
 		"inputTokens": u.Input, "outputTokens": u.Output, "reasoningTokens": u.Reasoning,
 		"cachedInputTokens": u.CachedInput, "totalTokens": u.Total(),
-	}
-}
-
-// replyUsage has Gemini's names, under which thoughts are not among the candidates' tokens.
-func replyUsage(u transcript.Usage) map[string]any {
-	return map[string]any{
-		"promptTokenCount": u.Input, "candidatesTokenCount": u.Output - u.Reasoning, "thoughtsTokenCount": u.Reasoning,
-		"cachedContentTokenCount": u.CachedInput, "totalTokenCount": u.Total(),
 	}
 }

@@ -1,4 +1,4 @@
-package a2aserver
+package kagent
 
 import (
 	"context"
@@ -8,15 +8,16 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
 // conclude saves the boundary, and then settles it.
 func (e *execution) conclude(ctx context.Context, task *a2a.Task, events []a2a.Event) error {
-	stored, err := e.record.saveBoundary(e.actor.life, task)
+	stored, err := e.record.saveBoundary(e.actor.work.Life, task)
 	if err != nil {
-		e.actor.opts.Logger.Error("a task's result was not saved", "task", task.ID, "error", err)
+		e.actor.work.Logger.Error("a task's result was not saved", "task", task.ID, "error", err)
 		return fromController(err)
 	}
 	if stored != task {
@@ -28,18 +29,18 @@ func (e *execution) conclude(ctx context.Context, task *a2a.Task, events []a2a.E
 
 // settle does everything that must precede a freeze, and then allows one.
 func (e *execution) settle(ctx context.Context, task *a2a.Task, events []a2a.Event) {
-	e.call.end(task, nil)
+	e.call.End(task, nil)
 	e.flush(context.WithoutCancel(ctx))
 	e.actor.release(e)
-	e.run.conclude(task, events)
-	if err := e.record.settle(e.actor.life); err != nil {
-		e.actor.opts.Logger.Error("a task was not settled", "task", task.ID, "error", err)
+	e.run.Conclude(task, events)
+	if err := e.record.settle(e.actor.work.Life); err != nil {
+		e.actor.work.Logger.Error("a task was not settled", "task", task.ID, "error", err)
 	}
 }
 
 func (e *execution) flush(ctx context.Context) {
-	defer e.actor.recoverInto(new(error))
-	if hook := e.actor.opts.Kagent.BeforeSettle; hook != nil {
+	defer e.actor.work.RecoverInto(new(error))
+	if hook := e.actor.beforeSettle; hook != nil {
 		hook(ctx)
 	}
 }
@@ -47,11 +48,11 @@ func (e *execution) flush(ctx context.Context) {
 // reconcile brings a task that nothing is running to the state that the transcript has, and settles it.
 func (e *execution) reconcile(ctx context.Context, cancel bool) error {
 	defer e.close()
-	stored, err := e.record.read(e.actor.life)
+	stored, err := e.record.read(e.actor.work.Life)
 	if err != nil {
 		return fromController(err)
 	}
-	if state := stored.Status.State; state.Terminal() || (atRest(state) && !cancel) {
+	if state := stored.Status.State; state.Terminal() || (a2atask.AtRest(state) && !cancel) {
 		e.settle(ctx, stored, nil) // its process may have died just before
 		return nil
 	}
@@ -62,16 +63,16 @@ func (e *execution) reconcile(ctx context.Context, cancel bool) error {
 // be left working.
 func (e *execution) undo(ctx context.Context) error {
 	defer e.close()
-	<-e.run.done
+	<-e.run.Done()
 	var stored *a2a.Task
-	err := persist(e.actor.life, func() (err error) {
-		stored, err = e.record.read(e.actor.life)
+	err := persist(e.actor.work.Life, func() (err error) {
+		stored, err = e.record.read(e.actor.work.Life)
 		return err
 	})
 	switch {
 	case status.Code(err) == codes.NotFound:
 		return nil
-	case err != nil || atRest(stored.Status.State):
+	case err != nil || a2atask.AtRest(stored.Status.State):
 		return err
 	}
 	e.record.dispatch = ""
@@ -80,17 +81,17 @@ func (e *execution) undo(ctx context.Context) error {
 
 // outcome returns what became of a stored task. One that the transcript does not explain has failed, or is canceled.
 func (e *execution) outcome(stored *a2a.Task, cancel bool) *a2a.Task {
-	ctx := e.actor.life
+	ctx := e.actor.work.Life
 	turn, err := turnOf(ctx, e.session, stored)
 	// A turn that still counts as working is a dead process's: the slot is ours.
 	if turn != nil && (turn.State() == transcript.Working || (cancel && turn.State() == transcript.Waiting)) {
 		in := e.address(runtime.Input{TaskID: turn.Started().TaskID}, stored.ContextID)
-		if turn, err = e.session.Withdraw(ctx, e.call.agent, in); errors.Is(err, runtime.ErrFinished) {
+		if turn, err = e.session.Withdraw(ctx, e.call.Agent, in); errors.Is(err, runtime.ErrFinished) {
 			err = nil
 		}
 	}
 	if turn != nil {
-		return e.view(stored.ContextID, turn.Entries...).snapshot()
+		return e.view(stored.ContextID, turn.Entries...).Snapshot()
 	}
 	task := *stored
 	switch {

@@ -191,6 +191,9 @@ func (s *Session) resume(ctx context.Context, l *ledger, rev *revision.Revision,
 	if err != nil {
 		return admission{}, err
 	}
+	if in.Repin {
+		digest = rev.Digest
+	}
 	program, err := s.rt.program(ctx, rev, digest)
 	if err != nil {
 		return admission{}, err

@@ -106,6 +106,9 @@ func (s *Session) withdraw(ctx context.Context, rev *revision.Revision, in Input
 	if err != nil {
 		return err
 	}
+	if in.Repin {
+		info.Revision = rev.Digest
+	}
 	program, err := s.rt.program(ctx, rev, info.Revision)
 	if err != nil {
 		return err

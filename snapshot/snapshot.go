@@ -46,6 +46,9 @@ type Store interface {
 
 // A Head is a position in a log. Heads can be compared with ==. The zero Head is the start of every log.
 type Head struct {
+	// Position is for a Store of another package, which may put in it whatever identifies the commit.
+	Position string
+
 	commit uint64
 	hash   hash
 	offset int64  // in a directory: where the commit ends in the file

@@ -1,0 +1,100 @@
+package runtime
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/runtime/transcript"
+)
+
+// Import appends turns that another runtime ran, so that the model reads them as history. Nothing in them is run.
+//
+// Each turn has a Started entry, then Reply and Result entries of the root agent, and perhaps an Ended one. A turn
+// without that counts as interrupted. One whose task the session already has is left out, so Import can be repeated.
+// The session is opened on rev if it is new, and a turn that waits is canceled, since the conversation has moved on.
+func (s *Session) Import(ctx context.Context, rev *revision.Revision, turns []*transcript.Turn) error {
+	l := s.rt.ledgers.lock(s.key)
+	defer s.rt.ledgers.unlock(l)
+	if err := l.refresh(ctx, s.rt.store); err != nil {
+		return err
+	}
+	var imported []*transcript.Entry
+	taken := map[string]bool{}
+	isTaken := func(id string) bool {
+		_, used := l.log.Call(id)
+		used, taken[id] = used || taken[id], true
+		return used
+	}
+	for i, turn := range turns {
+		if len(turn.Entries) == 0 || turn.Started() == nil {
+			return fmt.Errorf("%w: turn %d does not begin with a Started entry", ErrInvalid, i+1)
+		}
+		if l.log.TurnOf(turn.Started().TaskID) < 0 {
+			imported = append(imported, repairTurn(turn, isTaken)...)
+		}
+	}
+	if len(imported) == 0 {
+		return nil
+	}
+	before, err := s.makeWay(ctx, l, rev)
+	if err != nil {
+		return err
+	}
+	return s.rt.append(ctx, l, append(before, imported...))
+}
+
+// makeWay returns the entries after which a locked ledger takes whole turns.
+func (s *Session) makeWay(ctx context.Context, l *ledger, rev *revision.Revision) ([]*transcript.Entry, error) {
+	if l.log.Len() == 0 {
+		opened := &transcript.Opened{Session: s.ref.ID, Agent: s.ref.Agent, User: s.ref.User, Revision: rev.Digest}
+		return []*transcript.Entry{{Opened: opened}}, s.rt.blobs.put(ctx, revisionPrefix+rev.Digest, rev.Encode())
+	}
+	if err := s.checkOwner(l); err != nil {
+		return nil, err
+	}
+	open, err := l.log.Open()
+	switch {
+	case l.live != nil:
+		return nil, ErrBusy
+	case err != nil || open == nil:
+		return nil, err
+	case open.Asked() != nil:
+		return closeTurn(open, &transcript.Ended{State: transcript.Canceled}, waitingCalls(open)), nil
+	case s.rt.abandoned(open):
+		return closeAbandoned(open), nil
+	}
+	return nil, ErrBusy
+}
+
+// repairTurn copies a turn so that it holds what every turn of ours does: an end, calls with ids of their own,
+// and one result for each call.
+func repairTurn(turn *transcript.Turn, isTaken func(callID string) bool) []*transcript.Entry {
+	first := turn.Entries[0]
+	repaired := &transcript.Turn{Entries: []*transcript.Entry{{Time: first.Time, Started: first.Started}}}
+	awaited := map[string][]transcript.Call{} // by the id that the other runtime gave
+	for _, entry := range turn.Entries {
+		switch {
+		case entry.Reply != nil:
+			reply := *entry.Reply
+			reply.Calls = slices.Clone(reply.Calls)
+			for i, call := range reply.Calls {
+				if !plainID(call.ID) || isTaken(call.ID) {
+					reply.Calls[i].ID = "call_" + randomHex(12)
+				}
+				awaited[call.ID] = append(awaited[call.ID], reply.Calls[i])
+			}
+			repaired.Entries = append(repaired.Entries, &transcript.Entry{Time: entry.Time, Reply: &reply})
+		case entry.Result != nil && len(awaited[entry.Result.CallID]) > 0:
+			result, calls := *entry.Result, awaited[entry.Result.CallID]
+			awaited[result.CallID] = calls[1:]
+			result.CallID, result.Name = calls[0].ID, calls[0].Name
+			repaired.Entries = append(repaired.Entries, &transcript.Entry{Time: entry.Time, Result: &result})
+		}
+	}
+	if ended := turn.Ended(); ended != nil {
+		return append(repaired.Entries, closeTurn(repaired, ended, nil)...)
+	}
+	return append(repaired.Entries, closeAbandoned(repaired)...)
+}

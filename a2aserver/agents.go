@@ -1,12 +1,16 @@
 package a2aserver
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
@@ -68,7 +72,36 @@ func (s *Server) serveCard(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the agent's card cannot be read: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
-	writeJSON(w, card)
+	text, _ := json.Marshal(card, json.Deterministic(true)) // it has just been decoded
+	header := w.Header()
+	header.Set("Content-Type", "application/json")
+	header.Set("Cache-Control", cardCaching)
+	header.Set("Vary", "X-Forwarded-Proto")
+	header.Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(text)))
+	http.ServeContent(w, r, "", s.cards.modified(agent), bytes.NewReader(text))
+}
+
+// cardCaching is brief, since a reload can change a card.
+const cardCaching = "max-age=60"
+
+// cardTimes knows since when this process has served each agent's present revision.
+type cardTimes struct {
+	mu    sync.Mutex
+	since map[string]cardTime // by agent
+}
+
+type cardTime struct {
+	digest string
+	at     time.Time
+}
+
+func (c *cardTimes) modified(agent *revision.Revision) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.since[agent.ID()].digest != agent.Digest {
+		c.since[agent.ID()] = cardTime{agent.Digest, time.Now()}
+	}
+	return c.since[agent.ID()].at
 }
 
 // bearerScheme has the members of both versions. a2a-go's own card for both has a name for 1.0's that no client reads.

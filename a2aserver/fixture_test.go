@@ -330,6 +330,17 @@ func wantFailure(t *testing.T, task *a2a.Task, reason transcript.Reason) {
 
 // request makes a plain HTTP request. Headers come in pairs.
 func (s *server) request(method, path, body string, headers ...string) (status int, text string) {
+	response, text := s.exchange(method, path, body, headers...)
+	return response.StatusCode, text
+}
+
+// A head is a response without its body.
+type head struct {
+	StatusCode int
+	Header     http.Header
+}
+
+func (s *server) exchange(method, path, body string, headers ...string) (_ head, text string) {
 	request := must(http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body)))
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
@@ -337,7 +348,7 @@ func (s *server) request(method, path, body string, headers ...string) (status i
 	request.Host = request.Header.Get("Host")
 	response := must(http.DefaultClient.Do(request))
 	defer response.Body.Close()
-	return response.StatusCode, string(must(io.ReadAll(response.Body)))
+	return head{response.StatusCode, response.Header}, string(must(io.ReadAll(response.Body)))
 }
 
 // legacySend is the body of a 0.3 message/send.

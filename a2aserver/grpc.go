@@ -33,7 +33,7 @@ func (s *Server) newGRPCServer() *grpc.Server {
 	return server
 }
 
-// A grpcHandler wraps data that is no object as {"value": …}. a2a-go would turn it into an empty object.
+// A grpcHandler keeps what a2a-go would drop: an unknown status to list, and data that is no object, as {"value": …}.
 type grpcHandler struct{ *a2agrpc.Handler }
 
 func (h grpcHandler) SendMessage(ctx context.Context, request *a2apb.SendMessageRequest) (*a2apb.SendMessageResponse, error) {
@@ -42,6 +42,11 @@ func (h grpcHandler) SendMessage(ctx context.Context, request *a2apb.SendMessage
 
 func (h grpcHandler) SendStreamingMessage(request *a2apb.SendMessageRequest, stream grpc.ServerStreamingServer[a2apb.StreamResponse]) error {
 	return h.Handler.SendStreamingMessage(wrapData(request), stream)
+}
+
+func (h grpcHandler) ListTasks(ctx context.Context, request *a2apb.ListTasksRequest) (*a2apb.ListTasksResponse, error) {
+	arrivalOf(ctx).status = request.GetStatus().String()
+	return h.Handler.ListTasks(ctx, request)
 }
 
 func wrapData(request *a2apb.SendMessageRequest) *a2apb.SendMessageRequest {
@@ -63,7 +68,7 @@ func (h grpcHealth) Check(_ context.Context, request *grpc_health_v1.HealthCheck
 	if cmp.Or(request.GetService(), grpcService) != grpcService {
 		return nil, status.Error(codes.NotFound, "unknown service")
 	}
-	if h.server.draining.Load() {
+	if h.server.draining.Err() != nil {
 		return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_NOT_SERVING}, nil
 	}
 	return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_SERVING}, nil

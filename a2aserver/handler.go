@@ -23,7 +23,7 @@ type handler struct {
 
 // accept finds the agent that a request is for, and starts its spans.
 func (h *handler) accept(ctx context.Context, method, tenant string) (context.Context, *a2atask.Call, error) {
-	arrived := ctx.Value(arrivalKey{}).(*arrival)
+	arrived := arrivalOf(ctx)
 	transport, _ := a2asrv.CallContextFrom(ctx)
 	if asked := arrived.header.Get(a2a.SvcParamVersion); !isServed(asked) {
 		return ctx, nil, fmt.Errorf("%w: %q; this server speaks 1.0 and 0.3", a2a.ErrVersionNotSupported, asked)
@@ -54,7 +54,7 @@ func (h *handler) send(ctx context.Context, method string, request *a2a.SendMess
 		return nil, err
 	}
 	in, err := readInput(request)
-	if err == nil && h.draining.Load() {
+	if err == nil && h.draining.Err() != nil {
 		err = runtime.ErrShutdown
 	}
 	if err != nil {
@@ -109,16 +109,25 @@ func (h *handler) SendStreamingMessage(ctx context.Context, request *a2a.SendMes
 
 func (h *handler) SubscribeToTask(ctx context.Context, request *a2a.SubscribeToTaskRequest) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
 		_, err := h.onTask(ctx, "SubscribeToTask", request.Tenant, request.ID, func(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*a2a.Task, error) {
 			r, err := h.tasks.Watch(ctx, c, id)
 			if err != nil {
 				return nil, err
 			}
+			// A person may take days, which is no work for a drain to wait for.
+			defer context.AfterFunc(h.draining, func() {
+				if task := r.Task(); task != nil && task.Status.State == a2a.TaskStateInputRequired && !a2atask.IsClosed(r.Done()) {
+					cancel(runtime.ErrShutdown)
+				}
+			})()
 			for event, err := range r.Follow().Events(ctx) {
-				if err != nil || !yield(event, nil) {
-					return nil, err
+				if err != nil {
+					return nil, cmp.Or(context.Cause(ctx), err)
+				}
+				if !yield(event, nil) {
+					return nil, nil
 				}
 			}
 			return r.Task(), nil
@@ -161,6 +170,9 @@ func (h *handler) onTask(ctx context.Context, method, tenant string, id a2a.Task
 }
 
 func (h *handler) ListTasks(ctx context.Context, request *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
+	if err := checkStatus(arrivalOf(ctx).status); err != nil {
+		return nil, err
+	}
 	ctx, c, err := h.accept(ctx, "ListTasks", request.Tenant)
 	if err != nil {
 		return nil, err

@@ -67,6 +67,13 @@ func checkHistoryLength(length *int) error {
 	return nil
 }
 
+func checkStatus(status string) error {
+	if status != "" && string(a2a.TaskStateFromString(status)) != status && status != a2a.TaskStateUnspecified.String() {
+		return a2atask.Invalid("status %.100q is no task state, such as %s", status, a2a.TaskStateWorking)
+	}
+	return nil
+}
+
 // withHistory returns the task with only the last messages of its history. A nil length keeps all.
 func withHistory(task *a2a.Task, length *int) *a2a.Task {
 	if length == nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	a2alog "github.com/a2aproject/a2a-go/v2/log"
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/lenient"
@@ -40,17 +40,28 @@ func (s *Server) route() {
 	grpcServer := sync.OnceValue(s.newGRPCServer)
 
 	serveREST := func(w http.ResponseWriter, r *http.Request) {
-		if r, _ = s.readRequest(w, r); r != nil {
-			http.StripPrefix(basePath(r), rest()).ServeHTTP(w, r)
+		r, body := s.readRequest(w, r)
+		if r == nil {
+			return
 		}
+		arrivalOf(r.Context()).status = r.URL.Query().Get("status")
+		if strings.HasSuffix(r.URL.Path, ":stream") || strings.HasSuffix(r.URL.Path, ":subscribe") {
+			r = acceptJSON(r)
+		}
+		http.StripPrefix(basePath(r), rest()).ServeHTTP(restErrors(w, body), r)
 	}
 	serveRPC := func(w http.ResponseWriter, r *http.Request) {
-		switch r, body := s.readRequest(w, r); {
-		case r == nil:
-		case isLegacy(body):
-			legacy.ServeHTTP(w, r)
-		default:
-			current.ServeHTTP(w, r)
+		r, body := s.readRequest(w, r)
+		if r == nil {
+			return
+		}
+		var call rpcCall
+		_ = json.Unmarshal(body, &call, lenient.JSON(), jsonv1.ReportErrorsWithLegacySemantics(true)) // the transport reports what is wrong
+		arrivalOf(r.Context()).status = call.Params.Status
+		if call.isLegacy() {
+			legacy.ServeHTTP(rpcErrors(w, body, true), r)
+		} else {
+			current.ServeHTTP(rpcErrors(w, body, false), acceptJSON(r))
 		}
 	}
 	serveGRPC := func(w http.ResponseWriter, r *http.Request) { grpcServer().ServeHTTP(w, s.arrive(r, "")) }
@@ -86,7 +97,7 @@ func (s *Server) public(pattern string, serve http.HandlerFunc) {
 }
 
 func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	if s.draining.Load() {
+	if s.draining.Err() != nil {
 		http.Error(w, "shutting down", http.StatusServiceUnavailable)
 		return
 	}
@@ -98,9 +109,12 @@ type arrival struct {
 	agent  string // "namespace/name"; empty over gRPC, where the tenant names it
 	route  string // names the server span
 	header http.Header
+	status string // what ListTasks filters by, as it was sent: a2a-go reads an unknown one as no filter
 }
 
 type arrivalKey struct{}
+
+func arrivalOf(ctx context.Context) *arrival { return ctx.Value(arrivalKey{}).(*arrival) }
 
 func (s *Server) arrive(r *http.Request, agent string) *http.Request {
 	route := r.Method + " " + strings.TrimSuffix(r.Pattern[strings.IndexByte(r.Pattern, '/'):], "{$}")
@@ -151,19 +165,21 @@ func (s *Server) readAll(w http.ResponseWriter, r *http.Request) ([]byte, error)
 	return text, err
 }
 
-// isLegacy tells the dialects apart by the method's name, since few 0.3 clients send a version header.
-func isLegacy(body []byte) bool {
-	var call struct {
-		Method string `json:"method"`
-	}
-	_ = json.Unmarshal(body, &call, lenient.JSON()) // the transport reports bad JSON
-	return strings.Contains(call.Method, "/")
+// An rpcCall is what the server reads of a JSON-RPC request before a transport does.
+type rpcCall struct {
+	Method string `json:"method"`
+	Params struct {
+		Status string `json:"status"`
+	} `json:"params"`
 }
 
-// refuse writes an error whose message both JSON-RPC and REST clients find.
-func refuse(w http.ResponseWriter, httpStatus int, message string) {
-	quoted, _ := jsontext.AppendQuote(nil, message) // bytes that are not UTF-8 are replaced
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(httpStatus)
-	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":%s}}`+"\n", quoted)
+// isLegacy tells the dialects apart by the method's name, since few 0.3 clients send a version header.
+func (c rpcCall) isLegacy() bool { return strings.Contains(c.Method, "/") }
+
+// acceptJSON makes a2a-go answer a stream that is refused before its first event with a plain error, as the other SDKs do.
+// Clients of 0.3 read only events, so theirs stays one.
+func acceptJSON(r *http.Request) *http.Request {
+	r = r.Clone(r.Context())
+	r.Header.Add("Accept", "application/json")
+	return r
 }

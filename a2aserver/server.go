@@ -13,7 +13,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -75,11 +74,14 @@ type Server struct {
 	mux    *http.ServeMux
 	tasks  a2atask.Service
 	work   *a2atask.Group
+	cards  cardTimes
 
 	// turns ends, with the cause runtime.ErrShutdown, when the time to drain is up.
 	turns     context.Context
 	interrupt context.CancelCauseFunc
-	draining  atomic.Bool
+	// draining ends when the server stops taking messages.
+	draining   context.Context
+	beginDrain context.CancelFunc
 }
 
 // New returns a server of the agents that the function lists. It is called for every request, so the list may
@@ -100,6 +102,8 @@ func New(rt *runtime.Runtime, agents func() []*revision.Revision, opts *Options)
 		}
 	}
 	s.turns, s.interrupt = context.WithCancelCause(context.Background())
+	s.draining, s.beginDrain = context.WithCancel(context.Background())
+	s.cards.since = map[string]cardTime{}
 	s.route()
 	return s, nil
 }
@@ -117,8 +121,19 @@ func (s *Server) Handle(pattern string, handler http.Handler) {
 	s.guarded(pattern, func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := s.untilShutdown(r.Context())
 		defer cancel()
-		limited.ServeHTTP(w, r.WithContext(ctx))
+		limited.ServeHTTP(w, r.WithContext(context.WithValue(ctx, lifetimeKey{}, s.turns)))
 	})
+}
+
+type lifetimeKey struct{}
+
+// Lifetime returns, for a request to a handler given to [Server.Handle], a context that outlives its client:
+// it ends only when the time to drain is up. For any other request it never ends.
+func Lifetime(r *http.Request) context.Context {
+	if lifetime, ok := r.Context().Value(lifetimeKey{}).(context.Context); ok {
+		return lifetime
+	}
+	return context.Background()
 }
 
 // ServeHTTP implements [http.Handler]. gRPC needs HTTP/2, which Serve turns on.
@@ -160,7 +175,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 // Drain refuses new messages and waits for running turns. Those that outlast the drain timeout end as interrupted.
 // Serve calls it; a program that runs its own [http.Server] calls it before shutting that down.
 func (s *Server) Drain() {
-	s.draining.Store(true)
+	s.beginDrain()
 	s.work.AwaitIdle(s.opts.DrainTimeout)
 	s.interrupt(runtime.ErrShutdown)
 	s.work.AwaitIdle(closeTimeout)

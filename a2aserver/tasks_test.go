@@ -152,7 +152,7 @@ func TestApprovalSurvivesARestart(t *testing.T) {
 		yes := text("", "yes, approved")
 		yes.TaskID = task.ID
 		wantError(t, errorOf(c.send(yes)), a2a.ErrInvalidParams)
-		equal(t, "state", fold(c.subscribe(task.ID), nil).Status.State, a2a.TaskStateInputRequired)
+		equal(t, "state", must(c.get(task.ID)).Status.State, a2a.TaskStateInputRequired)
 		equal(t, "calls before approval", len(w.tools.Calls()), 0)
 
 		approval := decide(task, transcript.Decision{Approved: true})

@@ -1,14 +1,22 @@
 package a2atask
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/bridle/bridle/internal/clock"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
+)
+
+const (
+	minAnswerPoll = 100 * time.Millisecond
+	maxAnswerPoll = 2 * time.Second
 )
 
 // Transcript serves the tasks of a session from its transcript alone, so that any replica can answer for any of them.
@@ -66,7 +74,7 @@ func (t *Transcript) Get(ctx context.Context, c *Call, session Session, id a2a.T
 	return t.View(c, session.ContextID, turn.Entries).Snapshot(), nil
 }
 
-// Watch returns the run of a task, for as long as ctx lasts.
+// Watch returns the run of a task, for as long as ctx lasts. It follows a task that waits for a person past that wait.
 func (t *Transcript) Watch(ctx context.Context, c *Call, session Session, id a2a.TaskID) (*Run, error) {
 	turn, err := session.Task(ctx, string(id))
 	if err != nil {
@@ -76,7 +84,7 @@ func (t *Transcript) Watch(ctx context.Context, c *Call, session Session, id a2a
 		return nil, a2a.NewError(a2a.ErrUnsupportedOperation, "the task is already "+string(turn.State())+": GetTask returns it")
 	}
 	r, v := NewRun(), t.View(c, session.ContextID, turn.Entries)
-	if turn.State() != transcript.Working {
+	if turn.State().Final() {
 		r.Conclude(v.Snapshot(), nil)
 		r.finish(nil)
 		return r, nil
@@ -85,12 +93,31 @@ func (t *Transcript) Watch(ctx context.Context, c *Call, session Session, id a2a
 	// Streamed text follows the last entry other than a beat.
 	shown := slices.DeleteFunc(slices.Clone(turn.Entries), func(e *transcript.Entry) bool { return e.Beat != nil })
 	return t.Group.Launch(r, func() error {
+		if err := awaitAnswer(ctx, session.Session, turn); err != nil {
+			return err
+		}
 		last, err := r.Relay(session.Watch(ctx, string(id)), shown[len(shown)-1].Index, nil)
 		if err == nil {
 			r.Conclude(r.Withhold(last))
 		}
 		return err
 	}), nil
+}
+
+// awaitAnswer returns once a turn that waits for a person has moved on, which any replica may bring about.
+// It asks the store less often as the wait grows.
+func awaitAnswer(ctx context.Context, session *runtime.Session, seen *transcript.Turn) error {
+	start := time.Now()
+	for turn := seen; turn.State() == transcript.Waiting && len(turn.Entries) == len(seen.Entries); {
+		err := clock.Sleep(ctx, min(max(time.Since(start)/10, minAnswerPoll), maxAnswerPoll))
+		if err == nil {
+			turn, err = session.Task(ctx, seen.Started().TaskID)
+		}
+		if err != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+	}
+	return nil
 }
 
 // Cancel ends a task that works or waits.

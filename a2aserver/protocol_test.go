@@ -1,0 +1,129 @@
+package a2aserver_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	a2alegacy "github.com/a2aproject/a2a-go/a2a"
+	legacyclient "github.com/a2aproject/a2a-go/a2aclient"
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2apb/v1"
+	"github.com/tidwall/gjson"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+
+	"github.com/bridle/bridle/a2aserver"
+	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/runtime/transcript"
+)
+
+// kagent 0.x calls agents with this client.
+func TestTheClientOf03DecodesErrors(t *testing.T) {
+	t.Parallel()
+	c := legacyclient.NewJSONRPCTransport(newWorld(t).serve(a2aserver.Options{}).url, nil)
+	wantError(t, errorOf(c.GetTask(t.Context(), &a2alegacy.TaskQueryParams{ID: "none"})), a2alegacy.ErrTaskNotFound)
+	var streamed error
+	for _, err := range c.ResubscribeToTask(t.Context(), &a2alegacy.TaskIDParams{ID: "none"}) {
+		streamed = err
+	}
+	wantError(t, streamed, a2alegacy.ErrTaskNotFound)
+}
+
+func rpc(method, params string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":%s}`, method, params)
+}
+
+func TestErrorsHaveTheirCodeAndCause(t *testing.T) {
+	t.Parallel()
+	s := newWorld(t).serve(a2aserver.Options{})
+	for _, bad := range []struct {
+		method, path, body string
+		status, code       int
+		says               string
+	}{
+		{"POST", "/", rpc("tasks/get", `{"id":"none"}`), 200, -32001, `"data":{`},
+		{"POST", "/", rpc("GetTask", `{"id":"none"}`), 200, -32001, `"data":[`},
+		{"POST", "/", legacySend(`{"kind":"hologram"}`), 200, -32602, "hologram"},
+		{"POST", "/", rpc("SendMessage", `{"message":{"parts":[{"hologram":1}]}}`), 200, -32602, `"INVALID_PARAMS"`},
+		{"POST", "/", rpc("SendStreamingMessage", `{"message":{"parts":[{"raw":"?"}]}}`), 200, -32602, "base64"},
+		{"POST", "/", `{"jsonrpc":"2.0","params":[],"id":1,"method":"tasks/get"}`, 200, -32602, `"data":{`},
+		{"POST", "/", `[]`, 200, -32600, "invalid request"},
+		{"POST", "/", `{"jsonrpc":"2.0","id":1,"method":7}`, 200, -32600, "invalid request"},
+		{"POST", "/", `{"jsonrpc":"2.0","id":1,"method":"GetTask"}`, 200, -32602, "invalid params"},
+		{"POST", "/", `{"jsonrpc":"2.0","id":1,"method":"tasks/get"`, 200, -32700, "parse error"},
+		{"POST", "/", rpc("ListTasks", `{"status":"DONE"}`), 200, -32602, "DONE"},
+		{"POST", "/", rpc("SubscribeToTask", `{"id":"none"}`), 200, -32001, "none"},
+		{"GET", "/tasks?status=DONE", "", 400, 400, "DONE"},
+		{"POST", "/tasks/none:subscribe", "", 404, 404, "none"},
+		{"POST", "/message:stream", `{"message":{"parts":[]}}`, 400, 400, "no parts"},
+		{"POST", "/message:send", `{"message":{"parts":[{"hologram":1}]}}`, 400, 400, "hologram"},
+	} {
+		response, body := s.exchange(bad.method, bad.path, bad.body, "Accept", "text/event-stream")
+		what := bad.path + " " + bad.body
+		equal(t, "status for "+what, response.StatusCode, bad.status)
+		equal(t, "type for "+what, response.Header.Get("Content-Type"), "application/json")
+		equal(t, "code for "+what, int(gjson.Get(body, "error.code").Int()), bad.code)
+		contains(t, body, bad.says)
+	}
+	code, _ := s.request("GET", "/tasks?status=TASK_STATE_UNSPECIFIED", "")
+	equal(t, "status with no filter", code, 200)
+
+	conn := must(grpc.NewClient(s.addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
+	defer conn.Close()
+	_, err := a2apb.NewA2AServiceClient(conn).ListTasks(t.Context(), &a2apb.ListTasksRequest{Status: 99})
+	equal(t, "gRPC's code", status.Code(err), codes.InvalidArgument)
+}
+
+func TestASubscriberFollowsATaskPastItsWait(t *testing.T) {
+	eachDialect(t, func(t *testing.T, w *world, c client) {
+		other := w.serve(a2aserver.Options{}).client()
+		follow := func(act func(waiting *a2a.Task)) *a2a.Task {
+			waiting := must(c.send(text("", "call delete {}")))
+			return fold(c.subscribe(waiting.ID), func(event a2a.Event) {
+				if task, ok := event.(*a2a.Task); ok {
+					equal(t, "first state", task.Status.State, a2a.TaskStateInputRequired)
+					act(waiting)
+				}
+			})
+		}
+		wantAnswer(t, follow(func(task *a2a.Task) { must(other.send(decide(task, transcript.Decision{Approved: true}))) }), "The tool said: deleted")
+		equal(t, "last state", follow(func(task *a2a.Task) { must(c.cancel(task.ID)) }).Status.State, a2a.TaskStateCanceled)
+	})
+}
+
+func TestASubscriberToAWaitDoesNotHoldUpShutdown(t *testing.T) {
+	t.Parallel()
+	s := newWorld(t).serve(a2aserver.Options{DrainTimeout: time.Hour})
+	c := s.client()
+	var last error
+	for _, err := range c.subscribe(must(c.send(text("", "call delete {}"))).ID) {
+		s.Drain()
+		last = err
+	}
+	contains(t, fmt.Sprint(last), "shutting down")
+}
+
+func TestCardsCanBeCached(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	agents := make(chan *revision.Revision, 3)
+	before := w.agent("my-agent")
+	w.config.Description = "Something new."
+	for _, agent := range []*revision.Revision{before, before, w.agent("my-agent")} {
+		agents <- agent
+	}
+	s := w.serveAgents(func() []*revision.Revision { return []*revision.Revision{<-agents} }, a2aserver.Options{})
+	const path = "/.well-known/agent-card.json"
+	first, _ := s.exchange("GET", path, "")
+	equal(t, "has max-age", strings.Contains(first.Header.Get("Cache-Control"), "max-age="), true)
+	must(http.ParseTime(first.Header.Get("Last-Modified")))
+	for _, want := range []int{http.StatusNotModified, http.StatusOK} {
+		got, _ := s.request("GET", path, "", "If-None-Match", first.Header.Get("ETag"))
+		equal(t, "status", got, want)
+	}
+}

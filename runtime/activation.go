@@ -12,10 +12,15 @@ import (
 	"github.com/bridle/bridle/toolbridge"
 )
 
-// An activation is one agent at work on one request: the root in a turn, or a subagent on a call.
+// An activation is the work on one request: the root's in a turn, or a subagent's on a call.
 type activation struct {
-	turn          *turn
-	agent         *agent
+	turn *turn
+	// owner is whose thread it is. agent is the one at work, which a transfer changes.
+	owner, agent *agent
+	transfers    int
+	// orphaned means that the open step's calls were made by an agent that is gone.
+	orphaned bool
+
 	thread, scope string
 	// request is what the agent was asked. It is empty when the activation resumes after a wait.
 	request string
@@ -40,10 +45,26 @@ type activation struct {
 	begun   bool
 	repeats repeats
 	answer  *transcript.Reply
+	next    *agent // takes over once this agent has stopped
 }
 
-// run returns the agent's final reply, or errWaiting.
-func (a *activation) run(ctx context.Context) (answer *transcript.Reply, err error) {
+// run returns the final reply, or errWaiting.
+func (a *activation) run(ctx context.Context) (*transcript.Reply, error) {
+	a.owner = a.agent
+	if err := a.findAgent(); err != nil {
+		return nil, err
+	}
+	for {
+		if err := a.work(ctx); err != nil || a.answer != nil {
+			return a.answer, err
+		}
+		a.agent, a.calls, a.endCalls = a.next, nil, nil
+		a.transfers++
+	}
+}
+
+// work runs one agent until it has answered or transferred.
+func (a *activation) work(ctx context.Context) (err error) {
 	t := a.turn
 	var end func(error)
 	a.ctx, end = a.traceAgent(ctx)
@@ -52,19 +73,16 @@ func (a *activation) run(ctx context.Context) (answer *transcript.Reply, err err
 
 	loop, err := t.session.rt.loop()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// After a wake this decodes the history, while tool servers are still connecting.
 	if _, err := a.history(); err != nil {
-		return nil, err
+		return err
 	}
 	if err := a.gatherTools(); err != nil {
-		return nil, err
+		return err
 	}
-	if err := loop.run(a, t.session.rt.opts.Limits.ParallelCalls); err != nil {
-		return nil, err
-	}
-	return a.answer, nil
+	return loop.run(a, t.session.rt.opts.Limits.ParallelCalls)
 }
 
 func (t *turn) recoverPanic(err *error) {
@@ -81,7 +99,7 @@ func (a *activation) gatherTools() error {
 	}
 	a.toolTurn = &toolbridge.Turn{
 		Agent: a.agent.path, App: t.session.ref.Agent, Session: t.input.ContextID, SessionKey: t.session.key,
-		Task: t.taskID, Thread: a.thread, Request: a.request, Caller: t.input.Caller,
+		Task: t.taskID, Thread: a.branch(), Request: a.request, Caller: t.input.Caller,
 	}
 	offered := a.agent.toolbox.Offer(a.ctx, a.toolTurn)
 	a.tools = offered.Tools
@@ -95,7 +113,7 @@ func (a *activation) gatherTools() error {
 }
 
 func (a *activation) entry(e transcript.Entry) *transcript.Entry {
-	e.Thread, e.Scope = a.thread, a.scope
+	e.Thread, e.Scope, e.Agent = a.thread, a.scope, a.handedTo()
 	return &e
 }
 
@@ -107,7 +125,7 @@ func (a *activation) history() (*thread, error) {
 	return l.thread(a.thread, a.turn.session.rt.opts.Limits.ExcerptBytes)
 }
 
-// step returns the calls to run next, which are durable by then. It returns none once the agent has answered.
+// step returns the calls to run next, which are durable by then. It returns none once the agent has answered or transferred.
 func (a *activation) step() ([]*pendingCall, error) {
 	if err := a.closeStep(); err != nil {
 		return nil, err
@@ -121,6 +139,12 @@ func (a *activation) step() ([]*pendingCall, error) {
 		a.offer = a.agent.offer(a.tools, history.excerpted)
 		return a.openStep(history.unanswered()), nil
 	}
+	next, err := a.nextAgent()
+	if err != nil || next != a.agent {
+		a.next = next
+		return nil, err
+	}
+	a.orphaned = false
 	reply, err := a.reply()
 	if err != nil {
 		return nil, err

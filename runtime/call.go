@@ -75,8 +75,12 @@ func (a *activation) dispatch(ctx context.Context, call *pendingCall) (_ toolbri
 	defer a.turn.recoverPanic(&err)
 	arguments, valid := call.Object()
 	switch {
+	case a.orphaned:
+		return toolbridge.Errorf(notRun + "the agent that made it is no longer available."), nil
 	case !valid:
 		return toolbridge.Errorf(notRun+"its arguments are not a valid JSON object. They were: %.500s", call.Arguments), nil
+	case a.agent.isTransfer(call.Name):
+		return a.transfer(call, arguments), nil
 	case call.child != nil:
 		return a.delegate(ctx, call, arguments), nil
 	case call.Name == toolbridge.ReadResultTool:

@@ -19,7 +19,7 @@ const isolatedMark = "#"
 // delegate runs a subagent as a tool. Its entries go into the same log, in its own thread, under the call's scope.
 func (a *activation) delegate(ctx context.Context, call *pendingCall, arguments transcript.JSON) toolbridge.Outcome {
 	t := a.turn
-	child := &activation{turn: t, agent: call.child, thread: path.Join(a.thread, call.Name), scope: call.ID}
+	child := &activation{turn: t, agent: call.child, thread: path.Join(a.branch(), call.Name), scope: call.ID}
 	if call.child.config.Isolated {
 		child.thread += isolatedMark + hashHex(call.ID)[:16]
 	}

@@ -44,6 +44,9 @@ func (a *agent) offer(tools []*toolbridge.Tool, withReader bool) *offer {
 	for _, child := range a.children {
 		specs = append(specs, child.spec)
 	}
+	if a.routes != nil {
+		specs = append(specs, a.routes.Spec)
+	}
 	if withReader {
 		specs = append(specs, readerSpec())
 	}

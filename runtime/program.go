@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"sync"
 
+	"github.com/bridle/bridle/internal/handover"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -38,7 +40,9 @@ type agent struct {
 	summarizer *lazyModel
 	compaction revision.Compaction
 	toolbox    toolbridge.Toolbox
-	children   []*agent
+	// children are the subagents that it calls as tools, and successors those that it transfers to.
+	children, successors []*agent
+	routes               *handover.Routes // nil if it can transfer to nobody
 	// spec is how the parent's model sees this agent.
 	spec *transcript.ToolSpec
 
@@ -74,7 +78,7 @@ func (a *agent) checkModels() error {
 	if err != nil && a.path != "" {
 		return fmt.Errorf("subagent %s: %w", a.path, err)
 	}
-	for _, child := range a.children {
+	for _, child := range slices.Concat(a.children, a.successors) {
 		if err == nil {
 			err = child.checkModels()
 		}
@@ -123,14 +127,15 @@ func (r *Runtime) newProgram(rev, current *revision.Revision) (*program, error) 
 			return nil, err
 		}
 	}
-	p.root, err = r.newAgent(resolved.Config, nil, 0)
+	resolved.Config.FillModes(r.opts.Subagents)
+	p.root, err = r.newAgent(resolved.Config, nil, 0, handover.Plan(resolved.Config, current.Name, r.opts.Subagents))
 	return p, err
 }
 
 const requestSchema = `{"type":"object","properties":{"request":{"type":"string",` +
 	`"description":"The whole task for the agent, with all the context that it needs."}},"required":["request"]}`
 
-func (r *Runtime) newAgent(config *revision.Agent, parent *agent, depth int) (*agent, error) {
+func (r *Runtime) newAgent(config *revision.Agent, parent *agent, depth int, plan map[string]*handover.Routes) (*agent, error) {
 	a := &agent{config: config, model: r.lazyModel(config.Model)}
 	if parent != nil {
 		a.path = path.Join(parent.path, config.Name)
@@ -150,13 +155,17 @@ func (r *Runtime) newAgent(config *revision.Agent, parent *agent, depth int) (*a
 	if a.compaction.SummarizerModel != nil {
 		a.summarizer = r.lazyModel(a.compaction.SummarizerModel)
 	}
-	a.toolbox = r.opts.Tools(config)
+	a.toolbox, a.routes = r.opts.Tools(config), plan[a.path]
 	for _, childConfig := range config.SubAgents {
-		child, err := r.newAgent(childConfig, a, depth+1)
+		child, err := r.newAgent(childConfig, a, depth+1, plan)
 		if err != nil {
 			return nil, err
 		}
-		a.children = append(a.children, child)
+		if childConfig.Mode == revision.Transfer {
+			a.successors = append(a.successors, child)
+		} else {
+			a.children = append(a.children, child)
+		}
 	}
 	return a, nil
 }
@@ -169,6 +178,19 @@ func (a *agent) child(name string) *agent {
 	for _, child := range a.children {
 		if child.config.Name == name {
 			return child
+		}
+	}
+	return nil
+}
+
+// find returns the agent at a path, which is a itself or one below it, or else nil.
+func (a *agent) find(at string) *agent {
+	if a.path == at {
+		return a
+	}
+	for _, child := range slices.Concat(a.children, a.successors) {
+		if found := child.find(at); found != nil {
+			return found
 		}
 	}
 	return nil

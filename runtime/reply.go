@@ -80,7 +80,7 @@ func (a *activation) generate(history *thread) (*transcript.Reply, error) {
 	a.offer = a.agent.offer(a.tools, history.excerpted)
 	offerDigest := a.saveOffer(a.offer, history.offered)
 	request := &model.Request{
-		System: a.agent.config.Instruction, Messages: slices.Clip(history.messages), Tools: a.offer.tools, Stream: a.agent.config.Stream,
+		System: a.agent.config.Instruction, Messages: history.seenBy(a.handedTo()), Tools: a.offer.tools, Stream: a.agent.config.Stream,
 	}
 	structured := a.scope == "" && t.program.output != nil
 	if structured {

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -47,8 +48,8 @@ func (s *Session) Request(ctx context.Context, index int) (*model.Request, *revi
 		return nil, nil, err
 	}
 
-	request, config := &model.Request{Messages: history.messages}, rev.Config
-	for step := range strings.FieldsFuncSeq(reply.Thread, func(r rune) bool { return r == '/' }) {
+	request, config := &model.Request{Messages: history.seenBy(reply.Agent)}, rev.Config
+	for step := range strings.FieldsFuncSeq(cmp.Or(reply.Agent, reply.Thread), func(r rune) bool { return r == '/' }) {
 		name, _, _ := strings.Cut(step, isolatedMark)
 		i := slices.IndexFunc(config.SubAgents, func(child *revision.Agent) bool { return child.Name == name })
 		if i < 0 {
@@ -60,8 +61,8 @@ func (s *Session) Request(ctx context.Context, index int) (*model.Request, *revi
 	if specs != nil {
 		request.Tools = &model.Tools{Specs: specs}
 	}
-	if reply.Thread == "" && config.Output != nil {
-		request.Output = config.Output.JSONSchema
+	if reply.Thread == "" && rev.Config.Output != nil {
+		request.Output = rev.Config.Output.JSONSchema
 	}
 	return request, config.Model, nil
 }

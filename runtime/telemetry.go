@@ -111,7 +111,7 @@ func (t *turn) traceTurn() (context.Context, func(last *transcript.Entry, err er
 
 func (a *activation) traceAgent(ctx context.Context) (context.Context, func(error)) {
 	name := strings.ReplaceAll(path.Base(a.turn.session.ref.Agent), "-", "_")
-	if a.scope != "" {
+	if a.agent.path != "" {
 		name = a.agent.config.Name
 	}
 	ctx, span := a.turn.span(ctx, "invoke_agent "+name, trace.SpanKindInternal,
@@ -167,7 +167,7 @@ func (a *activation) traceCalls(count int) (context.Context, func()) {
 
 func (a *activation) traceCall(call transcript.Call) (context.Context, func(*transcript.Result)) {
 	t, name := a.turn, call.Name
-	if a.offer.byName[name] == nil && a.agent.child(name) == nil && name != toolbridge.ReadResultTool {
+	if a.offer.byName[name] == nil && a.agent.child(name) == nil && !a.agent.isTransfer(name) && name != toolbridge.ReadResultTool {
 		name = "(unknown)" // what a model makes up must not become a series of metrics
 	}
 	ctx, span := t.span(a.callCtx, "execute_tool "+name, trace.SpanKindInternal,

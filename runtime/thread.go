@@ -33,6 +33,10 @@ type thread struct {
 	offered string
 	// refused means that the provider has refused a request since its last reply.
 	refused bool
+	// shared means that the thread has replies of an agent that it was transferred to.
+	// unsigned then keeps each reply as the other agents see it.
+	shared   bool
+	unsigned map[*model.Message]*model.Message
 }
 
 // catchUp reads the log up to, but without, an index.
@@ -99,11 +103,10 @@ func (h *thread) apply(entry *transcript.Entry) {
 	case entry.Delegated != nil:
 		h.addRequest(transcript.Text(entry.Delegated.Request), entry)
 	case entry.Note != nil && len(h.messages) > 0:
-		// A note directly follows its request, which has not been sent yet.
-		parts := append(slices.Clip(h.messages[h.request].User), transcript.Part{Text: entry.Note.Text})
-		h.messages[h.request] = &model.Message{User: parts}
+		h.addNote(transcript.Part{Text: entry.Note.Text})
 	case entry.Reply != nil && !isEmpty(entry.Reply):
 		h.addReply(entry)
+		h.shared = h.shared || entry.Agent != ""
 		h.offered = entry.Reply.Offer
 		h.refused = false
 		if h.summary == nil || entry.Index > h.summary.Index {
@@ -124,6 +127,18 @@ func (h *thread) apply(entry *transcript.Entry) {
 func (h *thread) addRequest(parts []transcript.Part, source *transcript.Entry) {
 	h.request = len(h.messages)
 	h.add(&model.Message{User: parts}, source)
+}
+
+// addNote extends the last message, which has not been sent yet: the request or, after a transfer, a result.
+func (h *thread) addNote(note transcript.Part) {
+	last := len(h.messages) - 1
+	if message := h.messages[last]; message.Result != nil {
+		result := *message.Result
+		result.Parts = append(slices.Clip(result.Parts), note)
+		h.messages[last] = &model.Message{Result: &result}
+	} else {
+		h.messages[last] = &model.Message{User: append(slices.Clip(message.User), note)}
+	}
 }
 
 // addReply keeps a place for each result, so that they follow in the calls' order whichever comes first.

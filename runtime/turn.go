@@ -154,8 +154,13 @@ func (t *turn) finish(last *transcript.Entry) (*transcript.Entry, error) {
 
 // closeCalls gives every call a result before the turn ends.
 func (t *turn) closeCalls(ended *transcript.Ended) error {
-	if ended == nil || ended.State == transcript.Completed {
+	if ended == nil || ended.State == transcript.Completed && t.first.Started != nil {
 		return nil
+	}
+	waiting := t.asks
+	if ended.State == transcript.Completed {
+		// Calls are left only if they waited in a subagent that has since been taken away.
+		waiting = t.answers.all
 	}
 	t.ledger.mu.Lock()
 	open, err := t.ledger.log.Open()
@@ -163,7 +168,7 @@ func (t *turn) closeCalls(ended *transcript.Ended) error {
 	if err != nil {
 		return err
 	}
-	entries := closeTurn(open, ended, t.asks)
+	entries := closeTurn(open, ended, waiting)
 	return t.stage(entries[:len(entries)-1]...)
 }
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -19,6 +19,8 @@ var errWaiting = errors.New("waiting for a person")
 type answers struct {
 	given map[string][]toolbridge.Answer
 	held  map[string][]transcript.Request
+	// all is the requests of both.
+	all []transcript.Request
 }
 
 func answersOf(earlier *transcript.Turn) answers {
@@ -28,7 +30,7 @@ func answersOf(earlier *transcript.Turn) answers {
 		return answers{}
 	}
 	asked := earlier.Entries[last-1].Asked
-	a := answers{map[string][]toolbridge.Answer{}, map[string][]transcript.Request{}}
+	a := answers{map[string][]toolbridge.Answer{}, map[string][]transcript.Request{}, slices.Concat(asked.Requests, asked.Held)}
 	for _, request := range asked.Requests {
 		i := slices.IndexFunc(decided.Decisions, func(d transcript.Decision) bool { return d.ID == request.ID })
 		a.given[request.Paused()] = append(a.given[request.Paused()], toolbridge.Answer{Request: request, Decision: decided.Decisions[i]})
@@ -113,9 +115,9 @@ func (s *Session) withdraw(ctx context.Context, rev *revision.Revision, in Input
 	if err != nil {
 		return err
 	}
-	asker := program.root
-	for name := range strings.SplitSeq(request.Agent, "/") {
-		asker = cmp.Or(asker.child(name), asker)
+	asker := program.root.find(request.Agent)
+	if asker == nil {
+		return fmt.Errorf("subagent %q: %w", request.Agent, ErrNotFound)
 	}
 	tools, ok := asker.toolbox.(toolbridge.Withdrawer)
 	if !ok {

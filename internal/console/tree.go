@@ -49,6 +49,9 @@ func (t Tree) steps(steps []*transcript.Step) []node {
 	for _, step := range steps {
 		reply := step.Entry.Reply
 		label := fmt.Sprintf("%s (%s, %s)", strings.TrimSpace("model "+Line(reply.Model)), Elapsed(reply.Elapsed), tokens(reply.Usage))
+		if agent := step.Entry.Agent; agent != "" {
+			label = Line(agent) + ", " + label
+		}
 		if reply.Text != "" {
 			label += ": " + t.text(reply.Text)
 		}

@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -55,7 +56,7 @@ func (l *Local) Send(ctx context.Context, message Message, observe func(Progress
 			}
 		default:
 			add(turn, agents, entry)
-			report(entry, agents[entry.Scope], showsText(turn), observe)
+			report(entry, cmp.Or(entry.Agent, agents[entry.Scope]), showsText(turn), observe)
 		}
 	}
 	return l.outcome(turn), nil

@@ -68,11 +68,11 @@ func (c *capture) steps(scope, ending string) (steps []*recordedStep) {
 	for _, entry := range c.byScope[scope] {
 		switch reply := entry.Reply; {
 		case entry.Note != nil:
-			steps = append(steps, &recordedStep{Note: c.scrub.text(entry.Note.Text)})
+			steps = append(steps, &recordedStep{By: entry.Agent, Note: c.scrub.text(entry.Note.Text)})
 		case entry.Summary != nil:
-			steps = append(steps, &recordedStep{Summary: c.scrub.text(entry.Summary.Text), Tokens: tokensOf(entry.Summary.Usage)})
+			steps = append(steps, &recordedStep{By: entry.Agent, Summary: c.scrub.text(entry.Summary.Text), Tokens: tokensOf(entry.Summary.Usage)})
 		case reply != nil:
-			step := &recordedStep{Text: c.scrub.text(reply.Text), Finish: reply.Finish, Tokens: tokensOf(reply.Usage)}
+			step := &recordedStep{By: entry.Agent, Text: c.scrub.text(reply.Text), Finish: reply.Finish, Tokens: tokensOf(reply.Usage)}
 			for _, call := range reply.Calls {
 				step.Calls = append(step.Calls, c.call(call, ending))
 			}
@@ -111,7 +111,7 @@ func (c *capture) call(call transcript.Call, ending string) *recordedCall {
 			ending = strings.TrimPrefix(transcript.Join(result.Parts), "The agent "+call.Name+" failed: ")
 		}
 		recorded.Steps = c.steps(call.ID, ending)
-	case call.Name == toolbridge.ReadResultTool: // the runtime answers it again
+	case call.Name == toolbridge.ReadResultTool, result != nil && result.Transfer != nil: // the runtime answers it again
 	case result != nil:
 		recorded.Status, recorded.Made = result.Status, !c.real(result)
 		recorded.Result, recorded.Parts = c.scrub.parts(result.Parts)
@@ -123,7 +123,7 @@ func (c *capture) call(call transcript.Call, ending string) *recordedCall {
 
 // agent records what an agent was offered. unasked reports whether a tool is known to have needed no approval.
 func (c *capture) agent(a *member, specs []*transcript.ToolSpec, unasked func(name string) bool) *recordedAgent {
-	recorded := &recordedAgent{Path: a.path, Prompt: c.scrub.text(a.config.Instruction), Output: c.scrub.text(outputSchema(a.config))}
+	recorded := &recordedAgent{Path: a.path, Prompt: c.scrub.text(a.config.Instruction), Output: c.scrub.text(outputSchema(a.owner.config))}
 	for _, spec := range specs {
 		if spec.Name == toolbridge.ReadResultTool || spec.Name == askUser {
 			continue

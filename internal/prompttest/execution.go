@@ -56,9 +56,7 @@ func newExecution(p *plan, opts *Options, judge func() (model.Model, error)) *ex
 
 func (x *execution) turn() *turn { return x.turns[x.number] }
 
-func (s *swarm) member(path string) *member {
-	return s.members[slices.IndexFunc(s.members, func(a *member) bool { return a.path == path })]
-}
+func (s *swarm) member(path string) *member { return memberAt(s.members, path) }
 
 func (s *swarm) nameOf(path string) string { return cmp.Or(path, s.rev.Name) }
 
@@ -67,7 +65,7 @@ func (x *execution) run(ctx context.Context) *Attempt {
 	defer stop()
 	ctx, x.cancel = context.WithCancelCause(ctx)
 	defer x.cancel(nil)
-	options := &runtime.Options{Env: x.opts.Env, Models: x.opts.Models, Tools: x.toolbox, Limits: x.opts.Limits, Exclusive: true}
+	options := &runtime.Options{Env: x.opts.Env, Models: x.opts.Models, Tools: x.toolbox, Limits: x.opts.Limits, Subagents: x.opts.Subagents, Exclusive: true}
 	if x.replay != nil {
 		options.Env = x.opts.Env.Or(blankEnv)
 		options.Models = func(*revision.Model) (model.Model, error) { return x.replay, nil }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/handover"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -104,17 +105,19 @@ func cameFromTool(result *transcript.Result) bool {
 // storedAgents returns each agent that replied, with the prompt of its last reply and all the tools that its revision saw.
 func (c *capture) storedAgents(ctx context.Context, rt *runtime.Runtime, entries []*transcript.Entry, revisions []*revision.Revision) (agents []*recordedAgent, _ error) {
 	type seen struct {
-		member *member
+		rev    *revision.Revision
 		offers []string
 		ran    []string
 	}
+	var rev *revision.Revision
 	var members []*member
 	pathOf, asked, byPath := map[string]string{}, map[string]bool{}, map[string]*seen{}
 	for _, entry := range entries {
-		path := pathOf[entry.Scope]
+		path := cmp.Or(entry.Agent, pathOf[entry.Scope])
 		switch s := byPath[path]; {
 		case entry.Opened != nil || entry.Revised != nil:
-			members, revisions = membersOf(revisions[0].Config, ""), revisions[1:]
+			rev, revisions = revisions[0], revisions[1:]
+			members = membersOf(rev.Config, rev.Name, revision.AsTool)
 		case entry.Delegated != nil:
 			pathOf[entry.Scope] = entry.Delegated.Agent
 		case entry.Asked != nil:
@@ -125,9 +128,9 @@ func (c *capture) storedAgents(ctx context.Context, rt *runtime.Runtime, entries
 			s.ran = append(s.ran, entry.Result.Name)
 		case entry.Reply != nil:
 			// A fork's early turns may have had a subagent that its revision lacks.
-			if i := slices.IndexFunc(members, func(a *member) bool { return a.path == path }); i >= 0 {
-				if s == nil || s.member != members[i] {
-					s = &seen{member: members[i]}
+			if memberAt(members, path) != nil {
+				if s == nil || s.rev != rev {
+					s = &seen{rev: rev}
 				}
 				if byPath[path] = s; !slices.Contains(s.offers, entry.Reply.Offer) {
 					s.offers = append(s.offers, entry.Reply.Offer)
@@ -135,7 +138,7 @@ func (c *capture) storedAgents(ctx context.Context, rt *runtime.Runtime, entries
 			}
 		}
 	}
-	for _, s := range byPath {
+	for path, s := range byPath {
 		var specs []*transcript.ToolSpec
 		for _, digest := range slices.Backward(s.offers) {
 			offer, err := rt.Offer(ctx, digest)
@@ -148,7 +151,13 @@ func (c *capture) storedAgents(ctx context.Context, rt *runtime.Runtime, entries
 				}
 			}
 		}
-		agents = append(agents, c.agent(s.member, specs, func(name string) bool { return slices.Contains(s.ran, name) }))
+		// What the agent was offered shows how the session's process took a binding without a mode.
+		mode := revision.AsTool
+		if slices.ContainsFunc(specs, func(spec *transcript.ToolSpec) bool { return spec.Name == handover.Tool }) {
+			mode = revision.Transfer
+		}
+		a := memberAt(membersOf(s.rev.Config, s.rev.Name, mode), path)
+		agents = append(agents, c.agent(a, specs, func(name string) bool { return slices.Contains(s.ran, name) }))
 	}
 	slices.SortFunc(agents, func(a, b *recordedAgent) int { return strings.Compare(a.Path, b.Path) })
 	return agents, nil

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bridle/bridle/internal/handover"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -17,6 +18,9 @@ type member struct {
 	path    string // binding names from the root; empty for the root
 	config  *revision.Agent
 	servers []binding
+	// owner is the agent whose conversation it speaks in: itself, unless it is transferred to.
+	owner  *member
+	routes *handover.Routes // nil if it can transfer to nobody
 }
 
 // A binding is an agent's use of an MCP server.
@@ -26,8 +30,33 @@ type binding struct {
 	approval revision.Approval
 }
 
-// membersOf lists an agent and its subagents, each before its own.
-func membersOf(config *revision.Agent, at string) []*member {
+// membersOf lists an agent and its subagents, each before its own. mode is that of a binding that names none.
+func membersOf(root *revision.Agent, name string, mode revision.Mode) (members []*member) {
+	plan := handover.Plan(root, name, mode)
+	var add func(config *revision.Agent, at string, parent *member)
+	add = func(config *revision.Agent, at string, parent *member) {
+		a := newMember(config, at)
+		a.owner, a.routes = a, plan[at]
+		if parent != nil && cmp.Or(config.Mode, mode) == revision.Transfer {
+			a.owner = parent.owner
+		}
+		members = append(members, a)
+		for _, child := range config.SubAgents {
+			add(child, path.Join(at, child.Name), a)
+		}
+	}
+	add(root, "", nil)
+	return members
+}
+
+func memberAt(members []*member, path string) *member {
+	if i := slices.IndexFunc(members, func(a *member) bool { return a.path == path }); i >= 0 {
+		return members[i]
+	}
+	return nil
+}
+
+func newMember(config *revision.Agent, at string) *member {
 	a := &member{path: at, config: config}
 	bind := func(name string, allowed []string, approval revision.Approval) {
 		a.servers = append(a.servers, binding{cmp.Or(name, "mcp"+strconv.Itoa(len(a.servers)+1)), allowed, approval})
@@ -38,11 +67,7 @@ func membersOf(config *revision.Agent, at string) []*member {
 	for _, server := range config.StdioTools {
 		bind(server.Name, server.Tools, server.Approval)
 	}
-	members := []*member{a}
-	for _, child := range config.SubAgents {
-		members = append(members, membersOf(child, path.Join(at, child.Name))...)
-	}
-	return members
+	return a
 }
 
 // is reports whether a tool of the server is offered under a name: its own, or with the prefix that a clash gives it.
@@ -104,7 +129,8 @@ func (a *member) isRemote(name string) bool {
 }
 
 func (a *member) callsAgent(name string) bool {
-	return a.isRemote(name) || slices.ContainsFunc(a.config.SubAgents, func(child *revision.Agent) bool { return child.Name == name })
+	return a.isRemote(name) || a.routes != nil && name == handover.Tool ||
+		slices.ContainsFunc(a.config.SubAgents, func(child *revision.Agent) bool { return child.Name == name })
 }
 
 // builtin reports whether a name is that of a built-in tool, and whether the manifests let the agent have it.

@@ -1,6 +1,7 @@
 package prompttest
 
 import (
+	"cmp"
 	"path"
 
 	"github.com/bridle/bridle/runtime/transcript"
@@ -30,6 +31,7 @@ func callsOf(turn *transcript.Turn) (root *call, all []*call) {
 		before := len(all)
 		for i, step := range steps {
 			var made []*call
+			agent := cmp.Or(step.Entry.Agent, agent)
 			for _, node := range step.Calls {
 				if node.Call.Name == toolbridge.ReadResultTool { // reading on is no step of the path
 					continue

@@ -23,8 +23,8 @@ type swarm struct {
 	listed []*recordedAgent
 }
 
-func newSwarm(ctx context.Context, rev *revision.Revision, env revision.Env) *swarm {
-	s := &swarm{rev: rev, scrub: newScrubber(env, rev), members: membersOf(rev.Config, ""), fixed: map[string][]*toolbridge.Tool{}}
+func newSwarm(ctx context.Context, rev *revision.Revision, opts *Options) *swarm {
+	s := &swarm{rev: rev, scrub: newScrubber(opts.Env, rev), members: membersOf(rev.Config, rev.Name, opts.Subagents), fixed: map[string][]*toolbridge.Tool{}}
 	for _, a := range s.members {
 		bare := &revision.Agent{SubAgents: a.config.SubAgents, BuiltinTools: a.config.BuiltinTools}
 		for _, remote := range a.config.RemoteAgents {
@@ -173,7 +173,13 @@ func (p *plan) specs(a *member) (specs []*transcript.ToolSpec) {
 	for _, tool := range p.fixed[a.path] {
 		specs = append(specs, tool.Spec)
 	}
+	if a.routes != nil {
+		specs = append(specs, a.routes.Spec)
+	}
 	for _, child := range a.config.SubAgents {
+		if p.member(path.Join(a.path, child.Name)).owner == a.owner {
+			continue
+		}
 		specs = append(specs, &transcript.ToolSpec{Name: child.Name, Description: child.Description, Schema: transcript.JSON(`{"properties":{"request":{}}}`)})
 	}
 	return specs

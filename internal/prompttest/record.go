@@ -17,7 +17,8 @@ func (s *swarm) list(ctx context.Context, opts *Options) error {
 	if err != nil {
 		return err
 	}
-	for _, a := range membersOf(resolved.Config, "") {
+	resolved.Config.FillModes(opts.Subagents)
+	for _, a := range membersOf(resolved.Config, s.rev.Name, opts.Subagents) {
 		offer := opts.Tools(a.config).Offer(ctx, &toolbridge.Turn{Agent: a.path, App: s.rev.ID()})
 		for _, warning := range offer.Warnings {
 			if strings.Contains(warning, " is unavailable: ") {

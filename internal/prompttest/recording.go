@@ -1,6 +1,7 @@
 package prompttest
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,6 +72,8 @@ type recordedTurn struct {
 
 // A recordedStep is a note for the model, a summary, a model's failure or, failing those, a reply.
 type recordedStep struct {
+	// By is the subagent that the conversation had been transferred to.
+	By      string            `yaml:"by,omitempty"`
 	Note    text              `yaml:"note,omitempty"`
 	Summary text              `yaml:"summary,omitempty"`
 	Error   text              `yaml:"error,omitempty"`
@@ -115,6 +118,7 @@ func (c *recordedCall) result() transcript.Result {
 // eachCall visits the calls of steps, and those of subagents. agent is the caller's path.
 func eachCall(steps []*recordedStep, agent string, visit func(agent string, call *recordedCall)) {
 	for _, step := range steps {
+		agent := cmp.Or(step.By, agent)
 		for _, call := range step.Calls {
 			visit(agent, call)
 			eachCall(call.Steps, strings.TrimPrefix(agent+"/"+string(call.Name), "/"), visit)

@@ -1,6 +1,7 @@
 package prompttest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// A role is what one agent said for one request in a recorded turn.
+// A role is what one agent, and those that it transferred to, said for one request in a recorded turn.
 type role struct {
 	agent, request string
 	steps          []*recordedStep // those yet to be played
@@ -63,7 +64,7 @@ func (r *replay) Generate(_ context.Context, request *model.Request, _ func(mode
 		for len(each.steps) > 0 && each.steps[0].Note != "" {
 			each.steps = each.steps[1:]
 		}
-		if each.agent == request.Agent && len(each.steps) > 0 {
+		if each.agent == r.run.member(request.Agent).owner.path && len(each.steps) > 0 {
 			roles = append(roles, each)
 		}
 	}
@@ -79,6 +80,9 @@ func (r *replay) Generate(_ context.Context, request *model.Request, _ func(mode
 		if i := slices.IndexFunc(playing.steps, func(s *recordedStep) bool { return s.Summary == "" }); i >= 0 {
 			step := playing.steps[i]
 			playing.steps = playing.steps[i+1:]
+			if by := cmp.Or(step.By, playing.agent); by != request.Agent && step.Error == "" {
+				r.run.stale("%s now replies where %s did in the recording", r.run.nameOf(request.Agent), r.run.nameOf(by))
+			}
 			return r.play(playing, step)
 		}
 	}
@@ -146,7 +150,7 @@ func (r *replay) play(playing *role, step *recordedStep) (*transcript.Reply, err
 		r.calls[id], playing.awaits = c, append(playing.awaits, id)
 		reply.Calls = append(reply.Calls, transcript.Call{ID: id, Name: string(c.Name), Arguments: string(c.Args)})
 		if c.Steps != nil {
-			r.roles = append(r.roles, c.role(playing.agent))
+			r.roles = append(r.roles, c.role(cmp.Or(step.By, playing.agent)))
 		}
 	}
 	return reply, nil

@@ -55,10 +55,11 @@ type Options struct {
 	Mode Mode
 	// Targets has at least one item, and exactly one for a mode that records.
 	Targets []Target
-	// Env, Models and Limits are those of runtime.Options. Replay does not call Models.
-	Env    revision.Env
-	Models func(*revision.Model) (model.Model, error)
-	Limits runtime.Limits
+	// Env, Models, Limits and Subagents are those of runtime.Options. Replay does not call Models.
+	Env       revision.Env
+	Models    func(*revision.Model) (model.Model, error)
+	Limits    runtime.Limits
+	Subagents revision.Mode
 	// Tools makes real toolboxes. Only Record calls it.
 	Tools func(*revision.Agent) toolbridge.Toolbox
 	// Judge grades rubrics. Nil means the model of the agent in the first target, so that all targets have one judge.
@@ -168,7 +169,7 @@ func (r *runner) prepare(ctx context.Context, suite *Suite) error {
 }
 
 func (r *runner) swarm(ctx context.Context, rev *revision.Revision) (*swarm, error) {
-	s := newSwarm(ctx, rev, r.opts.Env)
+	s := newSwarm(ctx, rev, r.opts)
 	if i := slices.IndexFunc(s.members, func(a *member) bool { return a.config.Model.BaseURL == manifest.AbsentURL }); i >= 0 && r.opts.Mode != Replay {
 		return nil, fmt.Errorf("the manifests have no model for %s: pass --model PROVIDER/MODEL, or use --replay", s.nameOf(s.members[i].path))
 	}

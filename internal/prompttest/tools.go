@@ -1,6 +1,7 @@
 package prompttest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -196,8 +197,10 @@ func (x *execution) notes(agent string) []string {
 		return nil
 	}
 	for _, each := range rolesOf(recorded.Turns[x.number]) {
-		if each.agent == agent && len(each.steps) > 0 && each.steps[0].Note != "" {
-			return []string{string(each.steps[0].Note)}
+		for _, step := range each.steps {
+			if step.Note != "" && cmp.Or(step.By, each.agent) == agent {
+				return []string{string(step.Note)}
+			}
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/handover"
 	"github.com/bridle/bridle/internal/nearest"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -24,6 +25,8 @@ func (p *plan) validate(report *parser) {
 		}
 		if slices.ContainsFunc(p.members, isSubagent) {
 			report.fail(given.Position, "%s is a subagent, which runs for real; prepare the results of its tools", given.name)
+		} else if path.Base(given.name) == handover.Tool && p.members[0].routes != nil {
+			report.fail(given.Position, "%s runs for real; prepare the results of the subagents' tools", given.name)
 		} else if !given.declares() {
 			p.validatePattern(report, given.pattern, byAgent)
 		}

@@ -1,7 +1,10 @@
 package revision
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -15,13 +18,40 @@ const (
 	Transfer Mode = "transfer"
 )
 
-// ParseMode reads a mode as Bridle or kagent spells it, in any case.
+// ParseMode reads a mode as Bridle, a manifest or a ProtoJSON enum spells it: "tool", "AsTool", "SUB_AGENT_MODE_AS_TOOL".
 func ParseMode(text string) (Mode, error) {
-	switch strings.ToLower(text) {
+	word := strings.ToLower(text)
+	if _, value, isEnum := strings.Cut(word, "mode_"); isEnum {
+		word = value
+	}
+	switch strings.ReplaceAll(word, "_", "") {
+	case "", "unspecified":
+		return "", nil
 	case "tool", "astool":
 		return AsTool, nil
 	case "transfer":
 		return Transfer, nil
 	}
 	return "", errors.New("want tool or transfer")
+}
+
+// UnmarshalText reads what ParseMode does.
+func (m *Mode) UnmarshalText(text []byte) (err error) {
+	if *m, err = ParseMode(string(text)); err != nil {
+		return fmt.Errorf("%.64q is not a subagent's mode: %w", text, err)
+	}
+	return nil
+}
+
+// FillModes gives a mode to each subagent, at every depth, that has none. It is for a resolved config.
+func (a *Agent) FillModes(mode Mode) {
+	for _, child := range a.SubAgents {
+		child.Mode = cmp.Or(child.Mode, mode)
+		child.FillModes(mode)
+	}
+}
+
+// Transfers reports whether a conversation can be transferred to the agent, or by it to a subagent.
+func (a *Agent) Transfers() bool {
+	return a.Mode == Transfer || slices.ContainsFunc(a.SubAgents, func(child *Agent) bool { return child.Mode == Transfer })
 }

@@ -114,6 +114,14 @@ type Result struct {
 	// RemoteSession is the context id under which a remote agent answered.
 	RemoteSession string        `json:"remote_session,omitzero"`
 	Elapsed       time.Duration `json:"elapsed_ns,omitzero"`
+	// Transfer is set when the call handed the thread to another agent.
+	Transfer *Transfer `json:"transfer,omitzero"`
+}
+
+// A Transfer puts another agent in charge of a thread, from its next reply on.
+type Transfer struct {
+	// To is that agent's path. It is empty for the root.
+	To string `json:"to"`
 }
 
 // Status is how a call ended.

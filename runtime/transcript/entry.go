@@ -16,6 +16,8 @@ type Entry struct {
 	Thread string `json:"thread,omitzero"`
 	// Scope is the id of the call that the subagent is answering. It is empty for the root agent.
 	Scope string `json:"scope,omitzero"`
+	// Agent is the path of the subagent that made the entry, if the thread had been transferred to it.
+	Agent string `json:"agent,omitzero"`
 
 	Opened    *Opened    `json:"opened,omitzero"`
 	Revised   *Revised   `json:"revised,omitzero"`

@@ -135,7 +135,7 @@ func (t *Turn) Unanswered() []*Entry {
 		case e.Reply != nil:
 			for _, call := range e.Reply.Calls {
 				if !answered[call.ID] {
-					open = append(open, &Entry{Thread: e.Thread, Scope: e.Scope, Result: &Result{CallID: call.ID, Name: call.Name}})
+					open = append(open, &Entry{Thread: e.Thread, Scope: e.Scope, Agent: e.Agent, Result: &Result{CallID: call.ID, Name: call.Name}})
 				}
 			}
 		}

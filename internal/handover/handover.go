@@ -1,0 +1,81 @@
+// Package handover works out to whom an agent can transfer a conversation, and describes that to its model.
+package handover
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/runtime/transcript"
+)
+
+// Tool is the name of the tool that transfers. It and its argument are spelled as in kagent.
+const Tool = "transfer_to_agent"
+
+// Routes is where one agent can transfer to.
+type Routes struct {
+	// Paths maps each value of agent_name to that agent's path of binding names.
+	Paths map[string]string
+	Spec  *transcript.ToolSpec
+}
+
+// Plan returns the routes of each agent that has any, by its path. A subagent in transfer mode can be reached from its
+// parent and from its siblings in that mode, and can go back. fallback is the mode of a binding that names none.
+func Plan(root *revision.Agent, rootName string, fallback revision.Mode) map[string]*Routes {
+	plan := map[string]*Routes{}
+	var visit func(self target, others []target)
+	visit = func(self target, others []target) {
+		var children []target
+		for _, config := range self.config.SubAgents {
+			child := target{config.Name, path.Join(self.path, config.Name), config}
+			if cmp.Or(config.Mode, fallback) == revision.Transfer {
+				children = append(children, child)
+			} else {
+				visit(child, nil)
+			}
+		}
+		for i, child := range children {
+			visit(child, slices.Concat([]target{self}, children[:i], children[i+1:]))
+		}
+		if len(children)+len(others) > 0 {
+			plan[self.path] = routes(self, children, others)
+		}
+	}
+	visit(target{name: cmp.Or(root.Name, revision.AppName(rootName)), config: root}, nil)
+	return plan
+}
+
+type target struct {
+	name, path string
+	config     *revision.Agent
+}
+
+// routes describes an agent's children, and then others: its parent, followed by its siblings.
+func routes(self target, children, others []target) *Routes {
+	r := &Routes{Paths: map[string]string{}}
+	var names []string
+	var text strings.Builder
+	fmt.Fprintf(&text, "Hands the conversation to another agent, which sees all of it and answers the user from then on. You are %s. "+
+		"If one of these agents fits the request better than you do, call this and write nothing else:", self.name)
+	for i, to := range slices.Concat(children, others) {
+		name := to.name
+		for slices.Contains(names, name) { // a name is unique only among siblings
+			name += "_"
+		}
+		names, r.Paths[name] = append(names, name), to.path
+		fmt.Fprintf(&text, "\n- %s: %s", name, to.config.Description)
+		if i == len(children) {
+			text.WriteString(" (Your parent: also for a request that fits neither you nor any other.)")
+		}
+	}
+	enum, _ := json.Marshal(names) // strings always encode
+	r.Spec = &transcript.ToolSpec{
+		Name: Tool, Description: text.String(),
+		Schema: fmt.Appendf(nil, `{"type":"object","properties":{"agent_name":{"type":"string","enum":%s}},"required":["agent_name"]}`, enum),
+	}
+	return r
+}

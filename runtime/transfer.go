@@ -1,0 +1,148 @@
+package runtime
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/bridle/bridle/internal/handover"
+	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/toolbridge"
+)
+
+// maxTransfers is how often one request may change hands. The agent that has it then must answer.
+const maxTransfers = 10
+
+func (a *agent) isTransfer(tool string) bool { return a.routes != nil && tool == handover.Tool }
+
+// transfer answers a call of the transfer tool. Its result is the record of the handover,
+// which takes effect once the reply's other calls have returned.
+func (a *activation) transfer(call *pendingCall, arguments transcript.JSON) toolbridge.Outcome {
+	var given struct {
+		AgentName string `json:"agent_name"`
+	}
+	err := json.Unmarshal(arguments, &given, transcript.Lenient())
+	to, known := a.agent.routes.Paths[given.AgentName]
+	first := slices.IndexFunc(a.calls, func(other *pendingCall) bool { return other.Name == handover.Tool })
+	switch {
+	case err != nil || !known:
+		return toolbridge.Errorf(notRun+`"agent_name" must be one of: %s.`, strings.Join(slices.Sorted(maps.Keys(a.agent.routes.Paths)), ", "))
+	case a.calls[first] != call:
+		return toolbridge.Errorf(notRun + "only the first transfer of a reply counts.")
+	case a.transfers >= maxTransfers:
+		return toolbridge.Errorf(notRun+"this request has changed hands %d times. Answer it yourself, as well as you can.", maxTransfers)
+	}
+	outcome := toolbridge.Text(fmt.Sprintf("Transferred to %s, which answers from here on.", given.AgentName))
+	outcome.Result.Transfer = &transcript.Transfer{To: to}
+	return outcome
+}
+
+// lastHands returns the paths of the agent that made the thread's last reply, and of the one that is to make the next.
+func (a *activation) lastHands() (replied, next string, err error) {
+	l := a.turn.ledger
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for index, kind := range l.log.Backward(a.thread, l.log.Len()) {
+		if kind != transcript.KindReply {
+			continue
+		}
+		entry, err := l.log.Entry(index)
+		if err != nil {
+			return "", "", err
+		}
+		replied = cmp.Or(entry.Agent, a.owner.path)
+		first := slices.IndexFunc(entry.Reply.Calls, func(call transcript.Call) bool { return call.Name == handover.Tool })
+		if first < 0 {
+			return replied, replied, nil
+		}
+		at, _ := l.log.Call(entry.Reply.Calls[first].ID)
+		answer, err := l.log.Entry(at)
+		if err != nil || answer.Result == nil || answer.Result.Transfer == nil {
+			return replied, replied, err
+		}
+		return replied, answer.Result.Transfer.To, nil
+	}
+	return a.owner.path, a.owner.path, nil
+}
+
+// findAgent picks the agent that begins the activation: the one whose calls waited, or else the one in charge.
+func (a *activation) findAgent() error {
+	resuming := a.request == ""
+	if !resuming && a.owner.routes == nil {
+		return nil
+	}
+	replied, next, err := a.lastHands()
+	if resuming {
+		a.agent = a.owner.successor(replied)
+		a.orphaned = a.agent.path != replied
+	} else {
+		a.agent = a.owner.successor(next)
+	}
+	return err
+}
+
+// nextAgent returns who is in charge after a step's calls have returned.
+func (a *activation) nextAgent() (*agent, error) {
+	if a.owner.routes == nil || !a.begun {
+		return a.agent, nil
+	}
+	_, next, err := a.lastHands()
+	return a.owner.successor(next), err
+}
+
+// successor returns the agent at a path that a has handed over to. If the revision has lost it, or has made it
+// a tool, its nearest ancestor stands in.
+func (a *agent) successor(at string) *agent {
+	for _, child := range a.successors {
+		if at == child.path || strings.HasPrefix(at, child.path+"/") {
+			return child.successor(at)
+		}
+	}
+	return a
+}
+
+// handedTo is what entries name as their agent: nothing while the thread's owner has it.
+func (a *activation) handedTo() string {
+	if a.agent == a.owner {
+		return ""
+	}
+	return a.agent.path
+}
+
+// branch names the conversations that the agent has with others, which are its own even where it shares a thread.
+func (a *activation) branch() string {
+	below := strings.TrimPrefix(a.agent.path, a.owner.path)
+	return path.Join(a.thread, strings.TrimPrefix(below, "/"))
+}
+
+// seenBy returns the thread's messages for one of the agents that share it, as transcript.Entry.Agent names it.
+// The others' replies lose their reasoning, whose signatures hold only for the model, prompt and account that made it.
+func (h *thread) seenBy(agent string) []*model.Message {
+	if !h.shared && agent == "" {
+		return slices.Clip(h.messages)
+	}
+	if h.unsigned == nil {
+		h.unsigned = map[*model.Message]*model.Message{}
+	}
+	messages := slices.Clone(h.messages)
+	for i, message := range messages {
+		if message == nil || message.Reply == nil || h.sources[i].Agent == agent {
+			continue
+		}
+		if h.unsigned[message] == nil {
+			reply := &transcript.Reply{Text: message.Reply.Text}
+			for _, call := range message.Reply.Calls {
+				reply.Calls = append(reply.Calls, transcript.Call{ID: call.ID, Name: call.Name, Arguments: call.Arguments})
+			}
+			h.unsigned[message] = &model.Message{Reply: reply}
+		}
+		messages[i] = h.unsigned[message]
+	}
+	return messages
+}

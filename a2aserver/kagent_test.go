@@ -366,6 +366,6 @@ func TestSpansEndBeforeTheSettle(t *testing.T) {
 	equal(t, "parent of the request", request.Parent().SpanID(), server.SpanContext().SpanID())
 	equal(t, "parent of the invocation", invocation.Parent().SpanID(), request.SpanContext().SpanID())
 	attributes := attribute.NewSet(request.Attributes()...)
-	contains(t, attributes.Encoded(attribute.DefaultEncoder()), "a2a.method=SendMessage", "a2a.task.id="+string(task.ID), "enduser.id=ann",
+	contains(t, attributes.Encoded(attribute.DefaultEncoder()), "a2a.method=SendMessage", "a2a.task.id="+string(task.ID), "user.id=ann",
 		"a2a.task.state=TASK_STATE_COMPLETED", "gen_ai.conversation.id="+task.ContextID, "gen_ai.agent.id=team/my-agent", "segment=initial")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/bridle/bridle/internal/handover"
 	"github.com/bridle/bridle/internal/httpclient"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -44,6 +45,9 @@ func New(opts *Options) *Bridge {
 func (b *Bridge) Toolbox(agent *revision.Agent) Toolbox {
 	t := &toolbox{bridge: b, reserved: []string{ReadResultTool}}
 	t.servers = b.servers(&Servers{HTTP: agent.HTTPTools, SSE: agent.SSETools, Stdio: agent.StdioTools}, "mcp")
+	if agent.Transfers() {
+		t.reserved = append(t.reserved, handover.Tool)
+	}
 	for _, child := range agent.SubAgents {
 		t.reserved = append(t.reserved, child.Name)
 	}

@@ -22,7 +22,7 @@ type Source interface {
 }
 
 // A Toolbox is all the sources of one agent. Its tools have legal, distinct names, and none has the name
-// of one of the agent's subagents or ReadResultTool.
+// of one of the agent's subagents or of the runtime's own tools.
 type Toolbox interface {
 	Source
 	// Warm starts connecting in the background, so that a later Offer has less to wait for.

@@ -145,7 +145,7 @@ func (t *tester) main(ctx context.Context, paths []string) (err error) {
 		t.paths = t.manifestFolders()
 	}
 	o := &t.options
-	o.Env, o.Limits = os.LookupEnv, t.settings.limits
+	o.Env, o.Limits, o.Subagents = os.LookupEnv, t.settings.limits, t.settings.subagents
 	o.Models = func(config *revision.Model) (model.Model, error) { return providers.New(config, &t.settings.models) }
 	if t.judge != nil {
 		t.judge.FillFromEnv(os.LookupEnv)

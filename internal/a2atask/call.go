@@ -35,7 +35,7 @@ func (c *Call) Trace(ctx context.Context, tracer trace.Tracer, route, method str
 		attribute.String("a2a.method", method), attribute.String("kagent.runtime", "bridle"),
 		attribute.String("gen_ai.agent.name", c.Agent.Name), attribute.String("gen_ai.agent.id", c.Agent.ID())))
 	if c.Caller.User != "" {
-		c.note("enduser.id", c.Caller.User)
+		c.note("user.id", c.Caller.User)
 	}
 	return ctx
 }

@@ -205,8 +205,10 @@ func (v *View) Place(e *transcript.Entry, item a2a.MetadataCarrier) {
 		v.position = e.Time
 	}
 	item.SetMeta(a2awire.KeyTimeline, Timeline(v.position))
+	if agent := cmp.Or(e.Agent, v.agents[e.Scope]); agent != "" {
+		item.SetMeta(a2awire.KeyAgent, agent)
+	}
 	if e.Scope != "" {
-		item.SetMeta(a2awire.KeyAgent, v.agents[e.Scope])
 		item.SetMeta(a2awire.KeyScope, e.Scope)
 	}
 }

@@ -3,6 +3,7 @@ package playground
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,6 +38,8 @@ type layout struct {
 	drafts   map[string]*draft
 	unstored *unstored
 	rows     []row
+	// delegates is the paths of the subagents that were called as tools.
+	delegates []string
 
 	now      time.Duration
 	at       map[*transcript.Entry]time.Duration
@@ -58,6 +61,9 @@ func layOut(turn *transcript.Turn, steps []*transcript.Step, drafts map[string]*
 		if previous, l.at[entry] = entry, l.now; entry.Beat == nil && entry.Ended == nil {
 			l.latest[entry.Scope] = l.now
 		}
+		if entry.Delegated != nil {
+			l.delegates = append(l.delegates, entry.Delegated.Agent)
+		}
 		if entry.Result != nil {
 			l.answered[entry.Result.CallID] = l.now
 		}
@@ -76,7 +82,7 @@ func (l *layout) addScope(parent *transcript.CallNode, depth int) (usage transcr
 		reply := step.Entry.Reply
 		owesReply = len(step.Calls) > 0
 		l.rows = append(l.rows, row{
-			Key: replyKey(parent, n), Kind: "model", Depth: depth, Name: cmp.Or(reply.Model, "model"), Preview: summary(reply), State: string(transcript.StatusOK),
+			Key: replyKey(parent, n), Kind: "model", Depth: depth, Name: byAgent(step.Entry.Agent, cmp.Or(reply.Model, "model")), Preview: summary(reply), State: string(transcript.StatusOK),
 			Start: max(l.at[step.Entry]-reply.Elapsed, 0), Elapsed: reply.Elapsed, Usage: reply.Usage, Entry: step.Entry.Index,
 		})
 		usage = usage.Plus(reply.Usage)
@@ -91,6 +97,27 @@ func (l *layout) addScope(parent *transcript.CallNode, depth int) (usage transcr
 	return usage
 }
 
+// byAgent puts before a name the subagent that the conversation had been transferred to.
+func byAgent(agent, name string) string {
+	if agent == "" {
+		return name
+	}
+	return agent + ": " + name
+}
+
+// inCharge returns whose request is unanswered in an agent's thread. After a transfer, perhaps in an earlier turn,
+// that is an agent below it which no call of this turn accounts for.
+func (l *layout) inCharge(owner string) string {
+	within := func(agent, other string) bool { return other == "" || strings.HasPrefix(agent+"/", other+"/") }
+	for _, agent := range l.unstored.askers() {
+		delegated := slices.ContainsFunc(l.delegates, func(other string) bool { return len(other) > len(owner) && within(agent, other) })
+		if within(agent, owner) && !delegated {
+			return agent
+		}
+	}
+	return owner
+}
+
 func replyKey(parent *transcript.CallNode, n int) string {
 	return fmt.Sprint("reply ", n, " ", parent.Call.ID)
 }
@@ -102,6 +129,7 @@ func (l *layout) addOwedReply(parent *transcript.CallNode, depth int) {
 	if parent.Delegated != nil {
 		r.Asker = parent.Delegated.Agent
 	}
+	r.Asker = l.inCharge(r.Asker)
 	r.Elapsed = l.now - r.Start
 	if parent.Result != nil {
 		r.State, r.Elapsed = string(parent.Result.Status), l.answered[scope]-r.Start

@@ -37,6 +37,18 @@ func TestRowsLeaveOutTheWaitForAPerson(t *testing.T) {
 	}
 }
 
+func TestRowsNameTheAgentInCharge(t *testing.T) {
+	turn := &transcript.Turn{Entries: []*transcript.Entry{
+		{Started: &transcript.Started{}},
+		{Agent: "billing", Reply: &transcript.Reply{Model: "m", Calls: []transcript.Call{{ID: "a"}}}},
+		{Agent: "billing", Result: &transcript.Result{CallID: "a"}},
+	}}
+	rows, _ := layOut(turn, turn.Tree(), nil, &unstored{unanswered: map[string]*sentRequest{"billing": {}}})
+	if len(rows) != 3 || rows[0].Name != "billing: m" || rows[2].Asker != "billing" {
+		t.Errorf("got %+v", rows)
+	}
+}
+
 func TestIndentChangesOnlyLayout(t *testing.T) {
 	deep := strings.Repeat("[", 5000) + strings.Repeat("]", 5000)
 	for text, want := range map[string]string{

@@ -53,6 +53,21 @@ func (u *unstored) request(agent string) *sentRequest {
 	return u.unanswered[agent]
 }
 
+// askers returns the agents that have an unanswered request.
+func (u *unstored) askers() (agents []string) {
+	if u == nil {
+		return nil
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for agent, sent := range u.unanswered {
+		if sent != nil {
+			agents = append(agents, agent)
+		}
+	}
+	return agents
+}
+
 func (u *unstored) setRequest(agent string, sent *sentRequest) {
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -19,6 +19,8 @@ func validate(agent *Agent, path string, depth int) error {
 		return fmt.Errorf("config: subagents nest more than %d deep", MaxDepth)
 	case depth > 0 && agent.Name == "":
 		return fail("name is missing")
+	case !slices.Contains([]Mode{"", AsTool, Transfer}, agent.Mode):
+		return fail("mode is %.64q, not %s or %s", agent.Mode, AsTool, Transfer)
 	case agent.Output != nil && len(agent.Output.JSONSchema) == 0:
 		return fail("output.json_schema is missing")
 	}

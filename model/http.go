@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -36,6 +37,7 @@ func NewHTTPClient(cfg *revision.Model, opts *Options) *http.Client {
 	return &http.Client{Transport: &transport{
 		next:      httpclient.Transport(cfg.TLS),
 		headers:   cfg.Headers,
+		keepKey:   cfg.APIKeyPassthrough,
 		connect:   seconds(cfg.ConnectTimeout),
 		firstByte: cmp.Or(filled.FirstByteTimeout, seconds(cfg.ReadTimeout), seconds(cfg.Timeout), 10*time.Minute),
 		idle:      cmp.Or(filled.IdleTimeout, seconds(cfg.ReadTimeout), 5*time.Minute),
@@ -51,7 +53,7 @@ func Key(cfg *revision.Model, callerToken string) (string, error) {
 	case !cfg.APIKeyPassthrough:
 		return strings.TrimSpace(cfg.APIKey), nil // a Secret made with echo ends in a newline
 	case callerToken == "":
-		return "", errors.New("the model uses the caller's token as its key (apiKeyPassthrough), and the request has no bearer token")
+		return "", errors.New("the model uses the caller's token as its key (tokenPassthrough), and the request has no bearer token")
 	}
 	return callerToken, nil
 }
@@ -59,6 +61,7 @@ func Key(cfg *revision.Model, callerToken string) (string, error) {
 type transport struct {
 	next                            http.RoundTripper
 	headers                         map[string]string
+	keepKey                         bool // the key is the caller's token, which no configured header may replace
 	connect, firstByte, idle, total time.Duration
 	maxBytes                        int64
 }
@@ -121,12 +124,19 @@ func (t *transport) send(request *http.Request) (*http.Response, error) {
 	return t.next.RoundTrip(again)
 }
 
+func isKeyHeader(name string) bool {
+	return slices.Contains([]string{"authorization", "api-key", "x-api-key", "x-goog-api-key"}, strings.ToLower(name))
+}
+
 func (t *transport) withHeaders(ctx context.Context, request *http.Request) *http.Request {
 	if len(t.headers) == 0 {
 		return request.WithContext(ctx)
 	}
 	request = request.Clone(ctx)
 	for name, value := range t.headers {
+		if t.keepKey && isKeyHeader(name) && request.Header.Get(name) != "" {
+			continue
+		}
 		request.Header.Set(name, strings.TrimSpace(value))
 	}
 	// net/http ignores a Host header.

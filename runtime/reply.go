@@ -118,7 +118,8 @@ func (a *activation) callModel(m *lazyModel, request *model.Request, stream func
 		streamed = true
 		stream(delta)
 	})
-	if fallback := t.session.rt.opts.Fallback; fallback != nil && err != nil && !isRefusal(err) && ctx.Err() == nil {
+	// The fallback has a key of its own, which must not stand in for a caller's token.
+	if fallback := t.session.rt.opts.Fallback; fallback != nil && !m.config.APIKeyPassthrough && err != nil && !isRefusal(err) && ctx.Err() == nil {
 		t.warn("asking the fallback model, since " + m.config.Model + " failed: " + err.Error())
 		if streamed {
 			stream = func(model.Delta) {}

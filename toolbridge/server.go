@@ -37,13 +37,15 @@ func (b *Bridge) servers(list *Servers, stem string) []*server {
 	add := func(s *server, name, address string) {
 		s.pool, s.prefix = b.pool, cmp.Or(name, stem+strconv.Itoa(len(all)+1))
 		s.label = "MCP server " + cmp.Or(name, address)
-		s.key = sha256.Sum256(fmt.Appendf(nil, "%#v %q", s.config, s.policy.Static))
+		s.key = sha256.Sum256(fmt.Appendf(nil, "%#v %q %t", s.config, s.policy.Static, s.policy.Passthrough))
 		all = append(all, s)
 	}
 	for i, entry := range slices.Concat(list.HTTP, list.SSE) {
 		params := entry.Params
+		policy := b.policy(params.URL, params.Headers, entry.AllowedHeaders)
+		policy.Passthrough = entry.TokenPassthrough
 		add(&server{
-			allowed: entry.Tools, approval: entry.Approval, policy: b.policy(params.URL, params.Headers, entry.AllowedHeaders),
+			allowed: entry.Tools, approval: entry.Approval, policy: policy,
 			config: mcpclient.Server{
 				URL: params.URL, SSE: i >= len(list.HTTP), TLS: params.TLS,
 				KeepSession: params.TerminateOnClose != nil && !*params.TerminateOnClose,

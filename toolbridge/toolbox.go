@@ -87,8 +87,12 @@ func (t *toolbox) Offer(ctx context.Context, turn *Turn) Offer {
 		if catalogue != nil {
 			effect = "may fail"
 		}
-		// The cause is the server's own text, which the model has no need to read.
-		offer.Notes = append(offer.Notes, fmt.Sprintf("%s is unavailable, so its tools %s for now.", label, effect))
+		// The cause is the server's own text, which the model has no need to read, unless the user can mend it.
+		note := fmt.Sprintf("%s is unavailable, so its tools %s for now.", label, effect)
+		if err := state.servers[i].policy.For(turn.Caller.Header).Check(); err != nil {
+			note = fmt.Sprintf("%s cannot be used: %v.", label, err)
+		}
+		offer.Notes = append(offer.Notes, note)
 		offer.Warnings = append(offer.Warnings, fmt.Sprintf("%s is unavailable: %s", label, failure))
 	}
 	state = t.assemble(state)

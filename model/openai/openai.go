@@ -37,7 +37,7 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 		first.MaxTokens, first.MaxCompletionTokens = cmp.Or(cfg.MaxCompletionTokens, cfg.MaxTokens), 0
 		first.RandomSeed, first.Seed, first.askForUsage = cfg.Seed, nil, false
 	}
-	m := &chatModel{endpoint: endpoint, codec: chat.NewCodec(cfg)}
+	m := &chatModel{endpoint: endpoint, codec: chat.NewCodec(cfg), strict: cfg.StrictOutput}
 	m.settings.Store(&first)
 	m.codec.ShortIDs = endpoint.Official()
 	return endpoint.Guard(m), nil
@@ -46,6 +46,7 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 type chatModel struct {
 	endpoint *oaiclient.Endpoint
 	codec    *chat.Codec
+	strict   *bool
 	settings atomic.Pointer[settings]
 }
 
@@ -112,6 +113,6 @@ func (m *chatModel) body(current *settings, request *model.Request) (wire.Body, 
 		tail = `],"stream":true}`
 	}
 	body := make(wire.Body, 0, len(request.Messages)+8)
-	body = append(body, head, chat.Tools(request.Tools), chat.ResponseFormat(request.Output), []byte(`,"messages":[`))
+	body = append(body, head, chat.Tools(request.Tools), chat.ResponseFormat(request.Output, m.strict), []byte(`,"messages":[`))
 	return append(m.codec.Messages(body, request), []byte(tail)), nil
 }

@@ -25,7 +25,7 @@ func (r *responder) body(request *model.Request, withReasoning bool) wire.Body {
 		body = append(body, []byte(`,"include":["reasoning.encrypted_content"]`))
 	}
 	if request.Output != nil {
-		body = append(body, wire.JSON(`,"text":{"format":{"type":"json_schema",`).OutputSchema(request.Output).Raw("}}"))
+		body = append(body, wire.JSON(`,"text":{"format":{"type":"json_schema",`).OutputSchema(request.Output, r.strict).Raw("}}"))
 	}
 	body = append(body, []byte(`,"input":[`)).Elements(func(body wire.Body) wire.Body {
 		for _, message := range request.Messages {

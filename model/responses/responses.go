@@ -29,7 +29,8 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return endpoint.Guard(&responder{endpoint: endpoint, head: head, format: "responses/" + string(cfg.Type) + "/" + endpoint.Model}), nil
+	format := "responses/" + string(cfg.Type) + "/" + endpoint.Model
+	return endpoint.Guard(&responder{endpoint: endpoint, head: head, strict: cfg.StrictOutput, format: format}), nil
 }
 
 type settings struct {
@@ -48,6 +49,7 @@ type reasoning struct {
 type responder struct {
 	endpoint *oaiclient.Endpoint
 	head     wire.JSON
+	strict   *bool
 	// format names the model too, since no other can decrypt its reasoning.
 	format       string
 	instructions wire.Latest

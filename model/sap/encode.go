@@ -32,7 +32,7 @@ func (c *client) body(request *model.Request) wire.Body {
 	}
 	return append(body,
 		[]byte(`],"config":{"stream":{"enabled":`+strconv.FormatBool(request.Stream)+`},"modules":{"prompt_templating":{"model":`), c.model,
-		[]byte(`},"prompt":{"template":[`), template, []byte("]"), chat.Tools(request.Tools), chat.ResponseFormat(request.Output),
+		[]byte(`},"prompt":{"template":[`), template, []byte("]"), chat.Tools(request.Tools), chat.ResponseFormat(request.Output, nil),
 		[]byte("}}}}"), values, []byte("}"))
 }
 

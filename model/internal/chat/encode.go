@@ -86,11 +86,11 @@ func Tools(tools *model.Tools) wire.JSON {
 }
 
 // ResponseFormat returns the member "response_format", after a comma, or nothing.
-func ResponseFormat(schema transcript.JSON) wire.JSON {
+func ResponseFormat(schema transcript.JSON, strict *bool) wire.JSON {
 	if schema == nil {
 		return nil
 	}
-	return wire.JSON(`,"response_format":{"type":"json_schema","json_schema":{`).OutputSchema(schema).Raw("}}")
+	return wire.JSON(`,"response_format":{"type":"json_schema","json_schema":{`).OutputSchema(schema, strict).Raw("}}")
 }
 
 func (c *Codec) encode(message *model.Message) *encoded {

@@ -38,9 +38,13 @@ func Tools(tools *model.Tools, key string, element func(JSON, *transcript.ToolSp
 }
 
 // OutputSchema appends the members with which OpenAI's formats describe a structured answer.
-func (j JSON) OutputSchema(schema transcript.JSON) JSON {
+// A nil strict turns that mode on if the schema allows it.
+func (j JSON) OutputSchema(schema transcript.JSON, strict *bool) JSON {
 	j = j.Raw(`"name":"output",`)
-	if model.IsClosed(schema) {
+	switch {
+	case strict != nil && !*strict:
+		j = j.Raw(`"strict":false,`)
+	case strict != nil || model.IsClosed(schema):
 		j = j.Raw(`"strict":true,`)
 	}
 	return append(j.Raw(`"schema":`), schema...)

@@ -4,6 +4,7 @@ package identity
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -22,8 +23,10 @@ const (
 	maxMessage = 2000
 )
 
-// A Policy is one peer's rules. In rising precedence they are Propagate, Allowed, STS and Static.
+// A Policy is one peer's rules. In rising precedence they are Propagate, Allowed, STS, Static and Passthrough.
 type Policy struct {
+	// Passthrough signs in with the caller's bearer token, and refuses a caller who has none.
+	Passthrough bool
 	// Propagate passes on the caller's Authorization header.
 	Propagate bool
 	// Allowed names the caller's headers to pass on.
@@ -45,26 +48,47 @@ type Credentials struct {
 // For applies the policy to a caller's headers.
 func (p *Policy) For(caller http.Header) Credentials {
 	c := Credentials{policy: p}
-	if !p.Propagate && p.STS == nil && len(p.Allowed) == 0 {
+	if !p.Passthrough && !p.Propagate && p.STS == nil && len(p.Allowed) == 0 {
 		return c
 	}
 	for name, values := range caller {
 		// gRPC metadata arrives in lower case.
 		is := func(other string) bool { return strings.EqualFold(name, other) }
-		if len(values) == 0 || values[0] == "" || p.fixes(name) {
+		if len(values) == 0 || values[0] == "" {
+			continue
+		}
+		if is(authorization) && p.Passthrough {
+			if token := bearer.Token(values[0]); token != "" {
+				c.forward(authorization, "Bearer "+token)
+			}
+			continue
+		}
+		if p.fixes(name) {
 			continue
 		}
 		if is(authorization) && p.STS != nil {
 			c.subject = bearer.Token(values[0])
 		}
 		if is(authorization) && p.Propagate || slices.ContainsFunc(p.Allowed, is) && !belongsToConnection(name) {
-			if c.forwarded == nil {
-				c.forwarded = http.Header{}
-			}
-			c.forwarded.Set(name, values[0])
+			c.forward(name, values[0])
 		}
 	}
 	return c
+}
+
+func (c *Credentials) forward(name, value string) {
+	if c.forwarded == nil {
+		c.forwarded = http.Header{}
+	}
+	c.forwarded.Set(name, value)
+}
+
+// Check reports whether the caller lacks the token that the peer takes.
+func (c Credentials) Check() error {
+	if c.policy.Passthrough && c.forwarded.Get(authorization) == "" {
+		return errors.New("it takes the caller's token (tokenPassthrough), and the request has no bearer token")
+	}
+	return nil
 }
 
 func (p *Policy) fixes(name string) bool {
@@ -97,6 +121,9 @@ func (c Credentials) Key() string {
 // Header returns a new set of headers for one request. A failed exchange is an error, so that
 // the caller's own token never stands in for the narrower one.
 func (c Credentials) Header(ctx context.Context) (http.Header, error) {
+	if err := c.Check(); err != nil {
+		return nil, err
+	}
 	header := make(http.Header, len(c.forwarded)+len(c.policy.Static)+8)
 	maps.Copy(header, c.forwarded)
 	if c.subject != "" {
@@ -109,6 +136,9 @@ func (c Credentials) Header(ctx context.Context) (http.Header, error) {
 	for name, value := range c.policy.Static {
 		// A Secret made from a file often ends in a newline, which net/http refuses.
 		header.Set(name, strings.TrimSpace(value))
+	}
+	if c.policy.Passthrough {
+		header.Set(authorization, c.forwarded.Get(authorization))
 	}
 	return header, nil
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/telemetry"
@@ -150,10 +151,27 @@ func (h *host) prepare(ctx context.Context, rev *revision.Revision) error {
 			if err != nil {
 				return err
 			}
-			return h.skills.Prefetch(ctx, resolved.Config)
+			return h.fetchSkills(ctx, resolved.Config)
 		}
 	}
 	return nil
+}
+
+// skillsWait keeps a start under kagent, with the 20 s that its bundle may take, within the 30 s of its probe.
+const skillsWait = 8 * time.Second
+
+// fetchSkills lets no host stop a start under kagent, whose egress rules may keep that host out of reach until a turn.
+func (h *host) fetchSkills(ctx context.Context, agent *revision.Agent) error {
+	if h.process.Mode == kagent.Off {
+		return h.skills.Prefetch(ctx, agent)
+	}
+	ctx, cancel := context.WithTimeout(ctx, skillsWait)
+	defer cancel()
+	unfetched, err := h.skills.Preload(ctx, agent)
+	for _, failure := range unfetched {
+		h.logger.Warn("a skill or plugin is left for a turn to fetch", "error", failure)
+	}
+	return err
 }
 
 // beforeFreeze gives up what would not survive a snapshot.

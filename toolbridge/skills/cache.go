@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -47,6 +48,11 @@ type fetch struct {
 	ended time.Time
 }
 
+// A fetchError is a failure to get a package, and not a fault in the package or its source.
+type fetchError struct{ error }
+
+func (e fetchError) Unwrap() error { return e.error }
+
 // folder returns the absolute folder that a source names, fetching its package if need be.
 func (c *cache) folder(ctx context.Context, source revision.Source) (string, error) {
 	var origins []origin
@@ -71,11 +77,11 @@ func (c *cache) folder(ctx context.Context, source revision.Source) (string, err
 	case <-f.done:
 	case <-ctx.Done():
 		if !f.finished() {
-			return "", fmt.Errorf("%s: %w", origins[0], context.Cause(ctx))
+			return "", fetchError{fmt.Errorf("%s: %w", origins[0], context.Cause(ctx))}
 		}
 	}
 	if f.err != nil {
-		return "", fmt.Errorf("%s: %w", origins[0], f.err)
+		return "", fetchError{fmt.Errorf("%s: %w", origins[0], f.err)}
 	}
 	return within(f.dir, source.Path)
 }
@@ -100,6 +106,13 @@ func (c *cache) join(ctx context.Context, from origin, login revision.Login) *fe
 		f.ended = time.Now()
 	}()
 	return f
+}
+
+// forgetFailures lets the packages that failed be tried again at once.
+func (c *cache) forgetFailures() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.fetches, func(_ string, f *fetch) bool { return f.finished() && f.err != nil })
 }
 
 func (f *fetch) finished() bool {

@@ -58,6 +58,25 @@ func (l *Library) Prefetch(ctx context.Context, agent *revision.Agent) error {
 	return errors.Join(problems...)
 }
 
+// Preload is Prefetch for a start that no package's host may stop. It returns apart the errors of the packages that
+// it could not fetch, which the next turn that needs them tries again.
+func (l *Library) Preload(ctx context.Context, agent *revision.Agent) (unfetched []error, err error) {
+	defer l.cache.forgetFailures()
+	for each := range agent.All() {
+		for _, problem := range l.load(ctx, each).problems {
+			if each != agent {
+				problem = fmt.Errorf("subagent %s: %w", each.Name, problem)
+			}
+			if errors.As(problem, new(fetchError)) {
+				unfetched = append(unfetched, problem)
+			} else {
+				err = errors.Join(err, problem)
+			}
+		}
+	}
+	return unfetched, err
+}
+
 // Folders returns the absolute folder of each of an agent's usable skills, by name. It fits workspace.Options.Skills.
 func (l *Library) Folders(ctx context.Context, agent *revision.Agent) map[string]string {
 	folders := map[string]string{}

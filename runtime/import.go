@@ -14,13 +14,19 @@ import (
 // Each turn has a Started entry, then Reply and Result entries of the root agent, and perhaps an Ended one. A turn
 // without that counts as interrupted. One whose task the session already has is left out, so Import can be repeated.
 // The session is opened on rev if it is new, and a turn that waits is canceled, since the conversation has moved on.
+// If that turn is among those given, with an end, it may have been answered: its calls then count as interrupted.
 func (s *Session) Import(ctx context.Context, rev *revision.Revision, turns []*transcript.Turn) error {
 	l := s.rt.ledgers.lock(s.key)
 	defer s.rt.ledgers.unlock(l)
 	if err := l.refresh(ctx, s.rt.store); err != nil {
 		return err
 	}
+	open, err := l.log.Open()
+	if err != nil {
+		return err
+	}
 	var imported []*transcript.Entry
+	endedElsewhere := false
 	taken := map[string]bool{}
 	isTaken := func(id string) bool {
 		_, used := l.log.Call(id)
@@ -31,14 +37,17 @@ func (s *Session) Import(ctx context.Context, rev *revision.Revision, turns []*t
 		if len(turn.Entries) == 0 || turn.Started() == nil {
 			return fmt.Errorf("%w: turn %d does not begin with a Started entry", ErrInvalid, i+1)
 		}
-		if l.log.TurnOf(turn.Started().TaskID) < 0 {
+		switch id := turn.Started().TaskID; {
+		case l.log.TurnOf(id) < 0:
 			imported = append(imported, repairTurn(turn, isTaken)...)
+		case open != nil && open.Asked() != nil && open.Started().TaskID == id:
+			endedElsewhere = turn.Ended() != nil
 		}
 	}
-	if len(imported) == 0 {
+	if len(imported) == 0 && !endedElsewhere {
 		return nil
 	}
-	before, err := s.makeWay(ctx, l, rev)
+	before, err := s.makeWay(ctx, l, rev, endedElsewhere)
 	if err != nil {
 		return err
 	}
@@ -46,7 +55,7 @@ func (s *Session) Import(ctx context.Context, rev *revision.Revision, turns []*t
 }
 
 // makeWay returns the entries after which a locked ledger takes whole turns.
-func (s *Session) makeWay(ctx context.Context, l *ledger, rev *revision.Revision) ([]*transcript.Entry, error) {
+func (s *Session) makeWay(ctx context.Context, l *ledger, rev *revision.Revision, endedElsewhere bool) ([]*transcript.Entry, error) {
 	if l.log.Len() == 0 {
 		opened := &transcript.Opened{Session: s.ref.ID, Agent: s.ref.Agent, User: s.ref.User, Revision: rev.Digest}
 		return []*transcript.Entry{{Opened: opened}}, s.rt.blobs.put(ctx, revisionPrefix+rev.Digest, rev.Encode())
@@ -60,6 +69,8 @@ func (s *Session) makeWay(ctx context.Context, l *ledger, rev *revision.Revision
 		return nil, ErrBusy
 	case err != nil || open == nil:
 		return nil, err
+	case endedElsewhere:
+		return closeAbandoned(open), nil
 	case open.Asked() != nil:
 		return closeTurn(open, &transcript.Ended{State: transcript.Canceled}, waitingCalls(open)), nil
 	case s.rt.abandoned(open):

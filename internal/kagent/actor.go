@@ -24,6 +24,9 @@ type actor struct {
 	beforeSettle func(context.Context)
 	client       *Client // never dialled itself
 	orphan       orphan
+	// caughtUp is the context id of the Session whose tasks this process has compared with its data.
+	// It belongs to whoever holds the slot.
+	caughtUp string
 
 	mu     sync.Mutex
 	active *execution // the one slot

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 
 	"github.com/bridle/bridle/runtime/revision"
@@ -14,7 +15,10 @@ import (
 const actorData = "/data"
 
 // load reads kagent's config.
-func load(_ context.Context, opts *Options) (*revision.Loaded, error) {
+func load(ctx context.Context, opts *Options) (*revision.Loaded, error) {
+	if isBootstrapped(opts.Env) {
+		return bootstrap(ctx, opts)
+	}
 	return revision.Load(opts.Env, opts.ConfigDir)
 }
 
@@ -27,6 +31,10 @@ func (p *Process) becomeActor(opts *Options) error {
 	scratch := filepath.Join(os.TempDir(), fmt.Sprint("bridle-", os.Getuid()))
 	if p.Generation == revision.GenerationA && os.MkdirAll(scratch, 0o700) == nil {
 		p.CacheDir = filepath.Join(scratch, "skills")
+	}
+	if isBootstrapped(opts.Env) {
+		p.Controller.RuntimeV1, p.Controller.CatchUp = true, true
+		p.Workspace.Dir, p.Workspace.Alias = filepath.Join(p.DataDir, workspaceFolder), path.Join(actorData, workspaceFolder)
 	}
 	var err error
 	p.client, err = NewClient(p.Controller)

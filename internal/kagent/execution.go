@@ -65,6 +65,9 @@ func (e *execution) send(ctx context.Context, message *a2a.Message, in runtime.I
 			e.close()
 		}
 	}()
+	if err := e.catchUp(ctx, message); err != nil {
+		return err
+	}
 	in = e.address(in, message.ContextID)
 	waiting, earlier, first, err := e.prepare(message, &in)
 	if err != nil {
@@ -130,7 +133,7 @@ func (e *execution) waitingTurn() (*a2a.Task, *transcript.Turn, error) {
 	}
 	turn, err := turnOf(e.actor.work.Life, e.session, stored)
 	if err == nil && (turn == nil || turn.Asked() == nil) {
-		err = a2atask.Invalid("the actor's data holds nothing that waits for this answer: cancel the task")
+		err = a2atask.Invalid("another runtime asked this, or the data that held it is lost: cancel the task, and send the request again")
 	}
 	return stored, turn, err
 }

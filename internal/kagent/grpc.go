@@ -32,6 +32,9 @@ const (
 // HeaderIdentity carries "<atespace>/<name>/<uid>" of the calling actor.
 const HeaderIdentity = "x-kagent-insecure-runtime-identity"
 
+// placeholder is the authorization that the egress gateway replaces with the actor's token. It never adds the header.
+const placeholder = "Bearer placeholder"
+
 // MaxMessage is the size of the largest message that the controller takes or sends.
 const MaxMessage = 16 << 20
 
@@ -99,21 +102,27 @@ func (c *Client) connect() (*grpc.ClientConn, error) {
 	return conn, err
 }
 
-// An identity names the actor that this process is at the moment.
-type identity struct{ atespace, name, uid string }
-
-func (id identity) session() string { return strings.TrimPrefix(id.name, "session-") }
-
-func (c *Client) identity() (identity, error) {
-	var values [3]string
-	for i, name := range []string{"atespace", "name", "uid"} {
+// identify returns the Session that this process serves at the moment, and the headers that say who calls.
+func (c *Client) identify() (session string, headers []string, err error) {
+	read := func(name string) (string, error) {
 		data, err := os.ReadFile(filepath.Join(c.opts.IdentityDir, name))
-		if err != nil {
-			return identity{}, fmt.Errorf("reading the actor's identity (BRIDLE_IDENTITY_DIR names its folder): %w", err)
-		}
-		values[i] = strings.TrimSpace(string(data))
+		return strings.TrimSpace(string(data)), err
 	}
-	return identity{values[0], values[1], values[2]}, nil
+	name, err := read("name")
+	atespace, noAtespace := read("atespace")
+	uid, noUID := read("uid")
+	if noAtespace == nil && noUID == nil {
+		headers = []string{HeaderIdentity, atespace + "/" + name + "/" + uid}
+	}
+	if c.opts.RuntimeV1 { // the token says the rest, and only early controllers read the header
+		headers = append(headers, "authorization", placeholder)
+	} else {
+		err = cmp.Or(err, noAtespace, noUID)
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("reading the actor's identity (BRIDLE_IDENTITY_DIR names its folder): %w", err)
+	}
+	return strings.TrimPrefix(name, "session-"), headers, nil
 }
 
 // A call is one unary call. Only one that is safe to repeat is retried.
@@ -126,19 +135,18 @@ type call struct {
 }
 
 func (c *Client) invoke(ctx context.Context, call call) error {
-	id, err := c.identity()
+	session, headers, err := c.identify()
 	if err != nil {
 		return err
 	}
-	headers, protoPackage := append(call.headers, HeaderIdentity, id.atespace+"/"+id.name+"/"+id.uid), PackageAlpha
+	protoPackage := PackageAlpha
 	if c.opts.RuntimeV1 {
-		headers = append(headers, "authorization", "Bearer placeholder")
 		protoPackage = PackageRuntime
 	}
-	ctx = metadata.NewOutgoingContext(ctx, metadata.Pairs(headers...))
-	request := call.request(id.session())
+	ctx = metadata.NewOutgoingContext(ctx, metadata.Pairs(append(headers, call.headers...)...))
+	request := call.request(session)
 	for attempt := 1; ; attempt++ {
-		err := c.attempt(ctx, "/"+protoPackage+"."+call.method, request, call.response)
+		err := c.attempt(ctx, callTimeout, "/"+protoPackage+"."+call.method, request, call.response)
 		if err == nil {
 			return nil
 		}
@@ -149,12 +157,12 @@ func (c *Client) invoke(ctx context.Context, call call) error {
 	}
 }
 
-func (c *Client) attempt(ctx context.Context, method string, request, response proto.Message) error {
+func (c *Client) attempt(ctx context.Context, timeout time.Duration, method string, request, response proto.Message) error {
 	conn, err := c.connect()
 	if err != nil {
 		return err
 	}
-	attemptCtx, cancel := context.WithTimeout(ctx, callTimeout)
+	attemptCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err = conn.Invoke(attemptCtx, method, request, response)
 	if ctx.Err() != nil {

@@ -34,6 +34,9 @@ type Controller struct {
 	// RuntimeV1 selects kagent's later generations, which compile the config as {"runtime", "agent"}.
 	// Calls then go to PackageRuntime, and carry the placeholder that the egress gateway swaps for a token.
 	RuntimeV1 bool
+	// CatchUp is for kagent 1.0 and later, where a Session can have tasks that its data lacks, after an upgrade from
+	// another runtime or a revert. Before its first turn, a process then imports those from the controller.
+	CatchUp bool
 	// BeforeSettle runs when a turn is stored and its spans have ended, just before the process may be frozen.
 	// It is the place to flush telemetry and drop connections. It may be nil.
 	BeforeSettle func(context.Context)

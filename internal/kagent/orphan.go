@@ -74,5 +74,9 @@ func (e *execution) settleOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return e.record.client.SettleTask(ctx, string(e.record.id), e.record.version)
+	err = e.record.client.SettleTask(ctx, string(e.record.id), e.record.version)
+	if stored.Status.State.Terminal() && status.Code(err) == codes.Aborted {
+		return nil // the controller ended the task itself, as it does when it reverts a Session
+	}
+	return err
 }

@@ -35,6 +35,15 @@ func (c *Client) GetTask(ctx context.Context, id string) (*controllerpb.StoredTa
 	return response.GetStored(), err
 }
 
+// ListTasks returns a page of the Session's tasks, oldest first.
+func (c *Client) ListTasks(ctx context.Context, page *a2apb.ListTasksRequest) (*a2apb.ListTasksResponse, error) {
+	response := &controllerpb.ListTasksResponse{}
+	err := c.taskStore(ctx, "ListTasks", response, func(session string) proto.Message {
+		return &controllerpb.ListTasksRequest{SessionId: session, Request: page}
+	})
+	return response.GetResult(), err
+}
+
 // SettleTask publishes the version of a task that ended its turn. The process may be frozen before it returns.
 func (c *Client) SettleTask(ctx context.Context, id string, version int64) error {
 	return c.taskStore(ctx, "SettleTask", &controllerpb.SettleTaskResponse{}, func(session string) proto.Message {

@@ -37,6 +37,8 @@ const (
 type Options struct {
 	// RuntimeV1 serves the package of kagent's later generations, and requires their authorization header.
 	RuntimeV1 bool
+	// Released is kagent 1.0 and later: RuntimeV1 with a BootstrapService, and an identity that is only a name.
+	Released bool
 }
 
 // A Controller is kagent's TaskStore on a loopback port. It is safe for concurrent use.
@@ -54,11 +56,13 @@ type Controller struct {
 	calls     []string
 	refusals  []error
 	memories  []*controllerpb.MemoryInput
+	bundle    *controllerpb.Bundle // of the newest revision
+	awake     string               // the actor that the egress gateway gives a token for
 	conns     int
 	intercept Interceptor
 }
 
-// An Interceptor stands around every TaskStore call, to watch it or make it fail. It may skip apply,
+// An Interceptor stands around every Bootstrap and TaskStore call, to watch it or make it fail. It may skip apply,
 // as when the request is lost, or return an error after it, as when the reply is.
 type Interceptor func(method string, apply func() error) error
 
@@ -74,6 +78,7 @@ func Start(identityDir string, opts *Options) (*Controller, error) {
 	}
 	if opts != nil {
 		c.opts = *opts
+		c.opts.RuntimeV1 = opts.RuntimeV1 || opts.Released
 	}
 	c.server = grpc.NewServer(grpc.UnknownServiceHandler(c.serve), grpc.MaxRecvMsgSize(maxMessage), grpc.StatsHandler(connCounter{c}))
 	go func() { _ = c.server.Serve(listener) }() // ends with Close
@@ -144,8 +149,17 @@ func (c *Controller) NewSession() (*Session, error) {
 
 // Wake rewrites the identity files for this Session, as Substrate does at every restore.
 func (s *Session) Wake() error {
-	for name, value := range map[string]string{"atespace": atespace, "name": "session-" + s.ID, "uid": s.uid} {
-		if err := os.WriteFile(filepath.Join(s.controller.IdentityDir, name), []byte(value+"\n"), 0o600); err != nil {
+	return s.controller.wake("session-"+s.ID, s.uid)
+}
+
+func (c *Controller) wake(name, uid string) error {
+	c.change(func() { c.awake = name })
+	files := map[string]string{"name": name}
+	if !c.opts.Released {
+		files["atespace"], files["uid"] = atespace, uid
+	}
+	for file, value := range files {
+		if err := os.WriteFile(filepath.Join(c.IdentityDir, file), []byte(value+"\n"), 0o600); err != nil {
 			return err
 		}
 	}
@@ -163,6 +177,7 @@ func (c *Controller) serve(_ any, stream grpc.ServerStream) error {
 	request := map[string]sessionRequest{
 		"CreateTask": &controllerpb.CreateTaskRequest{}, "GetTask": &controllerpb.GetTaskRequest{},
 		"UpdateTask": &controllerpb.UpdateTaskRequest{}, "SettleTask": &controllerpb.SettleTaskRequest{},
+		"ListTasks": &controllerpb.ListTasksRequest{},
 	}[method]
 	protoPackage := packageAlpha
 	if c.opts.RuntimeV1 {
@@ -171,16 +186,24 @@ func (c *Controller) serve(_ any, stream grpc.ServerStream) error {
 	if service == "/"+protoPackage+".MemoryService/" && (method == "AddSession" || method == "Search") {
 		return c.serveMemory(method, stream)
 	}
+	if c.opts.Released && fullMethod == "/kagent.runtime.v1.BootstrapService/GetBootstrapConfig" {
+		return c.answer(stream, method, &controllerpb.BootstrapRequest{}, func() (proto.Message, error) { return c.bootstrap(stream.Context()) })
+	}
 	if request == nil || service != "/"+protoPackage+".TaskStoreService/" {
 		return status.Errorf(codes.Unimplemented, "unknown method %s", fullMethod)
 	}
+	return c.answer(stream, method, request, func() (proto.Message, error) { return c.apply(stream.Context(), request) })
+}
+
+// answer serves one call. handle runs under the lock.
+func (c *Controller) answer(stream grpc.ServerStream, method string, request proto.Message, handle func() (proto.Message, error)) error {
 	if err := stream.RecvMsg(request); err != nil {
 		return err
 	}
 	var response proto.Message
 	apply := func() (err error) {
 		c.change(func() {
-			if response, err = c.apply(stream.Context(), request); err != nil {
+			if response, err = handle(); err != nil {
 				c.refusals = append(c.refusals, fmt.Errorf("%s: %w", method, err))
 			}
 		})
@@ -212,6 +235,8 @@ func (c *Controller) apply(ctx context.Context, request sessionRequest) (proto.M
 		return s.write(write{request: r, task: r.GetTask(), expected: r.GetExpectedVersion(), event: r.GetEvent(), dispatch: r.DispatchId})
 	case *controllerpb.GetTaskRequest:
 		return s.get(r.GetTaskId())
+	case *controllerpb.ListTasksRequest:
+		return s.list(r.GetRequest())
 	default:
 		return s.settle(request.(*controllerpb.SettleTaskRequest))
 	}
@@ -219,12 +244,14 @@ func (c *Controller) apply(ctx context.Context, request sessionRequest) (proto.M
 
 func (c *Controller) authenticate(ctx context.Context, sessionID string) (*Session, error) {
 	identity := metadata.ValueFromIncomingContext(ctx, headerIdentity)
-	hasToken := slices.Equal(metadata.ValueFromIncomingContext(ctx, "authorization"), []string{"Bearer placeholder"})
 	s := c.sessions[sessionID]
+	if c.opts.Released && s != nil { // only the token counts, which is that of the actor that runs
+		identity = []string{atespace + "/" + c.awake + "/" + s.uid}
+	}
 	switch {
 	case len(identity) != 1 || strings.Count(identity[0], "/") != 2:
 		return nil, status.Error(codes.Unauthenticated, "want exactly one identity of the form atespace/name/uid")
-	case hasToken != c.opts.RuntimeV1:
+	case hasToken(ctx) != c.opts.RuntimeV1:
 		return nil, status.Error(codes.Unauthenticated, "the authorization header does not fit the generation")
 	case uuid.Validate(sessionID) != nil:
 		return nil, status.Error(codes.InvalidArgument, "session_id must be a UUID")
@@ -234,6 +261,10 @@ func (c *Controller) authenticate(ctx context.Context, sessionID string) (*Sessi
 		return nil, status.Error(codes.PermissionDenied, "the actor belongs to another session")
 	}
 	return s, nil
+}
+
+func hasToken(ctx context.Context) bool {
+	return slices.Equal(metadata.ValueFromIncomingContext(ctx, "authorization"), []string{"Bearer placeholder"})
 }
 
 // connCounter counts the open connections to a controller.

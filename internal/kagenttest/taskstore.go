@@ -3,6 +3,7 @@ package kagenttest
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/base64"
 	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -26,8 +27,10 @@ type Session struct {
 
 	// Guarded by controller.mu.
 	tasks     map[string]*storedTask
-	last      *storedTask // the newest task, and the only one that can be active
-	dispatch  string      // the send in flight that no save has accepted yet
+	order     []*storedTask // oldest first
+	upgraded  bool          // its actor may fetch a bundle, once
+	last      *storedTask   // the newest task, and the only one that can be active
+	dispatch  string        // the send in flight that no save has accepted yet
 	unsettled bool
 	strict    bool // a dispatch id is refused once a save has accepted it
 	saves     []Save
@@ -120,9 +123,18 @@ func (s *Session) write(w write) (proto.Message, error) {
 	} else {
 		stored.published = task
 	}
-	s.tasks[string(task.ID)], s.last = stored, stored
+	s.file(stored)
 	s.saves = append(s.saves, Save{Event: event, State: task.Status.State})
 	return &controllerpb.SaveResponse{Version: stored.version}, nil
+}
+
+// file makes a task the Session's newest.
+func (s *Session) file(stored *storedTask) {
+	id := string(stored.latest.ID)
+	if s.tasks[id] == nil {
+		s.order = append(s.order, stored)
+	}
+	s.tasks[id], s.last = stored, stored
 }
 
 func (w write) decode() (*a2a.Task, a2a.Event, error) {
@@ -217,6 +229,31 @@ func (s *Session) get(id string) (proto.Message, error) {
 	}
 	task, err := pbconv.ToProtoTask(stored.latest)
 	return &controllerpb.GetTaskResponse{Stored: &controllerpb.StoredTask{Task: task, Version: stored.version}}, err
+}
+
+func (s *Session) list(r *a2apb.ListTasksRequest) (proto.Message, error) {
+	size := int(cmp.Or(r.GetPageSize(), 50))
+	after, err := base64.RawURLEncoding.DecodeString(r.GetPageToken())
+	if r == nil || err != nil || size < 1 || size > 100 || cmp.Or(r.GetContextId(), s.ContextID) != s.ContextID {
+		return nil, status.Error(codes.InvalidArgument, "want a request with the session's context, a page token of ours, and a size of 1 to 100")
+	}
+	rest := s.order[slices.Index(s.order, s.tasks[string(after)])+1:]
+	page := &a2a.ListTasksResponse{PageSize: size, TotalSize: len(s.order)}
+	if len(rest) > size {
+		rest, page.NextPageToken = rest[:size], base64.RawURLEncoding.EncodeToString([]byte(rest[size-1].published.ID))
+	}
+	for _, stored := range rest {
+		task := *stored.published
+		if !r.GetIncludeArtifacts() {
+			task.Artifacts = nil
+		}
+		if r.HistoryLength != nil {
+			task.History = task.History[max(0, len(task.History)-int(r.GetHistoryLength())):]
+		}
+		page.Tasks = append(page.Tasks, &task)
+	}
+	result, err := pbconv.ToProtoListTasksResponse(page)
+	return &controllerpb.ListTasksResponse{Result: result}, err
 }
 
 func (s *Session) settle(r *controllerpb.SettleTaskRequest) (proto.Message, error) {

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -32,23 +31,68 @@ type place struct {
 // shown returns how the model would spell a name inside the place's root.
 func (p *place) shown(name string) string { return path.Join(p.mount, name) }
 
-// relative returns the clean form of a path, relative to the workspace in dir.
-func relative(dir, given string) (string, error) {
+// relative returns the clean form of a path, relative to the workspace in dir. One that begins with /skills stays absolute.
+func (s *source) relative(turn *toolbridge.Turn, dir, given string) (string, error) {
+	own, err := s.dir(turn.SessionKey)
+	if err != nil {
+		return "", err
+	}
 	name := filepath.Clean(strings.TrimSpace(given))
-	if inside, err := filepath.Rel(dir, name); err == nil && filepath.IsLocal(inside) {
-		name = inside
+	if moved, err := os.Readlink(own); err == nil {
+		name = rebase(name, own, moved)
 	}
-	name = filepath.ToSlash(name)
-	if strings.HasPrefix(name+"/", "/"+skillsFolder+"/") {
-		name = name[1:]
+	if s.opts.Alias != "" {
+		name = rebase(name, s.opts.Alias, dir)
 	}
-	if !filepath.IsLocal(name) {
+	name = filepath.ToSlash(rebase(name, dir, "."))
+	if !filepath.IsLocal(name) && !strings.HasPrefix(name+"/", "/"+skillsFolder+"/") {
 		return "", fmt.Errorf("%s is outside the workspace; use a path relative to it", given)
 	}
 	return name, nil
 }
 
+// rebase moves a name that is inside one folder to another.
+func rebase(name, from, to string) string {
+	if inside, err := filepath.Rel(from, name); err == nil && filepath.IsLocal(inside) {
+		return filepath.Join(to, inside)
+	}
+	return name
+}
+
+// shadows reports whether a relative name below skills/ is the workspace's own. Options.Dir can be a checkout
+// with a folder of that name, whose files come before the agent's skills. Those are always at /skills.
+func (s *source) shadows(dir, name string, skills map[string]string) bool {
+	if s.opts.Dir == "" || path.IsAbs(name) {
+		return false
+	}
+	if name == skillsFolder {
+		return len(skills) == 0 || isFolder(filepath.Join(dir, name))
+	}
+	skill, _, _ := strings.Cut(strings.TrimPrefix(name, skillsFolder+"/"), "/")
+	info, err := os.Lstat(filepath.Join(dir, skillsFolder, skill))
+	return skills[skill] == "" || err == nil && info.Mode()&fs.ModeSymlink == 0
+}
+
 var errAllSkills = errors.New(skillsFolder + " is a folder that holds one read-only folder for each skill")
+
+// locate returns the place that a name leads to, not yet opened, and the folder that is its root.
+func (s *source) locate(ctx context.Context, dir, name string) (*place, string, error) {
+	rest, inSkills := strings.CutPrefix(strings.TrimPrefix(name, "/")+"/", skillsFolder+"/")
+	if !inSkills {
+		return &place{name: name}, dir, nil
+	}
+	skills := s.skills(ctx)
+	skill, inside, _ := strings.Cut(rest, "/")
+	switch {
+	case s.shadows(dir, name, skills):
+		return &place{name: name}, dir, nil
+	case rest == "":
+		return nil, "", errAllSkills
+	case skills[skill] == "":
+		return nil, "", fmt.Errorf("there is no skill %q%s", skill, nearest.Hint(skill, slices.Collect(maps.Keys(skills))))
+	}
+	return &place{name: path.Clean(inside), mount: path.Join(skillsFolder, skill)}, skills[skill], nil
+}
 
 // at runs use on the place that a path leads to. For the skills folder itself it returns errAllSkills.
 func (s *source) at(ctx context.Context, turn *toolbridge.Turn, given string, use func(*place) error) error {
@@ -56,21 +100,13 @@ func (s *source) at(ctx context.Context, turn *toolbridge.Turn, given string, us
 	if err != nil {
 		return err
 	}
-	name, err := relative(dir, given)
+	name, err := s.relative(turn, dir, given)
 	if err != nil {
 		return err
 	}
-	if name == skillsFolder {
-		return errAllSkills
-	}
-	p := &place{name: name}
-	if rest, ok := strings.CutPrefix(name, skillsFolder+"/"); ok {
-		skills := s.skills(ctx)
-		skill, inside, _ := strings.Cut(rest, "/")
-		if dir, ok = skills[skill]; !ok {
-			return fmt.Errorf("there is no skill %q%s", skill, nearest.Hint(skill, slices.Collect(maps.Keys(skills))))
-		}
-		p.name, p.mount = cmp.Or(inside, "."), path.Join(skillsFolder, skill)
+	p, dir, err := s.locate(ctx, dir, name)
+	if err != nil {
+		return err
 	}
 	if p.root, err = os.OpenRoot(dir); err != nil {
 		return err

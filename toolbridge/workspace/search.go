@@ -122,7 +122,7 @@ func (s *source) grepTool() *toolbridge.Tool {
 			if err = s.at(ctx, turn, a.Path, search); errors.Is(err, errAllSkills) {
 				err = nil
 				for _, name := range s.skillNames(ctx) {
-					err = errors.Join(err, s.at(ctx, turn, path.Join(skillsFolder, name), search))
+					err = errors.Join(err, s.at(ctx, turn, path.Join("/", skillsFolder, name), search))
 				}
 			}
 			return g.out.outcome("No line matches."), err

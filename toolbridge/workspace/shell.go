@@ -103,6 +103,9 @@ func (s *source) linkSkills(turn *toolbridge.Turn, dir string, skills map[string
 		if target, err := root.Readlink(link); err == nil && target == folder {
 			continue
 		}
+		if s.shadows(dir, filepath.ToSlash(link), skills) {
+			continue
+		}
 		if err := errors.Join(root.MkdirAll(skillsFolder, 0o700), root.RemoveAll(link), root.Symlink(folder, link)); err != nil {
 			return err
 		}

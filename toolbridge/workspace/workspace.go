@@ -28,6 +28,11 @@ type Options struct {
 	// SharedSkills is a folder, such as kagent's /skills, in which the shell finds each skill too, if the folder
 	// exists. It suits a process with one agent. Empty means none.
 	SharedSkills string
+	// Dir is one folder for all sessions, such as kagent's /data/workspace. It suits a process with one session,
+	// whose files are moved there from its own folder. Empty gives each session its own.
+	Dir string
+	// Alias is another absolute path by which the file tools know Dir.
+	Alias string
 	// Always offers the tools to agents without skills too.
 	Always bool
 	// FileSearch adds list_files and grep_file, unless an agent's config turns them off.
@@ -117,10 +122,46 @@ func (s *source) create(turn *toolbridge.Turn) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if s.opts.Dir != "" {
+		dir, err = s.moveIn(turn, dir)
+		if err != nil {
+			return "", err
+		}
+	}
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
 	return dir, errors.Join(os.MkdirAll(filepath.Join(dir, "uploads"), 0o700), os.MkdirAll(filepath.Join(dir, "outputs"), 0o700))
+}
+
+// earlierFolder takes a session's own files if Options.Dir already exists.
+const earlierFolder = "earlier-workspace"
+
+// moveIn moves a session's own folder, if it has one, to Options.Dir, which it returns. A link stays behind,
+// since scripts and the conversation may name the old path.
+func (s *source) moveIn(turn *toolbridge.Turn, own string) (string, error) {
+	dir, err := filepath.Abs(s.opts.Dir)
+	if err != nil || !isFolder(own) {
+		return dir, err
+	}
+	defer s.lock(turn)()
+	if !isFolder(own) { // a parallel call has moved it
+		return dir, nil
+	}
+	target := dir
+	if isFolder(dir) {
+		target = filepath.Join(dir, earlierFolder)
+	}
+	if err := os.Rename(own, target); err != nil {
+		return "", err
+	}
+	return dir, os.Symlink(target, own)
+}
+
+// isFolder reports whether path is a folder, and no link to one.
+func isFolder(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
 }
 
 func (s *source) skills(ctx context.Context) map[string]string {

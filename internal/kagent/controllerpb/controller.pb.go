@@ -359,6 +359,102 @@ func (x *StoredTask) GetVersion() int64 {
 	return 0
 }
 
+type ListTasksRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	Request       *v1.ListTasksRequest   `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTasksRequest) Reset() {
+	*x = ListTasksRequest{}
+	mi := &file_controller_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTasksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTasksRequest) ProtoMessage() {}
+
+func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_controller_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTasksRequest.ProtoReflect.Descriptor instead.
+func (*ListTasksRequest) Descriptor() ([]byte, []int) {
+	return file_controller_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ListTasksRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *ListTasksRequest) GetRequest() *v1.ListTasksRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+type ListTasksResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Result        *v1.ListTasksResponse  `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTasksResponse) Reset() {
+	*x = ListTasksResponse{}
+	mi := &file_controller_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTasksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTasksResponse) ProtoMessage() {}
+
+func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_controller_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTasksResponse.ProtoReflect.Descriptor instead.
+func (*ListTasksResponse) Descriptor() ([]byte, []int) {
+	return file_controller_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListTasksResponse) GetResult() *v1.ListTasksResponse {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
 type SettleTaskRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
@@ -370,7 +466,7 @@ type SettleTaskRequest struct {
 
 func (x *SettleTaskRequest) Reset() {
 	*x = SettleTaskRequest{}
-	mi := &file_controller_proto_msgTypes[6]
+	mi := &file_controller_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -382,7 +478,7 @@ func (x *SettleTaskRequest) String() string {
 func (*SettleTaskRequest) ProtoMessage() {}
 
 func (x *SettleTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_controller_proto_msgTypes[6]
+	mi := &file_controller_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -395,7 +491,7 @@ func (x *SettleTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleTaskRequest.ProtoReflect.Descriptor instead.
 func (*SettleTaskRequest) Descriptor() ([]byte, []int) {
-	return file_controller_proto_rawDescGZIP(), []int{6}
+	return file_controller_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SettleTaskRequest) GetSessionId() string {
@@ -427,7 +523,7 @@ type SettleTaskResponse struct {
 
 func (x *SettleTaskResponse) Reset() {
 	*x = SettleTaskResponse{}
-	mi := &file_controller_proto_msgTypes[7]
+	mi := &file_controller_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +535,7 @@ func (x *SettleTaskResponse) String() string {
 func (*SettleTaskResponse) ProtoMessage() {}
 
 func (x *SettleTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_controller_proto_msgTypes[7]
+	mi := &file_controller_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +548,7 @@ func (x *SettleTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleTaskResponse.ProtoReflect.Descriptor instead.
 func (*SettleTaskResponse) Descriptor() ([]byte, []int) {
-	return file_controller_proto_rawDescGZIP(), []int{7}
+	return file_controller_proto_rawDescGZIP(), []int{9}
 }
 
 type AddMemoryRequest struct {
@@ -464,7 +560,7 @@ type AddMemoryRequest struct {
 
 func (x *AddMemoryRequest) Reset() {
 	*x = AddMemoryRequest{}
-	mi := &file_controller_proto_msgTypes[8]
+	mi := &file_controller_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +572,7 @@ func (x *AddMemoryRequest) String() string {
 func (*AddMemoryRequest) ProtoMessage() {}
 
 func (x *AddMemoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_controller_proto_msgTypes[8]
+	mi := &file_controller_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +585,7 @@ func (x *AddMemoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMemoryRequest.ProtoReflect.Descriptor instead.
 func (*AddMemoryRequest) Descriptor() ([]byte, []int) {
-	return file_controller_proto_rawDescGZIP(), []int{8}
+	return file_controller_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AddMemoryRequest) GetMemory() *MemoryInput {
@@ -513,7 +609,7 @@ type MemoryInput struct {
 
 func (x *MemoryInput) Reset() {
 	*x = MemoryInput{}
-	mi := &file_controller_proto_msgTypes[9]
+	mi := &file_controller_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +621,7 @@ func (x *MemoryInput) String() string {
 func (*MemoryInput) ProtoMessage() {}
 
 func (x *MemoryInput) ProtoReflect() protoreflect.Message {
-	mi := &file_controller_proto_msgTypes[9]
+	mi := &file_controller_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +634,7 @@ func (x *MemoryInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryInput.ProtoReflect.Descriptor instead.
 func (*MemoryInput) Descriptor() ([]byte, []int) {
-	return file_controller_proto_rawDescGZIP(), []int{9}
+	return file_controller_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *MemoryInput) GetAgentName() string {
@@ -592,7 +688,7 @@ type AddMemoryResponse struct {
 
 func (x *AddMemoryResponse) Reset() {
 	*x = AddMemoryResponse{}
-	mi := &file_controller_proto_msgTypes[10]
+	mi := &file_controller_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +700,7 @@ func (x *AddMemoryResponse) String() string {
 func (*AddMemoryResponse) ProtoMessage() {}
 
 func (x *AddMemoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_controller_proto_msgTypes[10]
+	mi := &file_controller_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +713,7 @@ func (x *AddMemoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMemoryResponse.ProtoReflect.Descriptor instead.
 func (*AddMemoryResponse) Descriptor() ([]byte, []int) {
-	return file_controller_proto_rawDescGZIP(), []int{10}
+	return file_controller_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AddMemoryResponse) GetId() string {
@@ -640,7 +736,7 @@ type SearchMemoryRequest struct {
 
 func (x *SearchMemoryRequest) Reset() {
 	*x = SearchMemoryRequest{}
-	mi := &file_controller_proto_msgTypes[11]
+	mi := &file_controller_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +748,7 @@ func (x *SearchMemoryRequest) String() string {
 func (*SearchMemoryRequest) ProtoMessage() {}
 
 func (x *SearchMemoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_controller_proto_msgTypes[11]
+	mi := &file_controller_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +761,7 @@ func (x *SearchMemoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchMemoryRequest.ProtoReflect.Descriptor instead.
 func (*SearchMemoryRequest) Descriptor() ([]byte, []int) {
-	return file_controller_proto_rawDescGZIP(), []int{11}
+	return file_controller_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SearchMemoryRequest) GetAgentName() string {
@@ -712,7 +808,7 @@ type SearchMemoryResponse struct {
 
 func (x *SearchMemoryResponse) Reset() {
 	*x = SearchMemoryResponse{}
-	mi := &file_controller_proto_msgTypes[12]
+	mi := &file_controller_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +820,7 @@ func (x *SearchMemoryResponse) String() string {
 func (*SearchMemoryResponse) ProtoMessage() {}
 
 func (x *SearchMemoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_controller_proto_msgTypes[12]
+	mi := &file_controller_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +833,7 @@ func (x *SearchMemoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchMemoryResponse.ProtoReflect.Descriptor instead.
 func (*SearchMemoryResponse) Descriptor() ([]byte, []int) {
-	return file_controller_proto_rawDescGZIP(), []int{12}
+	return file_controller_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SearchMemoryResponse) GetMemories() []*MemoryMatch {
@@ -760,7 +856,7 @@ type MemoryMatch struct {
 
 func (x *MemoryMatch) Reset() {
 	*x = MemoryMatch{}
-	mi := &file_controller_proto_msgTypes[13]
+	mi := &file_controller_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -772,7 +868,7 @@ func (x *MemoryMatch) String() string {
 func (*MemoryMatch) ProtoMessage() {}
 
 func (x *MemoryMatch) ProtoReflect() protoreflect.Message {
-	mi := &file_controller_proto_msgTypes[13]
+	mi := &file_controller_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -785,7 +881,7 @@ func (x *MemoryMatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryMatch.ProtoReflect.Descriptor instead.
 func (*MemoryMatch) Descriptor() ([]byte, []int) {
-	return file_controller_proto_rawDescGZIP(), []int{13}
+	return file_controller_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *MemoryMatch) GetId() string {
@@ -823,6 +919,223 @@ func (x *MemoryMatch) GetCreatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+type BootstrapRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BootstrapRequest) Reset() {
+	*x = BootstrapRequest{}
+	mi := &file_controller_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BootstrapRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BootstrapRequest) ProtoMessage() {}
+
+func (x *BootstrapRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_controller_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BootstrapRequest.ProtoReflect.Descriptor instead.
+func (*BootstrapRequest) Descriptor() ([]byte, []int) {
+	return file_controller_proto_rawDescGZIP(), []int{16}
+}
+
+type BootstrapResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bundle        *Bundle                `protobuf:"bytes,1,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BootstrapResponse) Reset() {
+	*x = BootstrapResponse{}
+	mi := &file_controller_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BootstrapResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BootstrapResponse) ProtoMessage() {}
+
+func (x *BootstrapResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_controller_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BootstrapResponse.ProtoReflect.Descriptor instead.
+func (*BootstrapResponse) Descriptor() ([]byte, []int) {
+	return file_controller_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *BootstrapResponse) GetBundle() *Bundle {
+	if x != nil {
+		return x.Bundle
+	}
+	return nil
+}
+
+type Bundle struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FormatVersion uint32                 `protobuf:"varint,1,opt,name=format_version,json=formatVersion,proto3" json:"format_version,omitempty"`
+	Revision      string                 `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	ConfigJson    []byte                 `protobuf:"bytes,3,opt,name=config_json,json=configJson,proto3" json:"config_json,omitempty"`
+	AgentCardJson []byte                 `protobuf:"bytes,4,opt,name=agent_card_json,json=agentCardJson,proto3" json:"agent_card_json,omitempty"`
+	Sha256        string                 `protobuf:"bytes,5,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bundle) Reset() {
+	*x = Bundle{}
+	mi := &file_controller_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bundle) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bundle) ProtoMessage() {}
+
+func (x *Bundle) ProtoReflect() protoreflect.Message {
+	mi := &file_controller_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bundle.ProtoReflect.Descriptor instead.
+func (*Bundle) Descriptor() ([]byte, []int) {
+	return file_controller_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Bundle) GetFormatVersion() uint32 {
+	if x != nil {
+		return x.FormatVersion
+	}
+	return 0
+}
+
+func (x *Bundle) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+func (x *Bundle) GetConfigJson() []byte {
+	if x != nil {
+		return x.ConfigJson
+	}
+	return nil
+}
+
+func (x *Bundle) GetAgentCardJson() []byte {
+	if x != nil {
+		return x.AgentCardJson
+	}
+	return nil
+}
+
+func (x *Bundle) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+// The config's "workspace". The receipt of a checkout holds the digest of this message.
+type GitWorkspace struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Url           string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	Ref           string                 `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
+	Authorization bool                   `protobuf:"varint,3,opt,name=authorization,proto3" json:"authorization,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GitWorkspace) Reset() {
+	*x = GitWorkspace{}
+	mi := &file_controller_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GitWorkspace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GitWorkspace) ProtoMessage() {}
+
+func (x *GitWorkspace) ProtoReflect() protoreflect.Message {
+	mi := &file_controller_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GitWorkspace.ProtoReflect.Descriptor instead.
+func (*GitWorkspace) Descriptor() ([]byte, []int) {
+	return file_controller_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *GitWorkspace) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *GitWorkspace) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *GitWorkspace) GetAuthorization() bool {
+	if x != nil {
+		return x.Authorization
+	}
+	return false
+}
+
 var File_controller_proto protoreflect.FileDescriptor
 
 const file_controller_proto_rawDesc = "" +
@@ -855,7 +1168,13 @@ const file_controller_proto_rawDesc = "" +
 	"\n" +
 	"StoredTask\x12#\n" +
 	"\x04task\x18\x01 \x01(\v2\x0f.lf.a2a.v1.TaskR\x04task\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\x03R\aversion\"e\n" +
+	"\aversion\x18\x02 \x01(\x03R\aversion\"h\n" +
+	"\x10ListTasksRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\x125\n" +
+	"\arequest\x18\x02 \x01(\v2\x1b.lf.a2a.v1.ListTasksRequestR\arequest\"I\n" +
+	"\x11ListTasksResponse\x124\n" +
+	"\x06result\x18\x01 \x01(\v2\x1c.lf.a2a.v1.ListTasksResponseR\x06result\"e\n" +
 	"\x11SettleTaskRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x17\n" +
@@ -893,19 +1212,36 @@ const file_controller_proto_rawDesc = "" +
 	"\x05score\x18\x03 \x01(\x01R\x05score\x123\n" +
 	"\bmetadata\x18\x04 \x01(\v2\x17.google.protobuf.StructR\bmetadata\x129\n" +
 	"\n" +
-	"created_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt2\xe9\x02\n" +
+	"created_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\x12\n" +
+	"\x10BootstrapRequest\"F\n" +
+	"\x11BootstrapResponse\x121\n" +
+	"\x06bundle\x18\x01 \x01(\v2\x19.bridle.controller.BundleR\x06bundle\"\xac\x01\n" +
+	"\x06Bundle\x12%\n" +
+	"\x0eformat_version\x18\x01 \x01(\rR\rformatVersion\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\tR\brevision\x12\x1f\n" +
+	"\vconfig_json\x18\x03 \x01(\fR\n" +
+	"configJson\x12&\n" +
+	"\x0fagent_card_json\x18\x04 \x01(\fR\ragentCardJson\x12\x16\n" +
+	"\x06sha256\x18\x05 \x01(\tR\x06sha256\"X\n" +
+	"\fGitWorkspace\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x10\n" +
+	"\x03ref\x18\x02 \x01(\tR\x03ref\x12$\n" +
+	"\rauthorization\x18\x03 \x01(\bR\rauthorization2\xc1\x03\n" +
 	"\x10TaskStoreService\x12S\n" +
 	"\n" +
 	"CreateTask\x12$.bridle.controller.CreateTaskRequest\x1a\x1f.bridle.controller.SaveResponse\x12P\n" +
 	"\aGetTask\x12!.bridle.controller.GetTaskRequest\x1a\".bridle.controller.GetTaskResponse\x12S\n" +
 	"\n" +
-	"UpdateTask\x12$.bridle.controller.UpdateTaskRequest\x1a\x1f.bridle.controller.SaveResponse\x12Y\n" +
+	"UpdateTask\x12$.bridle.controller.UpdateTaskRequest\x1a\x1f.bridle.controller.SaveResponse\x12V\n" +
+	"\tListTasks\x12#.bridle.controller.ListTasksRequest\x1a$.bridle.controller.ListTasksResponse\x12Y\n" +
 	"\n" +
 	"SettleTask\x12$.bridle.controller.SettleTaskRequest\x1a%.bridle.controller.SettleTaskResponse2\xc3\x01\n" +
 	"\rMemoryService\x12W\n" +
 	"\n" +
 	"AddSession\x12#.bridle.controller.AddMemoryRequest\x1a$.bridle.controller.AddMemoryResponse\x12Y\n" +
-	"\x06Search\x12&.bridle.controller.SearchMemoryRequest\x1a'.bridle.controller.SearchMemoryResponseB>Z<github.com/bridle/bridle/internal/kagent/controllerpbb\x06proto3"
+	"\x06Search\x12&.bridle.controller.SearchMemoryRequest\x1a'.bridle.controller.SearchMemoryResponse2s\n" +
+	"\x10BootstrapService\x12_\n" +
+	"\x12GetBootstrapConfig\x12#.bridle.controller.BootstrapRequest\x1a$.bridle.controller.BootstrapResponseB>Z<github.com/bridle/bridle/internal/kagent/controllerpbb\x06proto3"
 
 var (
 	file_controller_proto_rawDescOnce sync.Once
@@ -919,7 +1255,7 @@ func file_controller_proto_rawDescGZIP() []byte {
 	return file_controller_proto_rawDescData
 }
 
-var file_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_controller_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_controller_proto_goTypes = []any{
 	(*CreateTaskRequest)(nil),     // 0: bridle.controller.CreateTaskRequest
 	(*UpdateTaskRequest)(nil),     // 1: bridle.controller.UpdateTaskRequest
@@ -927,47 +1263,62 @@ var file_controller_proto_goTypes = []any{
 	(*GetTaskRequest)(nil),        // 3: bridle.controller.GetTaskRequest
 	(*GetTaskResponse)(nil),       // 4: bridle.controller.GetTaskResponse
 	(*StoredTask)(nil),            // 5: bridle.controller.StoredTask
-	(*SettleTaskRequest)(nil),     // 6: bridle.controller.SettleTaskRequest
-	(*SettleTaskResponse)(nil),    // 7: bridle.controller.SettleTaskResponse
-	(*AddMemoryRequest)(nil),      // 8: bridle.controller.AddMemoryRequest
-	(*MemoryInput)(nil),           // 9: bridle.controller.MemoryInput
-	(*AddMemoryResponse)(nil),     // 10: bridle.controller.AddMemoryResponse
-	(*SearchMemoryRequest)(nil),   // 11: bridle.controller.SearchMemoryRequest
-	(*SearchMemoryResponse)(nil),  // 12: bridle.controller.SearchMemoryResponse
-	(*MemoryMatch)(nil),           // 13: bridle.controller.MemoryMatch
-	(*v1.Task)(nil),               // 14: lf.a2a.v1.Task
-	(*v1.StreamResponse)(nil),     // 15: lf.a2a.v1.StreamResponse
-	(*structpb.Struct)(nil),       // 16: google.protobuf.Struct
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*ListTasksRequest)(nil),      // 6: bridle.controller.ListTasksRequest
+	(*ListTasksResponse)(nil),     // 7: bridle.controller.ListTasksResponse
+	(*SettleTaskRequest)(nil),     // 8: bridle.controller.SettleTaskRequest
+	(*SettleTaskResponse)(nil),    // 9: bridle.controller.SettleTaskResponse
+	(*AddMemoryRequest)(nil),      // 10: bridle.controller.AddMemoryRequest
+	(*MemoryInput)(nil),           // 11: bridle.controller.MemoryInput
+	(*AddMemoryResponse)(nil),     // 12: bridle.controller.AddMemoryResponse
+	(*SearchMemoryRequest)(nil),   // 13: bridle.controller.SearchMemoryRequest
+	(*SearchMemoryResponse)(nil),  // 14: bridle.controller.SearchMemoryResponse
+	(*MemoryMatch)(nil),           // 15: bridle.controller.MemoryMatch
+	(*BootstrapRequest)(nil),      // 16: bridle.controller.BootstrapRequest
+	(*BootstrapResponse)(nil),     // 17: bridle.controller.BootstrapResponse
+	(*Bundle)(nil),                // 18: bridle.controller.Bundle
+	(*GitWorkspace)(nil),          // 19: bridle.controller.GitWorkspace
+	(*v1.Task)(nil),               // 20: lf.a2a.v1.Task
+	(*v1.StreamResponse)(nil),     // 21: lf.a2a.v1.StreamResponse
+	(*v1.ListTasksRequest)(nil),   // 22: lf.a2a.v1.ListTasksRequest
+	(*v1.ListTasksResponse)(nil),  // 23: lf.a2a.v1.ListTasksResponse
+	(*structpb.Struct)(nil),       // 24: google.protobuf.Struct
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
 }
 var file_controller_proto_depIdxs = []int32{
-	14, // 0: bridle.controller.CreateTaskRequest.task:type_name -> lf.a2a.v1.Task
-	14, // 1: bridle.controller.UpdateTaskRequest.task:type_name -> lf.a2a.v1.Task
-	15, // 2: bridle.controller.UpdateTaskRequest.event:type_name -> lf.a2a.v1.StreamResponse
+	20, // 0: bridle.controller.CreateTaskRequest.task:type_name -> lf.a2a.v1.Task
+	20, // 1: bridle.controller.UpdateTaskRequest.task:type_name -> lf.a2a.v1.Task
+	21, // 2: bridle.controller.UpdateTaskRequest.event:type_name -> lf.a2a.v1.StreamResponse
 	5,  // 3: bridle.controller.GetTaskResponse.stored:type_name -> bridle.controller.StoredTask
-	14, // 4: bridle.controller.StoredTask.task:type_name -> lf.a2a.v1.Task
-	9,  // 5: bridle.controller.AddMemoryRequest.memory:type_name -> bridle.controller.MemoryInput
-	16, // 6: bridle.controller.MemoryInput.metadata:type_name -> google.protobuf.Struct
-	13, // 7: bridle.controller.SearchMemoryResponse.memories:type_name -> bridle.controller.MemoryMatch
-	16, // 8: bridle.controller.MemoryMatch.metadata:type_name -> google.protobuf.Struct
-	17, // 9: bridle.controller.MemoryMatch.created_at:type_name -> google.protobuf.Timestamp
-	0,  // 10: bridle.controller.TaskStoreService.CreateTask:input_type -> bridle.controller.CreateTaskRequest
-	3,  // 11: bridle.controller.TaskStoreService.GetTask:input_type -> bridle.controller.GetTaskRequest
-	1,  // 12: bridle.controller.TaskStoreService.UpdateTask:input_type -> bridle.controller.UpdateTaskRequest
-	6,  // 13: bridle.controller.TaskStoreService.SettleTask:input_type -> bridle.controller.SettleTaskRequest
-	8,  // 14: bridle.controller.MemoryService.AddSession:input_type -> bridle.controller.AddMemoryRequest
-	11, // 15: bridle.controller.MemoryService.Search:input_type -> bridle.controller.SearchMemoryRequest
-	2,  // 16: bridle.controller.TaskStoreService.CreateTask:output_type -> bridle.controller.SaveResponse
-	4,  // 17: bridle.controller.TaskStoreService.GetTask:output_type -> bridle.controller.GetTaskResponse
-	2,  // 18: bridle.controller.TaskStoreService.UpdateTask:output_type -> bridle.controller.SaveResponse
-	7,  // 19: bridle.controller.TaskStoreService.SettleTask:output_type -> bridle.controller.SettleTaskResponse
-	10, // 20: bridle.controller.MemoryService.AddSession:output_type -> bridle.controller.AddMemoryResponse
-	12, // 21: bridle.controller.MemoryService.Search:output_type -> bridle.controller.SearchMemoryResponse
-	16, // [16:22] is the sub-list for method output_type
-	10, // [10:16] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	20, // 4: bridle.controller.StoredTask.task:type_name -> lf.a2a.v1.Task
+	22, // 5: bridle.controller.ListTasksRequest.request:type_name -> lf.a2a.v1.ListTasksRequest
+	23, // 6: bridle.controller.ListTasksResponse.result:type_name -> lf.a2a.v1.ListTasksResponse
+	11, // 7: bridle.controller.AddMemoryRequest.memory:type_name -> bridle.controller.MemoryInput
+	24, // 8: bridle.controller.MemoryInput.metadata:type_name -> google.protobuf.Struct
+	15, // 9: bridle.controller.SearchMemoryResponse.memories:type_name -> bridle.controller.MemoryMatch
+	24, // 10: bridle.controller.MemoryMatch.metadata:type_name -> google.protobuf.Struct
+	25, // 11: bridle.controller.MemoryMatch.created_at:type_name -> google.protobuf.Timestamp
+	18, // 12: bridle.controller.BootstrapResponse.bundle:type_name -> bridle.controller.Bundle
+	0,  // 13: bridle.controller.TaskStoreService.CreateTask:input_type -> bridle.controller.CreateTaskRequest
+	3,  // 14: bridle.controller.TaskStoreService.GetTask:input_type -> bridle.controller.GetTaskRequest
+	1,  // 15: bridle.controller.TaskStoreService.UpdateTask:input_type -> bridle.controller.UpdateTaskRequest
+	6,  // 16: bridle.controller.TaskStoreService.ListTasks:input_type -> bridle.controller.ListTasksRequest
+	8,  // 17: bridle.controller.TaskStoreService.SettleTask:input_type -> bridle.controller.SettleTaskRequest
+	10, // 18: bridle.controller.MemoryService.AddSession:input_type -> bridle.controller.AddMemoryRequest
+	13, // 19: bridle.controller.MemoryService.Search:input_type -> bridle.controller.SearchMemoryRequest
+	16, // 20: bridle.controller.BootstrapService.GetBootstrapConfig:input_type -> bridle.controller.BootstrapRequest
+	2,  // 21: bridle.controller.TaskStoreService.CreateTask:output_type -> bridle.controller.SaveResponse
+	4,  // 22: bridle.controller.TaskStoreService.GetTask:output_type -> bridle.controller.GetTaskResponse
+	2,  // 23: bridle.controller.TaskStoreService.UpdateTask:output_type -> bridle.controller.SaveResponse
+	7,  // 24: bridle.controller.TaskStoreService.ListTasks:output_type -> bridle.controller.ListTasksResponse
+	9,  // 25: bridle.controller.TaskStoreService.SettleTask:output_type -> bridle.controller.SettleTaskResponse
+	12, // 26: bridle.controller.MemoryService.AddSession:output_type -> bridle.controller.AddMemoryResponse
+	14, // 27: bridle.controller.MemoryService.Search:output_type -> bridle.controller.SearchMemoryResponse
+	17, // 28: bridle.controller.BootstrapService.GetBootstrapConfig:output_type -> bridle.controller.BootstrapResponse
+	21, // [21:29] is the sub-list for method output_type
+	13, // [13:21] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_controller_proto_init() }
@@ -977,17 +1328,17 @@ func file_controller_proto_init() {
 	}
 	file_controller_proto_msgTypes[0].OneofWrappers = []any{}
 	file_controller_proto_msgTypes[1].OneofWrappers = []any{}
-	file_controller_proto_msgTypes[9].OneofWrappers = []any{}
 	file_controller_proto_msgTypes[11].OneofWrappers = []any{}
+	file_controller_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_controller_proto_rawDesc), len(file_controller_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   20,
 			NumExtensions: 0,
-			NumServices:   2,
+			NumServices:   3,
 		},
 		GoTypes:           file_controller_proto_goTypes,
 		DependencyIndexes: file_controller_proto_depIdxs,

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"slices"
@@ -32,13 +33,19 @@ BRIDLE_TOKEN, if set, is sent as a bearer token. Output and exit codes are those
 			if _, err := httpURL(args[0]); err != nil {
 				return usagef("the agent's address: %w", err)
 			}
-			if t.answers.given() && replyTo == "" {
-				return usagef("say which task is answered with --reply-to ID")
+			if t.answers.given() && replyTo == "" && t.session == "" {
+				return usagef("say what is answered with --reply-to ID or --session ID")
 			}
 			if err := t.check(command, false); err != nil {
 				return err
 			}
-			t.with = &conversation.Remote{Client: a2aclient.New(args[0], s.clientOptions(header, t.user)), Session: t.session, Task: replyTo}
+			remote := &conversation.Remote{Client: a2aclient.New(args[0], s.clientOptions(header, t.user)), Session: t.session, Task: replyTo}
+			if t.answers.given() && replyTo == "" {
+				if err := remote.FindWaiting(command.Context()); err != nil {
+					return fmt.Errorf("%w; --reply-to ID names the task", err)
+				}
+			}
+			t.with = remote
 			t.command = func(outcome *conversation.Outcome) []string {
 				return slices.Concat(invokeCommand(os.Args[0], args[0], outcome), repeatable(command, "user", "output"))
 			}

@@ -18,11 +18,12 @@ const chunkInterval = 25 * time.Millisecond
 type Feed struct {
 	wake chan struct{}
 
-	mu     sync.Mutex
-	queue  []a2a.Event
-	text   strings.Builder // all the text of the queue's last event, once more was merged into it
-	closed bool
-	err    error
+	mu      sync.Mutex
+	dialect Dialect // nil sends chunks as they are
+	queue   []a2a.Event
+	text    strings.Builder // all the text of the queue's last event, once more was merged into it
+	closed  bool
+	err     error
 }
 
 func newFeed() *Feed { return &Feed{wake: make(chan struct{}, 1)} }
@@ -46,6 +47,14 @@ func (f *Feed) add(events ...a2a.Event) {
 		f.queue = append(f.queue, event)
 		signal(f.wake)
 	}
+}
+
+// open adds the first events.
+func (f *Feed) open(dialect Dialect, events []a2a.Event) {
+	f.mu.Lock()
+	f.dialect = dialect
+	f.mu.Unlock()
+	f.add(events...)
 }
 
 func (f *Feed) merge(event a2a.Event) bool {
@@ -116,6 +125,9 @@ func (f *Feed) Events(ctx context.Context) iter.Seq2[a2a.Event, error] {
 			}
 			events, closed, err := f.take(gathered != nil)
 			for _, event := range events {
+				if chunk := openChunk(event); chunk != nil && f.dialect != nil { // set before any event was added
+					event = f.dialect.Chunk(chunk)
+				}
 				if !yield(event, nil) {
 					return
 				}

@@ -14,9 +14,10 @@ import (
 
 // A Run is a task in motion, with the clients that follow it. One goroutine drives it, and never waits for them.
 type Run struct {
-	started chan struct{} // closed once there is a task to show
-	done    chan struct{}
-	changed chan struct{} // signalled when the task has a new entry
+	started       chan struct{} // closed once there is a task to show
+	done          chan struct{}
+	changed       chan struct{}   // signalled when the task has a new entry
+	beforeShowing func(*a2a.Task) // nil for none
 
 	mu sync.Mutex
 	// view is nil before the run has begun, and again once its last entry has been withheld.
@@ -37,10 +38,7 @@ func (r *Run) Started() <-chan struct{} { return r.started }
 // Done is closed once the run has finished.
 func (r *Run) Done() <-chan struct{} { return r.done }
 
-// Changed delivers when the task has gained a reply or a result. It is for one reader.
-func (r *Run) Changed() <-chan struct{} { return r.changed }
-
-// Touch makes Changed deliver.
+// Touch counts as progress.
 func (r *Run) Touch() { signal(r.changed) }
 
 // Follow returns a feed that opens with the task as it stands.
@@ -59,6 +57,7 @@ func (r *Run) Follow() *Feed {
 // admit gives the task to the feeds that wait for it, if there is one to show.
 func (r *Run) admit() {
 	var opening []a2a.Event
+	var dialect Dialect
 	switch {
 	case len(r.joining) == 0:
 		return
@@ -66,17 +65,21 @@ func (r *Run) admit() {
 		opening = []a2a.Event{r.result}
 	case r.view != nil:
 		opening = r.view.opening()
+		dialect, _ = r.view.layout.(Dialect)
 	default:
 		return
 	}
 	for _, f := range r.joining {
-		f.add(opening...)
+		f.open(dialect, opening)
 	}
 	r.feeds, r.joining = append(r.feeds, r.joining...), nil
 }
 
 // Begin shows the task to those who follow it.
 func (r *Run) Begin(v *View) {
+	if r.beforeShowing != nil {
+		r.beforeShowing(v.Snapshot())
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.view = v
@@ -148,6 +151,9 @@ func (r *Run) Withhold(last *transcript.Entry) (*a2a.Task, []a2a.Event) {
 
 // Conclude shows the task at rest.
 func (r *Run) Conclude(task *a2a.Task, events []a2a.Event) {
+	if r.beforeShowing != nil {
+		r.beforeShowing(task)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, f := range r.feeds {

@@ -29,6 +29,8 @@ type Transcript struct {
 type Session struct {
 	*runtime.Session
 	ContextID string
+	// Repin is as in runtime.Input.
+	Repin bool
 }
 
 // View returns the task of a turn, as far as the entries go.
@@ -122,7 +124,7 @@ func awaitAnswer(ctx context.Context, session *runtime.Session, seen *transcript
 
 // Cancel ends a task that works or waits.
 func (t *Transcript) Cancel(ctx context.Context, c *Call, session Session, id a2a.TaskID) (*a2a.Task, error) {
-	turn, err := session.Withdraw(ctx, c.Agent, runtime.Input{TaskID: string(id), Caller: c.Caller, ContextID: session.ContextID})
+	turn, err := session.Withdraw(ctx, c.Agent, runtime.Input{TaskID: string(id), Caller: c.Caller, ContextID: session.ContextID, Repin: session.Repin})
 	switch {
 	case turn != nil && turn.State() == transcript.Canceled: // canceling twice is no error
 		return t.View(c, session.ContextID, turn.Entries).Snapshot(), nil

@@ -41,6 +41,14 @@ type Layout interface {
 	Answer(v *View, e *transcript.Entry) []a2a.Event
 }
 
+// A Dialect is a Layout for clients that read neither streamed artifacts nor the HITL extension.
+type Dialect interface {
+	// Chunk returns what a client is sent for a piece of streamed text.
+	Chunk(chunk *a2a.TaskArtifactUpdateEvent) a2a.Event
+	// Ask returns the status message of a task that waits, and the events that come before it.
+	Ask(v *View, e *transcript.Entry) (before []a2a.Event, message *a2a.Message)
+}
+
 // NewView returns the view of a task that has had these entries.
 func NewView(encoding a2awire.Encoding, layout Layout, task a2a.TaskInfo, entries ...*transcript.Entry) *View {
 	v := &View{
@@ -60,6 +68,12 @@ func (v *View) Snapshot() *a2a.Task {
 	task.History, task.Artifacts = slices.Clip(task.History), slices.Clip(task.Artifacts)
 	return &task
 }
+
+// Encoding returns how the task will travel.
+func (v *View) Encoding() a2awire.Encoding { return v.encoding }
+
+// Draft returns what has been streamed of the root's next reply.
+func (v *View) Draft() string { return v.draft.String() }
 
 // EndDraft notes that the root's reply is whole, so that the next text to be streamed starts another.
 func (v *View) EndDraft() { v.draft.Reset() }
@@ -95,8 +109,7 @@ func (v *View) apply(e *transcript.Entry) []a2a.Event {
 	case e.Summary != nil:
 		v.usage.add(e.Summary.Model, e.Summary.Usage)
 	case e.Asked != nil:
-		v.asked, v.waits = e.Asked, v.waits+1
-		return v.SetStatus(e, a2a.TaskStateInputRequired, v.Stamp(e, v.ID("ask", v.waits), v.encoding.Ask(e.Asked.Requests)))
+		return v.ask(e)
 	case e.Decided != nil:
 		return v.decide(e)
 	case e.Ended != nil:
@@ -132,6 +145,15 @@ func (v *View) hear(e *transcript.Entry, id string, parts []transcript.Part) *a2
 	v.fileStatus()
 	v.task.History = append(v.task.History, v.Stamp(e, cmp.Or(id, v.ID("user", v.waits)), message))
 	return message
+}
+
+func (v *View) ask(e *transcript.Entry) (events []a2a.Event) {
+	v.asked, v.waits = e.Asked, v.waits+1
+	message := v.encoding.Ask(e.Asked.Requests)
+	if dialect, ok := v.layout.(Dialect); ok {
+		events, message = dialect.Ask(v, e)
+	}
+	return append(events, v.SetStatus(e, a2a.TaskStateInputRequired, v.Stamp(e, v.ID("ask", v.waits), message))...)
 }
 
 func (v *View) decide(e *transcript.Entry) []a2a.Event {

@@ -1,7 +1,11 @@
 package a2awire
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/tidwall/gjson"
 
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -21,6 +25,11 @@ func (e Encoding) arguments(call transcript.Call) any {
 
 // ResultPart shows a tool's result as kagent's UI reads it. The reason is that of the person who denied the call.
 func (e Encoding) ResultPart(result *transcript.Result, reason string) *a2a.Part {
+	return activityPart(PartResult, result.CallID, result.Name, "response", e.Response(result, reason))
+}
+
+// Response returns a result as the object that kagent's runtime makes of one.
+func (e Encoding) Response(result *transcript.Result, reason string) map[string]any {
 	response := map[string]any{}
 	switch {
 	case result.Status == transcript.StatusDenied && reason != "":
@@ -39,7 +48,14 @@ func (e Encoding) ResultPart(result *transcript.Result, reason string) *a2a.Part
 	if result.RemoteSession != "" {
 		response["subagent_session_id"] = result.RemoteSession
 	}
-	return activityPart(PartResult, result.CallID, result.Name, "response", response)
+	return response
+}
+
+// PendingPart shows that a call to a remote agent waits for a person, as the UI of kagent 0.x reads it.
+func PendingPart(remote *transcript.Remote) *a2a.Part {
+	return activityPart(PartResult, remote.Call.ID, remote.Call.Name, "response", map[string]any{
+		"status": "pending", "waiting_for": "subagent_approval", "subagent": remote.Call.Name, "subagent_session_id": remote.ContextID,
+	})
 }
 
 func activityPart(kind, id, name, key string, value any) *a2a.Part {
@@ -65,17 +81,57 @@ type Activity struct {
 	Response transcript.JSON `json:"response"`
 }
 
-// ReadActivity returns the tool calls and results among parts.
+// IsConfirmation reports whether the activity is ADK's way to ask a person, and no call of the model's.
+func (a *Activity) IsConfirmation() bool { return a.Name == confirmationTool }
+
+// IsPending reports whether a response only says that its call waits for a person.
+func (a *Activity) IsPending() bool {
+	field := func(name string) gjson.Result { return gjson.GetBytes(a.Response, name) }
+	switch field("status").String() {
+	case "confirmation_requested":
+		return true
+	case "pending": // a tool of its own may say that of anything
+		return a.Name == "ask_user" || field("waiting_for").Exists()
+	}
+	return strings.HasSuffix(field("error").String(), "requires confirmation, please approve or reject")
+}
+
+// Result returns a response as a result.
+func (a *Activity) Result() *transcript.Result {
+	field := func(name string) gjson.Result { return gjson.GetBytes(a.Response, name) }
+	result := &transcript.Result{CallID: a.ID, Name: a.Name, Status: transcript.StatusOK, RemoteSession: field("subagent_session_id").String()}
+	text := string(a.Response)
+	for _, name := range []string{"result", "output"} {
+		if value := field(name); value.Exists() && (result.RemoteSession != "" || len(field("@keys").Array()) == 1) {
+			text = value.String()
+		}
+	}
+	switch failure := field("error").String(); {
+	case a.IsPending():
+		result.Status, text = transcript.StatusCanceled, "The call was not run: it waited for a person."
+	case strings.HasPrefix(cmp.Or(failure, text), "Tool call was rejected by user"), strings.HasSuffix(failure, "call is rejected"):
+		result.Status, text = transcript.StatusDenied, cmp.Or(failure, text)
+	case failure != "":
+		result.Status, text = transcript.StatusError, failure
+	case field("isError").Bool():
+		result.Status = transcript.StatusError
+	}
+	result.Parts = transcript.Text(text)
+	return result
+}
+
+// ReadActivity returns the tool calls and results among parts, without what only stands for a wait.
 func ReadActivity(parts a2a.ContentParts) []Activity {
 	var found []Activity
 	for _, p := range parts {
 		var activity Activity
-		if isActivity(p) && convert(p.Data(), &activity) == nil {
-			if activity.Args == nil && activity.Response == nil {
-				activity.Args = transcript.JSON("{}")
-			}
-			found = append(found, activity)
+		if !isActivity(p) || convert(p.Data(), &activity) != nil || activity.IsConfirmation() || activity.IsPending() {
+			continue
 		}
+		if activity.Args == nil && activity.Response == nil {
+			activity.Args = transcript.JSON("{}")
+		}
+		found = append(found, activity)
 	}
 	return found
 }

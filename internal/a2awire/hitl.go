@@ -103,7 +103,8 @@ func (e Encoding) Ask(requests []transcript.Request) *a2a.Message {
 	return e.message(a2a.MessageRoleAgent, strings.Join(lines, "\n"), &p)
 }
 
-// Respond returns the user message that carries decisions. The caller sets its task and context ids.
+// Respond returns the user message that carries decisions, which must not be empty.
+// The caller sets its task and context ids.
 func Respond(decisions []transcript.Decision) *a2a.Message {
 	p := payload{Type: approvalResponse}
 	var lines []string
@@ -122,7 +123,11 @@ func Respond(decisions []transcript.Decision) *a2a.Message {
 			lines = append(lines, strings.TrimSpace("Rejected. "+d.Reason))
 		}
 	}
-	return Protobuf.message(a2a.MessageRoleUser, strings.Join(lines, "\n"), &p)
+	message := Protobuf.message(a2a.MessageRoleUser, strings.Join(lines, "\n"), &p)
+	if verdict := verdictPart(decisions); verdict != nil {
+		message.Parts = append(message.Parts, verdict)
+	}
+	return message
 }
 
 func (e Encoding) message(role a2a.MessageRole, text string, p *payload) *a2a.Message {
@@ -151,8 +156,11 @@ func readPayload(message *a2a.Message) (*payload, error) {
 // It returns nil for a message that asks in plain text only.
 func ReadRequests(message *a2a.Message) ([]transcript.Request, error) {
 	p, err := readPayload(message)
-	if p == nil {
+	if err != nil {
 		return nil, err
+	}
+	if p == nil {
+		return readConfirmations(message), nil
 	}
 	if p.Nested != nil && len(p.Nested.Tools) > 0 {
 		p.Tools = p.Nested.Tools

@@ -2,6 +2,8 @@
 // parts, tool activity, requests for a person's decision and their answers.
 package a2awire
 
+import "github.com/a2aproject/a2a-go/v2/a2a"
+
 // Metadata keys that kagent's UI and controller read.
 const (
 	KeyPartType     = "kagent.dev/a2a/part-type"
@@ -10,6 +12,14 @@ const (
 	KeyOutputSHA256 = "kagent.dev/a2a/output-schema-sha256"
 	KeyThought      = "kagent.dev/a2a/thought"
 	KeyTaskUsage    = "https://kagent.dev/extensions/usage/v1"
+)
+
+// Metadata keys that the UI of kagent 0.x reads.
+const (
+	KeyADKType        = "adk_type"
+	KeyADKLongRunning = "adk_is_long_running"
+	KeyADKPartial     = "adk_partial"
+	KeyADKUsage       = "adk_usage_metadata"
 )
 
 // Metadata keys of our own.
@@ -33,6 +43,11 @@ const (
 	HeaderUser     = "x-user-id"
 	HeaderDispatch = "x-kagent-dispatch-id"
 )
+
+// IsPartial reports whether a status message is a piece of streamed text, as kagent 0.x sends them.
+func IsPartial(message *a2a.Message) bool {
+	return lookup(message.Metadata, "kagent_adk_partial", "partial") == true
+}
 
 // lookup reads a key of part metadata, or its form in kagent 0.x and in ADK's own A2A server.
 func lookup(metadata map[string]any, key, legacySuffix string) any {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
-	"github.com/tidwall/gjson"
 
 	"github.com/bridle/bridle/internal/a2aclient"
 	"github.com/bridle/bridle/internal/a2awire"
@@ -42,6 +41,9 @@ func reportEvent(event a2a.Event, observe func(Progress)) {
 	switch event := event.(type) {
 	case *a2a.TaskStatusUpdateEvent:
 		if message := event.Status.Message; message != nil {
+			if a2awire.IsPartial(message) {
+				observe(Progress{Text: a2awire.Text(message.Parts)})
+			}
 			reportActivity(message.Parts, message.Metadata, observe)
 		}
 	case *a2a.TaskArtifactUpdateEvent:
@@ -63,12 +65,22 @@ func reportActivity(parts a2a.ContentParts, metadata map[string]any, observe fun
 			observe(Progress{Agent: agent, Call: &transcript.Call{ID: activity.ID, Name: activity.Name, Arguments: string(activity.Args)}})
 			continue
 		}
-		result := &transcript.Result{CallID: activity.ID, Name: activity.Name, Status: transcript.StatusOK}
-		if failure := gjson.GetBytes(activity.Response, "error").String(); failure != "" {
-			result.Status, result.Parts = transcript.StatusError, transcript.Text(failure)
-		}
-		observe(Progress{Agent: agent, Result: result})
+		observe(Progress{Agent: agent, Result: activity.Result()})
 	}
+}
+
+// FindWaiting sets Task to the task of the session that waits, if there is one.
+func (r *Remote) FindWaiting(ctx context.Context) error {
+	waiting, err := r.Client.Waiting(ctx, r.Session)
+	switch {
+	case err != nil:
+		return fmt.Errorf("listing the session's tasks: %w", WithTokenHint(err))
+	case len(waiting) > 1:
+		return fmt.Errorf("%d tasks of the session wait for an answer", len(waiting))
+	case len(waiting) == 1:
+		r.Task = string(waiting[0].ID)
+	}
+	return nil
 }
 
 // Waiting implements Conversation.

@@ -17,9 +17,6 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// progressInterval is the least time between two saves of a working task. Each is a row in kagent's database.
-const progressInterval = 500 * time.Millisecond
-
 // An execution holds the actor's slot, and takes one task to a settled state.
 type execution struct {
 	actor    *actor
@@ -54,7 +51,7 @@ func (e *execution) close() {
 // address completes an input with who sends it, and in which Session.
 func (e *execution) address(in runtime.Input, contextID string) runtime.Input {
 	in.ContextID, in.Repin, in.Caller = contextID, true, e.call.Caller
-	in.Caller.User = cmp.Or(in.Caller.User, "A2A_USER_"+contextID)
+	in.Caller.User = cmp.Or(in.Caller.User, anonymous(contextID))
 	return in
 }
 
@@ -169,32 +166,15 @@ func (e *execution) work(ctx context.Context, in runtime.Input, isNew bool, open
 	if isNew {
 		e.run.Touch() // from submitted to working
 	}
-	finished := make(chan struct{})
-	saved := e.actor.work.Go(func() { e.saveProgress(finished) })
-	defer func() {
-		close(finished)
-		<-saved
-	}()
+	defer e.run.OnProgress(e.actor.work, e.saveProgress)()
 	defer e.actor.work.RecoverInto(&err)
 	return e.run.Relay(e.session.Turn(ctx, e.call.Agent, in), -1, open)
 }
 
-// saveProgress lets a page that is reloaded show the calls so far. A save that fails does not stop the turn.
-func (e *execution) saveProgress(finished <-chan struct{}) {
-	for ok := await(e.run.Started(), finished); ok && await(e.run.Changed(), finished); ok = await(time.After(progressInterval), finished) {
-		if err := e.record.saveProgress(e.actor.work.Life, e.run.Task()); err != nil {
-			e.actor.work.Logger.Warn("a task's progress was not saved", "task", e.record.id, "error", err)
-		}
-	}
-}
-
-// await reports whether c delivered before finished was closed.
-func await[T any](c <-chan T, finished <-chan struct{}) bool {
-	select {
-	case <-c:
-		return !a2atask.IsClosed(finished)
-	case <-finished:
-		return false
+// saveProgress does not stop the turn if it fails.
+func (e *execution) saveProgress() {
+	if err := e.record.saveProgress(e.actor.work.Life, e.run.Task()); err != nil {
+		e.actor.work.Logger.Warn("a task's progress was not saved", "task", e.record.id, "error", err)
 	}
 }
 

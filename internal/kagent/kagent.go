@@ -23,11 +23,17 @@ const (
 	Alone
 	// Actor is the runtime of one Session of kagent 1.x. It reports to the TaskStore, and is frozen between turns.
 	Actor
+	// Pod is a replica of an agent of kagent 0.x. Its sessions are in the controller.
+	Pod
 )
 
 // A Controller says where kagent's controller is, and how it is spoken to.
 type Controller struct {
-	// URL is the controller's, as in KAGENT_API_URL.
+	// Mode is Pod for a 0.x controller. Zero means Actor.
+	Mode Mode
+	// Agent is the "namespace/name" of a pod's agent.
+	Agent string
+	// URL is the controller's, as in KAGENT_API_URL or KAGENT_URL.
 	URL string
 	// IdentityDir holds the actor's identity files. Empty means /run/kagent/identity.
 	IdentityDir string
@@ -44,6 +50,9 @@ type Controller struct {
 
 // Tasks returns the service that runs turns on rt, and reports them to the controller. It does no I/O.
 func (c *Controller) Tasks(rt *runtime.Runtime, work *a2atask.Group) (a2atask.Service, error) {
+	if c.Mode == Pod {
+		return newPod(c, rt, work)
+	}
 	client, err := NewClient(c)
 	return &actor{rt: rt, work: work, beforeSettle: c.BeforeSettle, client: client}, err
 }

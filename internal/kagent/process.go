@@ -44,6 +44,7 @@ type Process struct {
 	env      revision.Env
 	memories memory.Backend // nil without a controller
 	client   *Client        // nil unless an actor
+	rest     *restClient    // nil unless a pod
 }
 
 // None returns the process that kagent has nothing to do with.
@@ -65,8 +66,13 @@ func Start(ctx context.Context, opts *Options) (*Process, error) {
 	if p.Generation != revision.GenerationA {
 		p.Workspace.Always, p.Workspace.FileSearch = true, true
 	}
-	if p.Runtime.ControlPlaneURL != "" {
+	switch {
+	case p.Runtime.ControlPlaneURL != "":
 		err = p.becomeActor(opts)
+	case p.env.Get("KAGENT_URL") != "":
+		err = p.becomePod(ctx, opts)
+	case p.env.Get("KAGENT_GRPC_URL") != "":
+		err = errUnreleased
 	}
 	return p, err
 }
@@ -77,7 +83,7 @@ func (p *Process) Warnings() []string {
 	if len(p.Unknown) > 0 {
 		warnings = append(warnings, "the config has keys that Bridle does not know: "+strings.Join(p.Unknown, ", "))
 	}
-	if p.Revision.Config.ShareTools {
+	if p.Revision.Config.ShareTools && p.Mode != Pod {
 		warnings = append(warnings, "share_tools has no effect without a kagent 0.10 controller, which keeps the links")
 	}
 	return warnings
@@ -91,6 +97,10 @@ func (p *Process) StoreLocation(chosen string) (string, error) {
 	switch {
 	case p.Mode == Actor && strings.HasPrefix(strings.ToLower(chosen), "s3://"):
 		return "", errors.New("under kagent every Session keeps its conversation under the same key, so they cannot share a bucket: unset BRIDLE_STORE")
+	case p.Mode == Pod && chosen != "":
+		return "", errors.New("under kagent 0.x the controller keeps the sessions, where its UI and its own runtime find them: unset BRIDLE_STORE")
+	case p.Mode == Pod:
+		return p.rest.base.Redacted(), nil
 	case chosen != "":
 		return chosen, nil
 	case database != "" && !strings.HasPrefix(scheme, "sqlite"):
@@ -103,6 +113,9 @@ func (p *Process) StoreLocation(chosen string) (string, error) {
 
 // OpenStore opens the store at a location.
 func (p *Process) OpenStore(location string) (snapshot.Store, error) {
+	if p.Mode == Pod {
+		return &podStore{Store: snapshot.Memory(), client: p.rest}, nil
+	}
 	return snapshot.Open(location, p.env.Lookup)
 }
 
@@ -112,7 +125,12 @@ func (p *Process) Memories(store snapshot.Store) memory.Backend {
 }
 
 // Tools returns the tools that the controller gives an agent, or nil.
-func (p *Process) Tools(*revision.Agent) toolbridge.Source { return nil }
+func (p *Process) Tools(agent *revision.Agent) toolbridge.Source {
+	if p.Mode != Pod || !agent.ShareTools {
+		return nil
+	}
+	return newShareTools(p.rest, p.env.Get("KAGENT_UI_URL"))
+}
 
 // Identity says what tools learn of the caller: what kagent's config says, else its variables.
 func (p *Process) Identity() toolbridge.Identity {

@@ -116,6 +116,15 @@ func (w *recordWriter) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// Decode returns the entry of a record.
+func Decode(record []byte) (*Entry, error) {
+	label, body, err := splitRecord(record)
+	if err != nil {
+		return nil, err
+	}
+	return decodeBody(label, body)
+}
+
 func splitRecord(record []byte) (label Label, body []byte, err error) {
 	line, body, _ := bytes.Cut(record, []byte{'\n'})
 	fields := strings.Split(string(line), " ")

@@ -1,0 +1,177 @@
+package kagent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/runtime/revision"
+)
+
+const (
+	// podTokens is where the pod's service account token is mounted, as kagent-token.
+	podTokens    = "/var/run/secrets/tokens"
+	maxErrorBody = 1 << 10
+)
+
+// A restClient calls the REST API of a 0.x controller on behalf of one agent. It is safe for concurrent use.
+type restClient struct {
+	base      *url.URL
+	app       string
+	tokenFile string
+	http      *http.Client
+}
+
+func newRESTClient(controller *Controller) (*restClient, error) {
+	base, err := controller.address()
+	if err != nil {
+		return nil, err
+	}
+	return &restClient{
+		base: base, app: revision.AppName(controller.Agent), tokenFile: filepath.Join(cmp.Or(controller.IdentityDir, podTokens), "kagent-token"),
+		http: outbound.Client(httpclient.Transport(revision.TLS{})),
+	}, nil
+}
+
+// A request is one call of the REST API.
+type request struct {
+	method string
+	path   []string
+	query  url.Values
+	user   string
+	body   any // nil for none
+	reply  any // nil discards it
+}
+
+// An envelope is what most replies come in.
+type envelope[T any] struct {
+	Data T `json:"data"`
+}
+
+// A statusError is a reply of 400 or above.
+type statusError struct {
+	code int
+	text string
+	// fromAPI tells an error of kagent's handlers from that of a router which does not know the path.
+	fromAPI bool
+}
+
+func (e *statusError) Error() string { return fmt.Sprintf("HTTP %d: %s", e.code, e.text) }
+
+func isNotFound(err error) bool {
+	status, ok := errors.AsType[*statusError](err)
+	return ok && status.code == http.StatusNotFound
+}
+
+// isRefused reports whether the controller has certainly not acted on a request, and would not on another try.
+func isRefused(err error) bool {
+	status, ok := errors.AsType[*statusError](err)
+	return ok && status.code < http.StatusInternalServerError
+}
+
+// retry repeats a step that is safe to repeat, until it succeeds or is refused.
+func retry(ctx context.Context, step func() error) error {
+	for attempt := 1; ; attempt++ {
+		err := step()
+		if err == nil || isRefused(err) || attempt == attempts || clock.Sleep(ctx, firstWait<<(attempt-1)) != nil {
+			return err
+		}
+	}
+}
+
+// repeat is do for a request that is safe to send again.
+func (c *restClient) repeat(ctx context.Context, r request) error {
+	return retry(ctx, func() error { return c.do(ctx, r) })
+}
+
+// do sends a request once.
+func (c *restClient) do(ctx context.Context, r request) error {
+	if err := c.exchange(ctx, r); err != nil {
+		return fmt.Errorf("kagent's controller, %s /%s: %w", r.method, strings.Join(r.path[:min(2, len(r.path))], "/"), err)
+	}
+	return nil
+}
+
+func (c *restClient) exchange(ctx context.Context, r request) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	outgoing, err := c.newRequest(ctx, r)
+	if err != nil {
+		return err
+	}
+	response, err := c.http.Do(outgoing)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err // the URL can hold a share's token
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return readStatus(response)
+	}
+	if r.reply == nil {
+		_, err = io.Copy(io.Discard, response.Body)
+		return err
+	}
+	return json.UnmarshalRead(response.Body, r.reply, lenient.JSON())
+}
+
+func (c *restClient) newRequest(ctx context.Context, r request) (*http.Request, error) {
+	address := *c.base
+	address.RawQuery = r.query.Encode()
+	for _, segment := range r.path {
+		// The controller's router unescapes and cleans a path before it matches it.
+		if segment == "" || segment == "." || segment == ".." || strings.Contains(segment, "/") {
+			return nil, &statusError{code: http.StatusBadRequest, text: fmt.Sprintf("%.100q cannot be an id", segment)}
+		}
+		address.Path = strings.TrimSuffix(address.Path, "/") + "/" + segment
+	}
+	var body []byte
+	if r.body != nil {
+		var err error
+		body, err = json.Marshal(r.body, lenient.JSON())
+		if err != nil {
+			return nil, err
+		}
+	}
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	outgoing.Header.Set("Content-Type", "application/json")
+	outgoing.Header.Set("X-Agent-Name", c.app)
+	if r.user != "" {
+		outgoing.Header.Set("X-User-Id", r.user)
+	}
+	// The kubelet rotates the token. A controller that needs one refuses the call without it.
+	if token, err := os.ReadFile(c.tokenFile); err == nil {
+		outgoing.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
+	}
+	outbound.Prepare(outgoing)
+	return outgoing, nil
+}
+
+func readStatus(response *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
+	status := &statusError{code: response.StatusCode, text: strings.Join(strings.Fields(string(body)), " ")}
+	status.fromAPI = strings.HasPrefix(status.text, "{")
+	var reply struct {
+		Error string `json:"error"`
+	}
+	if json.Unmarshal(body, &reply) == nil && reply.Error != "" {
+		status.text = reply.Error
+	}
+	return status
+}

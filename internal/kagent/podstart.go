@@ -1,0 +1,73 @@
+package kagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/bridle/bridle/runtime/revision"
+)
+
+// probeTimeout is how long a start waits to learn which controller it has.
+const probeTimeout = 2 * time.Second
+
+const servedVersions = "Bridle runs under kagent 0.9, 0.10 and 1.x"
+
+var errUnreleased = errors.New("KAGENT_GRPC_URL is set and KAGENT_URL is not, as by the unreleased controllers between kagent 0.10 and 1.0; " + servedVersions)
+
+func (p *Process) becomePod(ctx context.Context, opts *Options) (err error) {
+	p.Mode, p.ReadyPort = Pod, ""
+	p.Controller = &Controller{Mode: Pod, URL: p.env.Get("KAGENT_URL"), IdentityDir: opts.IdentityDir, Agent: p.Revision.ID()}
+	p.Workspace.Unattended = true
+	p.rest, err = newRESTClient(p.Controller)
+	if err != nil {
+		return err
+	}
+	p.memories = podMemories{p.rest}
+	if folder := p.env.Get("KAGENT_SKILLS_FOLDER"); folder != "" && p.Revision.Config.SkillsDir == "" {
+		p.Revision, err = withSkills(p.Revision, folder)
+		if err != nil {
+			return err
+		}
+	}
+	return p.rest.checkController(ctx)
+}
+
+// withSkills returns a revision with the skills that the pod's init container has fetched.
+func withSkills(rev *revision.Revision, folder string) (*revision.Revision, error) {
+	config := *rev.Config
+	config.SkillsDir = folder
+	with, err := revision.New(rev.Namespace, rev.Name, &config, rev.Card)
+	if err != nil {
+		return nil, err
+	}
+	return with.WithValues(rev.Env(nil)), nil
+}
+
+// checkController refuses a controller that is known not to keep sessions as Bridle needs. One that cannot be
+// reached passes, since pods often start while it does.
+func (c *restClient) checkController(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	var reply struct {
+		Version string `json:"kagent_version"`
+	}
+	_ = c.do(ctx, request{method: http.MethodGet, path: []string{"version"}, reply: &reply}) // without it, the next call decides
+	var major, minor int
+	if _, err := fmt.Sscanf(strings.TrimPrefix(reply.Version, "v"), "%d.%d.", &major, &minor); err == nil && major+minor > 0 {
+		if major == 0 && (minor == 9 || minor == 10) {
+			return nil
+		}
+		return fmt.Errorf("KAGENT_URL names a controller of kagent %.40s, whose REST API Bridle cannot use; %s", reply.Version, servedVersions)
+	}
+	err := c.do(ctx, request{method: http.MethodGet, path: []string{"api", "sessions", uuid.NewString()}, user: "bridle"})
+	if status, ok := errors.AsType[*statusError](err); ok && status.code == http.StatusNotFound && !status.fromAPI {
+		return fmt.Errorf("KAGENT_URL names a server without the /api/sessions of kagent's controller; %s", servedVersions)
+	}
+	return nil
+}

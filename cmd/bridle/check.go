@@ -19,7 +19,8 @@ func newCheck() *cobra.Command {
 		Short: "Find mistakes in manifests, such as a misspelled tool",
 		Long: `Report kagent's conditions and the digest of each Agent, and each finding as file:line: message.
 
-It asks the MCP servers for their tools, unless --offline is given. The exit code is 1 if there is an error.`,
+It asks the MCP servers for their tools, unless --offline is given. The exit code is 1 if there is an error,
+and with --strict if there is a warning.`,
 		Example: `  bridle check -f agents/
   kustomize build overlays/prod | bridle check -f - --offline -o json`,
 		Args: arguments(), ValidArgsFunction: cobra.NoFileCompletions,
@@ -52,6 +53,7 @@ It asks the MCP servers for their tools, unless --offline is given. The exit cod
 	}
 	src.addManifestFlags(command, "check only the agent with this `name`")
 	command.Flags().BoolVar(&opts.Offline, "offline", false, "connect to nothing")
+	command.Flags().BoolVar(&opts.Strict, "strict", false, "fail on a warning too")
 	command.Flags().Func("timeout", "`time` that an MCP server has to list its tools, by default 15s", into(&opts.Timeout, duration))
 	addOutputFlag(command, &asJSON)
 	return command

@@ -120,7 +120,9 @@ func (h *host) wireTools(s *settings, options *runtime.Options) {
 	data, cache := s.folders(h.location, h.process)
 	place := h.process.Workspace
 	place.Unattended = *cmp.Or(s.unattended, &place.Unattended)
-	place.Always = *cmp.Or(s.workspaceTools, &place.Always)
+	if s.workspaceTools != nil {
+		place.Always, place.OnlyWithSkills = *s.workspaceTools, !*s.workspaceTools
+	}
 	h.skills = skills.New(cache, &skills.Options{
 		DataDir: filepath.Join(data, "plugins"), Env: os.LookupEnv,
 		StartServers: s.startServers || place.Unattended || h.process.Mode != kagent.Off, // kagent's config can name any command itself

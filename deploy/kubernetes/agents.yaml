@@ -4,7 +4,8 @@ kind: Agent
 metadata:
   name: assistant
 spec:
-  templateRef: {name: assistant}
+  template:
+    ref: {name: assistant}
   harnessRef: {name: bridle}
 ---
 apiVersion: api.kagent.dev/v1alpha3
@@ -34,8 +35,6 @@ metadata:
   name: bridle
 spec:
   kagent: {}
-  workload:
-    image: unused@sha256:0000000000000000000000000000000000000000000000000000000000000000
   substrate:
     workerPoolRef: {name: unused}
     snapshotPolicy: {location: s3://unused}

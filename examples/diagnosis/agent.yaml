@@ -1,12 +1,14 @@
-# A diagnosis agent that reads the team's playbook before it looks at anything, and can change nothing.
-# The allow-list is what makes it read-only: a tool that is not named there is never offered to the model.
+# A diagnosis agent that reads the team's playbook before it looks at anything, and has no tool that changes the cluster.
+# The allow-list sees to that: a server's tool that is not named there is never offered to the model.
+# Like every agent of kagent 1.x it also has file tools and a shell, which BRIDLE_WORKSPACE_TOOLS=false takes away.
 apiVersion: api.kagent.dev/v1alpha3
 kind: Agent
 metadata:
   name: diagnosis
   namespace: kagent
 spec:
-  templateRef: {name: diagnosis}
+  template:
+    ref: {name: diagnosis}
   harnessRef: {name: bridle}
 ---
 apiVersion: api.kagent.dev/v1alpha3

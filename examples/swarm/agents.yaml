@@ -5,7 +5,8 @@ metadata:
   name: on-call
   namespace: kagent
 spec:
-  templateRef: {name: orchestrator}
+  template:
+    ref: {name: orchestrator}
   harnessRef: {name: bridle}
 ---
 apiVersion: api.kagent.dev/v1alpha3

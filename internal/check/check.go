@@ -4,19 +4,17 @@ package check
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/bridle/bridle/internal/manifest"
 	"github.com/bridle/bridle/internal/yamlfile"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-// maxVariableLength is how many characters Substrate takes in one variable, and so in a whole config.
-const maxVariableLength = 32768
+// maxBundleBytes is what kagent 1.x allows an agent's config and card together.
+const maxBundleBytes = 256 << 10
 
 // DefaultTimeout is how long an MCP server has to list its tools.
 const DefaultTimeout = 15 * time.Second
@@ -29,6 +27,8 @@ type Options struct {
 	Agent string
 	// Offline connects to nothing.
 	Offline bool
+	// Strict fails the check on a warning too.
+	Strict bool
 	// Timeout is for one MCP server. Zero means DefaultTimeout.
 	Timeout time.Duration
 }
@@ -81,31 +81,28 @@ func Run(ctx context.Context, paths []string, options *Options) (*Report, error)
 			each.checkTools(toolset, catalogues)
 		}
 	}
-	return newReport(inspections, findings, o.Offline), nil
+	return newReport(inspections, findings, &o), nil
 }
 
 func (i *inspection) incompatible(finding yamlfile.Finding) {
 	i.Findings[manifest.Compatible] = append(i.Findings[manifest.Compatible], finding)
 }
 
-// checkSize applies to kagent 1.x, which passes the config in a variable. It is encoded as kagent does it.
+// checkSize applies to kagent 1.x, whose encoding of the config is close to ours.
 func (i *inspection) checkSize() {
 	if i.Revision == nil || !strings.HasSuffix(i.APIVersion, "/v1alpha3") {
 		return
 	}
-	config := *i.Revision.Config
-	config.SessionDBURL = "sqlite+aiosqlite:////data/sessions.db"
-	encoded, _ := json.Marshal(&config) // New has encoded it
-	if length := utf8.RuneCount(encoded); length > maxVariableLength {
+	if size := len(i.Revision.Encode()); size > maxBundleBytes {
 		i.incompatible(i.Position.Finding(yamlfile.Invalid,
-			"Agent %s: the config is too large for Substrate: %d characters, and the limit is %d; its prompts have %d",
-			i.ID(), length, maxVariableLength, promptLength(&config)))
+			"Agent %s: the config and card are too large for kagent: %d bytes, and the limit is %d KiB; its prompts have %d",
+			i.ID(), size, maxBundleBytes>>10, promptBytes(i.Revision.Config)))
 	}
 }
 
-func promptLength(config *revision.Agent) (length int) {
+func promptBytes(config *revision.Agent) (size int) {
 	for agent := range config.All() {
-		length += utf8.RuneCountInString(agent.Instruction)
+		size += len(agent.Instruction)
 	}
-	return length
+	return size
 }

@@ -132,12 +132,12 @@ func TestClashBetweenUnlistedTools(t *testing.T) {
 
 func TestOffline(t *testing.T) {
 	template := func(name, body string) string {
-		return resource("v1alpha3", "Agent", name, "harness: {kagent: {}}, template: {"+body+"}")
+		return resource("v1alpha3", "Agent", name, "harnessRef: {name: h}, template: {inline: {"+body+"}}")
 	}
 	manifests := agent("good", "") + agent("dangling", "{agent: {name: god}}") + agent("loop", "{agent: {name: loop}}") +
 		agent("clash", "{mcpServer: {name: one, toolNames: [t]}}, {mcpServer: {name: two, toolNames: [t]}}") +
 		agent("crowded", strings.Repeat("{agent: {name: good}}, ", 21)) +
-		template("large", "systemPrompt: "+strings.Repeat("<", 6000)) + template("fits", "systemPrompt: "+strings.Repeat("é", 32000)) +
+		template("large", "systemPrompt: "+strings.Repeat("é", 128<<10)) + template("fits", "systemPrompt: "+strings.Repeat("<", 250<<10)) +
 		template("schema", "outputSchema: {type: object, oneOf: [{}]}") +
 		resource("v1alpha2", "ModelConfig", "unused", "provider: Olama, model: m") + "--- [\n"
 	options := check.Options{Manifest: piped(manifests), Offline: true}
@@ -148,7 +148,7 @@ func TestOffline(t *testing.T) {
 		"good": healthy, "fits": healthy, "crowded": "Invalid Blocked Blocked Blocked", "dangling": "Accepted ReferenceResolutionFailed Blocked Blocked",
 		"loop": unsupported, "clash": unsupported, "large": unsupported, "schema": unsupported,
 	})
-	wantText(t, text, `did you mean "good"`, "cycle: loop -> loop", "tool names clash", "the limit is 20", "too large for Substrate",
+	wantText(t, text, `did you mean "good"`, "cycle: loop -> loop", "tool names clash", "the limit is 20", "the limit is 256 KiB",
 		"oneOf is not a supported keyword", `<stdin>:9: error: ModelConfig kagent/unused`, "invalid YAML", "8 errors")
 
 	if report, text := run(t, check.Options{Manifest: piped(manifests), Offline: true, Agent: "good"}, "-"); !report.OK || len(report.Agents) != 1 {
@@ -156,6 +156,25 @@ func TestOffline(t *testing.T) {
 	}
 	if report, text := run(t, check.Options{Offline: true}, t.TempDir()); report.OK {
 		t.Errorf("empty folder:\n%s", text)
+	}
+}
+
+func TestStrictFailsOnAWarning(t *testing.T) {
+	for manifests, want := range map[string]bool{agent("a", ""): true, resource("v1alpha2", "Agent", "a", "descripton: d, declarative: {systemMessage: x}"): false} {
+		if report, text := run(t, check.Options{Manifest: piped(manifests), Offline: true, Strict: true}, "-"); report.OK != want || report.Errors > 0 {
+			t.Errorf("OK is %v for:\n%s", report.OK, text)
+		}
+	}
+}
+
+func TestAServerThatNeedsACallersTokenIsNotAsked(t *testing.T) {
+	server := testmcp.Serve(t, nil)
+	for _, auth := range []string{"tokenPassthrough: true", "actorJwt: {audiences: [s]}"} {
+		manifests := resource("v1alpha3", "Agent", "a", "harnessRef: {name: h}, template: {inline: {tools: [{mcp: {server: {name: s}, tools: [t]}}]}}") +
+			resource("v1alpha3", "RemoteMCPServer", "s", fmt.Sprintf("description: d, url: %q, %s", server.URL, auth))
+		if report, text := run(t, check.Options{Manifest: piped(manifests)}, "-"); !report.OK || len(server.Requests()) > 0 {
+			t.Errorf("%s: %d requests, and:\n%s", auth, len(server.Requests()), text)
+		}
 	}
 }
 

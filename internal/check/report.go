@@ -14,7 +14,7 @@ import (
 
 // A Report is the result of a check.
 type Report struct {
-	// OK is set if no finding is an error.
+	// OK is set if no finding is an error or, in a strict check, if there is none.
 	OK       bool          `json:"ok"`
 	Errors   int           `json:"errors"`
 	Warnings int           `json:"warnings"`
@@ -45,12 +45,12 @@ type Condition struct {
 
 const notContacted = "MCP servers were not contacted"
 
-func newReport(inspections []*inspection, findings yamlfile.Findings, offline bool) *Report {
-	r := &Report{Agents: []AgentReport{}, offline: offline}
+func newReport(inspections []*inspection, findings yamlfile.Findings, o *Options) *Report {
+	r := &Report{Agents: []AgentReport{}, offline: o.Offline}
 	for _, each := range inspections {
 		stages := append(each.Findings[:], each.ready)
 		agent := AgentReport{Namespace: each.Namespace, Name: each.Name, Position: each.Position, Conditions: conditions(stages)}
-		if ready := &agent.Conditions[len(stages)-1]; offline && ready.Status == "True" {
+		if ready := &agent.Conditions[len(stages)-1]; o.Offline && ready.Status == "True" {
 			ready.Message = notContacted
 		}
 		if each.Revision != nil {
@@ -64,7 +64,8 @@ func newReport(inspections []*inspection, findings yamlfile.Findings, offline bo
 			r.Errors++
 		}
 	}
-	r.OK, r.Warnings = r.Errors == 0, len(r.Findings)-r.Errors
+	r.Warnings = len(r.Findings) - r.Errors
+	r.OK = r.Errors == 0 && (r.Warnings == 0 || !o.Strict)
 	return r
 }
 

@@ -57,7 +57,7 @@ func listTools(ctx context.Context, inspections []*inspection, o *Options) catal
 	for _, each := range inspections {
 		for _, toolset := range each.Toolsets {
 			for _, server := range toolset.Servers {
-				if server.Config == nil {
+				if server.Config == nil || server.NeedsToken {
 					continue
 				}
 				if resolved, err := each.Resolve(server); err != nil {

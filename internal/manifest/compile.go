@@ -115,6 +115,9 @@ func (c *compilation) use(r *resource) bool {
 		stage = Accepted
 	}
 	c.report(stage, r.findings...)
+	if c.options.Mode == Inspect {
+		c.report(stage, r.alpha...)
+	}
 	if r.spec == nil {
 		c.fail(stage, r.Field("apiVersion"), "%s is %.64s, and Bridle reads only v1alpha2 and v1alpha3", r, r.apiVersion)
 	}

@@ -126,6 +126,7 @@ func (s *Set) addUnreadable(document yamlfile.Document, f file) {
 		problem.Message = "this is an unrendered Helm template; use: helm template CHART | bridle COMMAND -f -"
 	}
 	s.findings = append(s.findings, problem)
+	s.hidesHarness = s.hidesHarness || strings.Contains(text, "kind: Harness")
 	s.hidesAgent = s.hidesAgent || !looksLikeHelm(text) && strings.Contains("\n"+text, "\nkind: Agent\n")
 }
 

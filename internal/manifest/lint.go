@@ -13,18 +13,37 @@ import (
 )
 
 // A linter collects what is wrong in one resource beyond the types of its fields.
-type linter yamlfile.Findings
+type linter struct {
+	v3       bool // the resource is one of kagent 1.x
+	findings yamlfile.Findings
+	// alpha is what the alphas of kagent 1.0 took and its release refuses. It runs, so only checks report it.
+	alpha yamlfile.Findings
+}
 
 func (l *linter) warn(at yamlfile.Value, format string, args ...any) {
-	*l = append(*l, at.Finding(yamlfile.Warning, format, args...))
+	l.findings = append(l.findings, at.Finding(yamlfile.Warning, format, args...))
 }
 
 func (l *linter) invalid(at yamlfile.Value, format string, args ...any) {
-	*l = append(*l, at.Finding(yamlfile.Invalid, format, args...))
+	l.findings = append(l.findings, at.Finding(yamlfile.Invalid, format, args...))
 }
 
 func (l *linter) fail(at yamlfile.Value, format string, args ...any) {
-	*l = append(*l, at.Finding(yamlfile.Error, format, args...))
+	l.findings = append(l.findings, at.Finding(yamlfile.Error, format, args...))
+}
+
+// refused notes a spelling of the alphas, and what to write instead.
+func (l *linter) refused(at yamlfile.Value, what, advice string) {
+	if l.v3 {
+		l.alpha = append(l.alpha, at.Finding(yamlfile.Warning, "kagent 1.0 refuses %s; %s", what, advice))
+	}
+}
+
+// outdated is refused for a field of v, if it is set.
+func (l *linter) outdated(v yamlfile.Value, field, advice string) {
+	if at := v.Field(field); at.Exists() {
+		l.refused(at, field, advice)
+	}
 }
 
 func firstSet(v yamlfile.Value, fields ...string) string {
@@ -83,7 +102,13 @@ func (l *linter) url(v yamlfile.Value) {
 }
 
 func (l *linter) tls(tls *tlsConfig) {
-	if tls != nil && (tls.CACertSecretRef == "") != (tls.CACertSecretKey == "") {
+	if tls == nil {
+		return
+	}
+	for _, field := range []string{"caCertSecretRef", "caCertSecretKey", "disableSystemCAs"} {
+		l.outdated(tls.Value, field, "remove it: tls has only disableVerify")
+	}
+	if (tls.CACertSecretRef == "") != (tls.CACertSecretKey == "") {
 		l.fail(tls.Value, "caCertSecretRef and caCertSecretKey go together")
 	}
 }
@@ -92,6 +117,8 @@ func (s *remoteServer) lint(l *linter) {
 	l.url(s.Field("url"))
 	l.headers(s.HeadersFrom)
 	l.tls(s.TLS)
+	s.lintAuth(l, s.Value, "")
+	s.lintHeaders(l, s.HeadersFrom)
 	if s.TLS != nil && strings.HasPrefix(s.URL, "http://") {
 		l.invalid(s.TLS.Value, "tls cannot be set for an http:// URL")
 	}

@@ -63,6 +63,8 @@ type Set struct {
 	findings  yamlfile.Findings
 	// hidesAgent is set if an unreadable document is an Agent, which may be the one that the user has in mind.
 	hidesAgent bool
+	// hidesHarness is set if one may be a Harness, which an agent must then not go without.
+	hidesHarness bool
 	// strays holds the files with a document that is no resource, as when a save was cut short.
 	strays map[string]bool
 	// hints counts the searches for a similar name, each of which reads all names.
@@ -130,7 +132,10 @@ func (s *Set) Damaged(file string) bool {
 // ResourceFindings returns what is wrong in each resource taken alone, whether or not an agent uses it.
 func (s *Set) ResourceFindings() (findings yamlfile.Findings) {
 	for _, r := range s.resources {
-		findings = append(findings, r.findings...)
+		findings = append(append(findings, r.findings...), r.alpha...)
+		if template, ok := r.spec.(*sandboxTemplate); ok {
+			findings = append(findings, s.missingPolicies(r, &template.actorAccess)...)
+		}
 		if secret, ok := r.spec.(*secretData); ok && s.streams[r.File] == nil && secret.holdsValues() {
 			findings = append(findings, r.Finding(yamlfile.Warning, "%s holds its values in plain text; keep this file out of Git", r.key))
 		}

@@ -60,12 +60,7 @@ func (m *modelConfig) lint(l *linter) {
 	} else if m.APIKeySecret == "" && m.APIKeySecretKey != "" {
 		l.invalid(m.Field("apiKeySecretKey"), "apiKeySecretKey needs apiKeySecret")
 	}
-	if m.APIKeyPassthrough && (m.APIKeySecret != "" || strings.HasPrefix(string(provider), "gemini")) {
-		l.fail(m.Field("apiKeyPassthrough"), "apiKeyPassthrough cannot be used with apiKeySecret, Gemini or Vertex AI")
-	}
-	if m.OpenAI != nil && m.OpenAI.TokenExchange != nil && (m.APIKeySecret == "" || m.APIKeyPassthrough) {
-		l.fail(m.OpenAI.TokenExchange.Value, "tokenExchange needs the service account's key in apiKeySecret, and cannot be used with apiKeyPassthrough")
-	}
+	m.lintSignIn(l, provider)
 	l.atMostOne(block, "maxTokens", "maxCompletionTokens")
 	l.plainText(block.Field("azureAdToken"), "azureAdToken")
 	l.pastedKey(m.Value, "apiKeySecret")
@@ -78,11 +73,30 @@ func (m *modelConfig) lint(l *linter) {
 	}
 }
 
-// model compiles the ModelConfig called name, which from refers to at at.
-func (c *compilation) model(from *resource, at yamlfile.Value, name string) (m *revision.Model, stream bool) {
-	k := (&typedRef{nameRef: nameRef{Name: name}}).key(kindModelConfig, from.namespace)
+func (m *modelConfig) lintSignIn(l *linter, provider revision.Provider) {
+	google := strings.HasPrefix(string(provider), "gemini")
+	m.lintAuth(l, m.Value, "apiKeySecret")
+	l.outdated(m.Value, "apiKeyPassthrough", "write tokenPassthrough: true, or remove it if it is false")
+	l.outdated(m.Field("openAI"), "tokenExchange", "sign in with apiKeySecret, tokenPassthrough or actorJwt")
+	if m.APIKeyPassthrough && (m.APIKeySecret != "" || m.ActorJWT != nil || google) {
+		l.fail(m.Field("apiKeyPassthrough"), "apiKeyPassthrough cannot be used with apiKeySecret, actorJwt, Gemini or Vertex AI")
+	}
+	if m.TokenPassthrough && google {
+		l.fail(m.Field("tokenPassthrough"), "tokenPassthrough cannot be used with Gemini or Vertex AI")
+	}
+	if m.ActorJWT != nil && (google || provider == revision.Bedrock || provider == revision.Ollama || provider == revision.SAPAICore) {
+		l.fail(m.ActorJWT.Value, "actorJwt cannot be used with provider %s", m.Provider)
+	}
+	if m.OpenAI != nil && m.OpenAI.TokenExchange != nil && m.APIKeySecret == "" {
+		l.fail(m.OpenAI.TokenExchange.Value, "tokenExchange needs the service account's key in apiKeySecret")
+	}
+}
+
+// model compiles the ModelConfig that from refers to.
+func (c *compilation) model(from *resource, ref *objectRef) (m *revision.Model, stream bool) {
+	k, at := ref.key(kindModelConfig, from.namespace), ref.Field("name")
 	r, override, given := c.get(k), c.Set.model, c.url(k)
-	if k.namespace != from.namespace {
+	if k.namespace != from.namespace && !from.isV3() {
 		c.fail(ResolvedRefs, at, "%s may not use %s from another namespace", from, k)
 		return nil, false
 	}
@@ -99,6 +113,7 @@ func (c *compilation) model(from *resource, at yamlfile.Value, name string) (m *
 		if !c.use(r) {
 			return nil, false
 		}
+		c.checkReference(from, at, r, spec.AllowedNamespaces)
 		return c.declaredModel(r, spec), stream
 	case given != "":
 		m = &revision.Model{Type: revision.OpenAI, Model: chartModel}
@@ -142,6 +157,10 @@ func (c *compilation) declaredModel(r *resource, spec *modelConfig) *revision.Mo
 	if m.InsecureSkipVerify || m.CACertPEM != "" {
 		m.IgnoreEnv = m.IgnoreEnv || given == "" // the manifest chose who may answer for the host
 	}
+	if spec.ActorJWT != nil {
+		m.IgnoreEnv = m.IgnoreEnv || given == "" // the manifest chose another identity than this machine's
+		c.warnOfActorJWT(r, spec.ActorJWT)
+	}
 	if spec.APIKeySecret != "" {
 		c.credentials(r, spec, m)
 	} else {
@@ -153,6 +172,7 @@ func (c *compilation) declaredModel(r *resource, spec *modelConfig) *revision.Mo
 func isProvidersOwn(provider revision.Provider, address string) bool {
 	host := map[revision.Provider]string{
 		revision.OpenAI: "api.openai.com", revision.Anthropic: "api.anthropic.com", revision.Mistral: "api.mistral.ai", revision.Ollama: "ollama.com",
+		revision.Gemini: "generativelanguage.googleapis.com",
 	}[provider]
 	parsed, err := url.Parse(address)
 	return err == nil && parsed.Scheme == "https" && host != "" && strings.EqualFold(strings.TrimSuffix(parsed.Host, ":443"), host)
@@ -209,7 +229,7 @@ func (c *compilation) credentials(r *resource, spec *modelConfig, m *revision.Mo
 
 // settings returns all of the model that refers to no other resource.
 func (m *modelConfig) settings() *revision.Model {
-	out := &revision.Model{Type: m.provider(), Model: m.Model, Headers: maps.Clone(m.DefaultHeaders), APIKeyPassthrough: m.APIKeyPassthrough}
+	out := &revision.Model{Type: m.provider(), Model: m.Model, Headers: maps.Clone(m.DefaultHeaders), APIKeyPassthrough: m.APIKeyPassthrough || m.TokenPassthrough}
 	sample := func(s sampling) { out.Temperature, out.TopP, out.MaxTokens = s.Temperature, s.TopP, s.MaxTokens }
 	switch {
 	case m.OpenAI != nil:
@@ -236,7 +256,7 @@ func (m *modelConfig) settings() *revision.Model {
 			out.BaseURL = "http://" + out.BaseURL
 		}
 	case m.Gemini != nil:
-		out.MaxOutputTokens = m.Gemini.MaxOutputTokens
+		out.BaseURL, out.MaxOutputTokens = m.Gemini.BaseURL, m.Gemini.MaxOutputTokens
 	case m.GeminiVertex != nil:
 		out.Project, out.Location, out.MaxOutputTokens = m.GeminiVertex.ProjectID, m.GeminiVertex.Location, m.GeminiVertex.MaxOutputTokens
 	case m.AnthropicVertex != nil:

@@ -44,9 +44,13 @@ func (c *compilation) clusterHost(address string) string {
 	return ""
 }
 
-// checkNamespace applies the target's allowedNamespaces to a reference from another namespace.
-func (c *compilation) checkNamespace(from *resource, at yamlfile.Value, target *resource, allowed *allowedNamespaces) {
-	if from.namespace == target.namespace || allowed != nil && allowed.From == "All" {
+// checkReference reports a target that a cluster would not give to from: one of kagent 0.x, or one of another
+// namespace whose allowedNamespaces do not admit it.
+func (c *compilation) checkReference(from *resource, at yamlfile.Value, target *resource, allowed *allowedNamespaces) {
+	if c.options.Mode == Inspect && from.isV3() && strings.HasSuffix(target.apiVersion, "/v1alpha2") {
+		c.warn(ResolvedRefs, target.Field("apiVersion"), "%s: kagent 1.0 refuses v1alpha2; write apiVersion: %s", target, currentAPI)
+	}
+	if from.namespace == target.namespace || target.floating || allowed != nil && allowed.From == "All" {
 		return
 	}
 	remedy := "set its spec.allowedNamespaces"

@@ -25,7 +25,15 @@ const (
 	kindSecret       = "Secret"
 	kindConfigMap    = "ConfigMap"
 	kindNamespace    = "Namespace"
+
+	kindSandboxAgent    = "SandboxAgent"
+	kindSandboxTemplate = "SandboxTemplate"
+	kindEgressPolicy    = "EgressPolicy"
+	kindModelProvider   = "ModelProviderConfig"
 )
+
+// currentAPI is the apiVersion of kagent 1.x.
+const currentAPI = "api.kagent.dev/v1alpha3"
 
 type key struct{ kind, namespace, name string }
 
@@ -45,9 +53,12 @@ type resource struct {
 	floating bool
 	spec     any // nil for a version that Bridle does not run
 	findings yamlfile.Findings
+	alpha    yamlfile.Findings // as in linter
 }
 
 func (r *resource) String() string { return r.key.String() }
+
+func (r *resource) isV3() bool { return strings.HasSuffix(r.apiVersion, "/v1alpha3") }
 
 // newSpec returns the type for a kind, or nil with ours set for a version of it that Bridle does not run.
 func newSpec(apiVersion, kind string) (spec any, ours bool) {
@@ -65,7 +76,7 @@ func newSpec(apiVersion, kind string) (spec any, ours bool) {
 		return nil, false
 	case version != "v1alpha2" && version != "v1alpha3":
 		return nil, true
-	case kind == kindAgent && version == "v1alpha2":
+	case kind == kindSandboxAgent, kind == kindAgent && version == "v1alpha2":
 		return &agentV2{}, true
 	case kind == kindAgent:
 		return &agentV3{}, true
@@ -75,12 +86,21 @@ func newSpec(apiVersion, kind string) (spec any, ours bool) {
 		return &harness{}, true
 	case kind == kindModelConfig:
 		return &modelConfig{}, true
+	case kind == kindModelProvider:
+		return &modelProvider{}, true
+	case kind == kindEgressPolicy:
+		return &egressPolicy{}, true
+	case kind == kindSandboxTemplate:
+		return &sandboxTemplate{}, true
 	}
 	return &remoteServer{}, true
 }
 
 func kagentKinds() []string {
-	return []string{kindAgent, kindTemplate, kindHarness, kindModelConfig, kindRemoteServer, kindMCPServer}
+	return []string{
+		kindAgent, kindTemplate, kindHarness, kindModelConfig, kindRemoteServer, kindMCPServer,
+		kindSandboxAgent, kindSandboxTemplate, kindEgressPolicy, kindModelProvider,
+	}
 }
 
 func (s *Set) add(document yamlfile.Value, layer int) {
@@ -101,6 +121,9 @@ func (s *Set) add(document yamlfile.Value, layer int) {
 	if name == "" {
 		s.findings = append(s.findings, metadata.Finding(yamlfile.Error, "%s has no metadata.name", kind))
 		return
+	}
+	if kind == kindSandboxAgent {
+		kind = kindAgent // the two differ only in where a cluster runs them
 	}
 	r := &resource{
 		key: key{kind, cmp.Or(namespace, s.options.Namespace), name}, Value: document, apiVersion: apiVersion,
@@ -132,15 +155,29 @@ func (r *resource) decode() {
 	default:
 		r.size = r.Field("spec").Size()
 		r.findings = append(r.Decode("", &envelope{}), r.Field("spec").Decode("spec", spec)...)
-		if linted, ok := spec.(interface{ lint(*linter) }); ok {
-			linted.lint((*linter)(&r.findings))
-		}
-		if r.id() != strings.ToLower(r.id()) || strings.Contains(r.id(), "_") {
-			r.findings = append(r.findings, r.Field("metadata").Finding(yamlfile.Invalid, "Kubernetes allows no capital letter or _ in a name"))
+		l := &linter{v3: r.isV3()}
+		r.lint(l)
+		r.findings, r.alpha = append(r.findings, l.findings...), l.alpha
+	}
+	for _, findings := range []yamlfile.Findings{r.findings, r.alpha} {
+		for i := range findings {
+			findings[i].Message = r.String() + ": " + findings[i].Message
 		}
 	}
-	for i := range r.findings {
-		r.findings[i].Message = r.String() + ": " + r.findings[i].Message
+}
+
+func (r *resource) lint(l *linter) {
+	r.spec.(interface{ lint(*linter) }).lint(l)
+	if r.id() != strings.ToLower(r.id()) || strings.Contains(r.id(), "_") {
+		l.invalid(r.Field("metadata"), "Kubernetes allows no capital letter or _ in a name")
+	}
+	switch kind := r.Field("kind"); {
+	case kind.Scalar() == kindSandboxAgent:
+		l.refused(kind, "the kind SandboxAgent", "write an Agent, which always runs in a sandbox")
+	case kind.Scalar() == kindMCPServer:
+		l.refused(kind, "the kind MCPServer", "run the server yourself, and write a RemoteMCPServer")
+	case r.apiVersion != currentAPI:
+		l.refused(r.Field("apiVersion"), r.apiVersion, "write apiVersion: "+currentAPI)
 	}
 }
 
@@ -213,6 +250,9 @@ func (s *Set) hint(k key) string {
 				return fmt.Sprintf(" (did you mean kind: %s?)", kind)
 			}
 		}
+	}
+	if k.kind == kindModelConfig {
+		return nearest.Hint(k.name, names) + s.generatorHint(k)
 	}
 	return nearest.Hint(k.name, names)
 }

@@ -60,6 +60,8 @@ type Server struct {
 	Name
 	// Config is an agent that has this server alone, with all of its tools. It is nil if the server is missing.
 	Config *revision.Agent
+	// NeedsToken is set for a server that cannot be asked outside a turn in a cluster, or without a caller.
+	NeedsToken bool
 	// Tools is the allow-list, and Gated the tools that are named as needing approval.
 	Tools, Gated []Name
 }

@@ -15,6 +15,9 @@ import (
 
 const maxSchemaBytes = 64 << 10
 
+// stringFormats is the values of "format" that kagent takes.
+var stringFormats = []string{"date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uuid"}
+
 // output refuses what is no JSON Schema. A schema outside the subset that kagent takes is Invalid, but runs.
 func (c *compilation) output(owner *resource, at yamlfile.Value, text []byte) *revision.Output {
 	var schema jsonschema.Schema
@@ -58,10 +61,13 @@ func (w *schemaWalk) visit(node any, path string) {
 	for keyword, value := range schema {
 		at := path + "/" + keyword
 		switch keyword {
-		case "required", "enum", "const", "title", "description", "$id", "$schema":
-		case "type":
-			if _, single := value.(string); !single {
-				w.problems = append(w.problems, at+" must be a single name")
+		case "required", "enum", "const", "title", "description", "$id", "$schema", "type":
+		case "pattern", "format":
+			if types, _ := schema["type"].([]any); schema["type"] != "string" && !slices.Contains(types, "string") {
+				w.problems = append(w.problems, at+` needs "type": "string" beside it`)
+			}
+			if keyword == "format" && !slices.Contains(stringFormats, fmt.Sprint(value)) {
+				w.problems = append(w.problems, at+" must be one of "+strings.Join(stringFormats, ", "))
 			}
 		case "items", "additionalProperties":
 			w.visit(value, at)

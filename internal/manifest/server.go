@@ -42,7 +42,7 @@ func (c *compilation) bindServer(scope *scope, b binding) {
 	tools, allowed := namesIn(b.tools)
 	gated, _ := namesIn(b.gated)
 	config := c.server(scope.owner, at, k, b.headers)
-	scope.Servers = append(scope.Servers, Server{Name{k.name, at.Position}, config, tools, gated})
+	scope.Servers = append(scope.Servers, Server{Name{k.name, at.Position}, config, c.needsToken(k), tools, gated})
 	if config == nil {
 		return
 	}
@@ -61,6 +61,16 @@ func (c *compilation) bindServer(scope *scope, b binding) {
 	}
 }
 
+// needsToken reports whether a server answers only a caller's or an actor's token.
+func (c *compilation) needsToken(k key) bool {
+	r := c.get(k)
+	if r == nil {
+		return false
+	}
+	spec, ok := r.spec.(*remoteServer)
+	return ok && (spec.TokenPassthrough || spec.ActorJWT != nil && c.url(k) == "")
+}
+
 // server returns an agent that has the one server, or nil.
 func (c *compilation) server(from *resource, at yamlfile.Value, k key, headers []header) *revision.Agent {
 	if kinds := []string{kindRemoteServer, kindMCPServer, kindService}; !slices.Contains(kinds, k.kind) {
@@ -68,6 +78,7 @@ func (c *compilation) server(from *resource, at yamlfile.Value, k key, headers [
 		return nil
 	}
 	params, sse := revision.MCPParams{URL: c.url(k), Timeout: defaultServerTimeout.Seconds()}, false
+	passthrough := false
 	switch r := c.get(k); {
 	case r == nil && params.URL == "" && c.options.Mode == Lenient:
 		params.URL = AbsentURL
@@ -79,7 +90,9 @@ func (c *compilation) server(from *resource, at yamlfile.Value, k key, headers [
 		return nil
 	case k.kind == kindRemoteServer:
 		spec := r.spec.(*remoteServer)
-		c.checkNamespace(from, at, r, spec.AllowedNamespaces)
+		c.checkReference(from, at, r, spec.AllowedNamespaces)
+		c.warnOfActorJWT(r, spec.ActorJWT)
+		passthrough = spec.TokenPassthrough
 		params = revision.MCPParams{
 			URL: c.address(r, spec.Field("url"), spec.URL), Headers: c.headers(r, nil, spec.HeadersFrom), TLS: c.tls(r, spec.TLS),
 			Timeout: cmp.Or(spec.Timeout, defaultServerTimeout).Seconds(), SSEReadTimeout: spec.SSEReadTimeout.Seconds(),
@@ -89,14 +102,14 @@ func (c *compilation) server(from *resource, at yamlfile.Value, k key, headers [
 		}
 	case k.kind == kindMCPServer:
 		spec := r.spec.(*mcpServer)
-		c.checkNamespace(from, at, r, nil)
+		c.checkReference(from, at, r, nil)
 		if c.options.StartServers && params.URL == "" && startHint(r) != "" {
 			return &revision.Agent{StdioTools: []revision.StdioServer{c.command(r, spec)}}
 		}
 		params.URL = c.address(r, spec.Value, fmt.Sprintf("http://%s.%s:%d/mcp", k.name, k.namespace, cmp.Or(spec.Deployment.Port, defaultMCPServerPort)))
 		params.Timeout = cmp.Or(spec.Timeout, defaultServerTimeout).Seconds()
 	default:
-		c.checkNamespace(from, at, r, nil)
+		c.checkReference(from, at, r, nil)
 		params.URL, sse = c.service(r)
 	}
 	params.Headers = c.headers(from, params.Headers, headers)
@@ -104,7 +117,7 @@ func (c *compilation) server(from *resource, at yamlfile.Value, k key, headers [
 	if given := strings.TrimSuffix(c.url(k), "/"); strings.HasSuffix(given, "/sse") || strings.HasSuffix(given, "/mcp") {
 		sse = strings.HasSuffix(given, "/sse")
 	}
-	servers := []revision.MCPServer{{Name: k.name, Params: params}}
+	servers := []revision.MCPServer{{Name: k.name, Params: params, TokenPassthrough: passthrough}}
 	if sse {
 		return &revision.Agent{SSETools: servers}
 	}

@@ -28,6 +28,12 @@ type nameRef struct {
 	Name string `yaml:"name,required"`
 }
 
+// An objectRef may name a resource of another namespace.
+type objectRef struct {
+	nameRef
+	Namespace string `yaml:"namespace"`
+}
+
 type keyRef struct {
 	nameRef
 	Key      string `yaml:"key,required"`
@@ -35,18 +41,22 @@ type keyRef struct {
 }
 
 type typedRef struct {
-	nameRef
-	Kind      string `yaml:"kind"`
-	APIGroup  string `yaml:"apiGroup"`
-	Namespace string `yaml:"namespace"`
+	objectRef
+	Kind     string `yaml:"kind"`
+	APIGroup string `yaml:"apiGroup"`
 }
 
 // key also takes namespace/name for a name, as early 0.x manifests have it.
-func (r *typedRef) key(kind, namespace string) key {
+func (r *objectRef) key(kind, namespace string) key {
 	if inName, name, ok := strings.Cut(r.Name, "/"); ok {
 		return key{kind, inName, name}
 	}
 	return key{kind, cmp.Or(r.Namespace, namespace), r.Name}
+}
+
+// plainRef is the reference that v1alpha2 writes as a bare name.
+func plainRef(at yamlfile.Value, name string) *objectRef {
+	return &objectRef{nameRef: nameRef{Value: at, Name: name}}
 }
 
 type valueSource struct {
@@ -89,13 +99,14 @@ type tlsConfig struct {
 
 type remoteServer struct {
 	yamlfile.Value
+	callerAuth
 	Description       string             `yaml:"description,expected"`
 	URL               string             `yaml:"url,required"`
 	Protocol          string             `yaml:"protocol" enum:"STREAMABLE_HTTP|SSE"`
 	Timeout           time.Duration      `yaml:"timeout"`
 	SSEReadTimeout    time.Duration      `yaml:"sseReadTimeout"`
 	TerminateOnClose  *bool              `yaml:"terminateOnClose"`
-	HeadersFrom       []header           `yaml:"headersFrom"`
+	HeadersFrom       []header           `yaml:"headersFrom" max:"64"`
 	AllowedNamespaces *allowedNamespaces `yaml:"allowedNamespaces"`
 	TLS               *tlsConfig         `yaml:"tls"`
 }
@@ -140,14 +151,16 @@ type podSettings struct {
 
 type modelConfig struct {
 	yamlfile.Value
-	Model             string            `yaml:"model,required"`
-	Provider          string            `yaml:"provider" enum:"OpenAI|Anthropic|AzureOpenAI|Ollama|Gemini|GeminiVertexAI|AnthropicVertexAI|Bedrock|SAPAICore|Foundry|Mistral"`
-	APIKeySecret      string            `yaml:"apiKeySecret"`
-	APIKeySecretKey   string            `yaml:"apiKeySecretKey"`
-	APIKeyPassthrough bool              `yaml:"apiKeyPassthrough"`
-	Stream            *bool             `yaml:"stream"`
-	DefaultHeaders    map[string]string `yaml:"defaultHeaders"`
-	TLS               *tlsConfig        `yaml:"tls"`
+	callerAuth
+	Model             string             `yaml:"model,required"`
+	Provider          string             `yaml:"provider" enum:"OpenAI|Anthropic|AzureOpenAI|Ollama|Gemini|GeminiVertexAI|AnthropicVertexAI|Bedrock|SAPAICore|Foundry|Mistral"`
+	APIKeySecret      string             `yaml:"apiKeySecret"`
+	APIKeySecretKey   string             `yaml:"apiKeySecretKey"`
+	APIKeyPassthrough bool               `yaml:"apiKeyPassthrough"`
+	Stream            *bool              `yaml:"stream"`
+	DefaultHeaders    map[string]string  `yaml:"defaultHeaders"`
+	TLS               *tlsConfig         `yaml:"tls"`
+	AllowedNamespaces *allowedNamespaces `yaml:"allowedNamespaces"`
 
 	OpenAI *struct {
 		sampling
@@ -194,7 +207,8 @@ type modelConfig struct {
 		Options map[string]string `yaml:"options"`
 	} `yaml:"ollama"`
 	Gemini *struct {
-		MaxOutputTokens int `yaml:"maxOutputTokens" min:"1"`
+		BaseURL         string `yaml:"baseUrl"`
+		MaxOutputTokens int    `yaml:"maxOutputTokens" min:"1"`
 	} `yaml:"gemini"`
 	GeminiVertex *struct {
 		vertex
@@ -261,8 +275,8 @@ type compaction struct {
 	EventRetentionSize int  `yaml:"eventRetentionSize" min:"0"`
 	Summarizer         struct {
 		yamlfile.Value
-		ModelConfig    string   `yaml:"modelConfig"`    // v1alpha2
-		ModelConfigRef *nameRef `yaml:"modelConfigRef"` // v1alpha3
-		PromptTemplate string   `yaml:"promptTemplate"`
+		ModelConfig    string     `yaml:"modelConfig"`    // v1alpha2
+		ModelConfigRef *objectRef `yaml:"modelConfigRef"` // v1alpha3
+		PromptTemplate string     `yaml:"promptTemplate"`
 	} `yaml:"summarizer"`
 }

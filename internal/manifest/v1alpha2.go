@@ -11,6 +11,7 @@ import (
 
 const defaultModelConfig = "default-model-config"
 
+// agentV2 is an Agent or a SandboxAgent of kagent 0.x.
 type agentV2 struct {
 	yamlfile.Value
 	Type              string             `yaml:"type" enum:"Declarative|BYO"`
@@ -27,6 +28,9 @@ type agentV2 struct {
 		Organization string `yaml:"organization,expected"`
 		URL          string `yaml:"url,expected"`
 	} `yaml:"provider"`
+	// These say where a SandboxAgent runs.
+	Platform  unread `yaml:"platform"`
+	Substrate unread `yaml:"substrate"`
 }
 
 type declarative struct {
@@ -144,7 +148,7 @@ func (c *compilation) agentV2(r *resource, spec *agentV2, callers []key) *revisi
 	d := spec.Declarative
 	scope := c.newScope(r, &revision.Agent{Description: spec.Description, Stream: d.Stream, ShareTools: d.ShareTools})
 	agent := scope.agent
-	agent.Model, _ = c.model(r, d.Field("modelConfig"), cmp.Or(d.ModelConfig, defaultModelConfig))
+	agent.Model, _ = c.model(r, plainRef(d.Field("modelConfig"), cmp.Or(d.ModelConfig, defaultModelConfig)))
 	for _, tool := range d.Tools {
 		if tool.Agent != nil {
 			c.agentTool(scope, tool, append(slices.Clip(callers), r.key))
@@ -157,7 +161,7 @@ func (c *compilation) agentV2(r *resource, spec *agentV2, callers []key) *revisi
 		})
 	}
 	if d.Memory != nil {
-		agent.Memory = c.memory(r, d.Memory.Field("modelConfig"), d.Memory.TTLDays)
+		agent.Memory = c.memory(r, plainRef(d.Memory.Field("modelConfig"), d.Memory.ModelConfig), d.Memory.TTLDays)
 	}
 	if d.Context.Compaction != nil {
 		agent.ContextConfig = c.compaction(r, d.Context.Compaction, 5, 2)
@@ -210,7 +214,7 @@ func (c *compilation) agentTool(scope *scope, tool toolV2, callers []key) {
 			c.fail(Compatible, at, "%s: a v1alpha2 Agent can call only v1alpha2 Agents, and %s is %s", scope.owner, k, target.apiVersion)
 			return
 		}
-		c.checkNamespace(scope.owner, at, target, spec.AllowedNamespaces)
+		c.checkReference(scope.owner, at, target, spec.AllowedNamespaces)
 		if !spec.isBYO() {
 			child := c.agentV2(target, spec, callers)
 			child.Name, child.Isolated = k.toolName(), tool.IsolateSessions

@@ -11,58 +11,45 @@ import (
 
 type agentV3 struct {
 	yamlfile.Value
-	TemplateRef *nameRef `yaml:"templateRef"`
-	// Template is a spec or, in later versions of the API, holds ref or inline.
+	actorAccess
+	// Template holds ref or inline. In the alphas it was a spec, and TemplateRef and Harness stood beside it.
 	Template *struct {
 		agentTemplate
 		Ref    *nameRef       `yaml:"ref"`
 		Inline *agentTemplate `yaml:"inline"`
 	} `yaml:"template"`
-	HarnessRef       *nameRef `yaml:"harnessRef"`
-	Harness          *harness `yaml:"harness"`
-	EgressPolicyRefs unread   `yaml:"egressPolicyRefs"`
+	HarnessRef  *nameRef `yaml:"harnessRef"`
+	TemplateRef *nameRef `yaml:"templateRef"`
+	Harness     *harness `yaml:"harness"`
 }
 
 type harness struct {
 	yamlfile.Value
+	actorSettings
 	Kagent struct {
 		Memory *struct {
-			ModelConfigRef *nameRef `yaml:"modelConfigRef,required"`
-			TTLDays        int      `yaml:"ttlDays" min:"1"`
+			ModelConfigRef *objectRef `yaml:"modelConfigRef,required"`
+			TTLDays        int        `yaml:"ttlDays" min:"1"`
 		} `yaml:"memory"`
 		Compaction *compaction `yaml:"compaction"`
 	} `yaml:"kagent"`
-	Codex    unread `yaml:"codex"`
-	Claude   unread `yaml:"claude"`
-	BYO      unread `yaml:"byo"`
-	Workload struct {
-		yamlfile.Value
-		Image   string   `yaml:"image"`
-		Command []string `yaml:"command" max:"32"`
-		Args    []string `yaml:"args" max:"64"`
-	} `yaml:"workload,expected"`
-	Env []struct {
-		nameRef
-		Literal       string `yaml:"value"`
-		CredentialRef unread `yaml:"credentialRef"`
-	} `yaml:"env" max:"100"`
-	Substrate *struct {
-		WorkerPoolRef  unread `yaml:"workerPoolRef,expected"`
-		SnapshotPolicy unread `yaml:"snapshotPolicy,expected"`
-	} `yaml:"substrate,expected"`
+	Codex                 unread `yaml:"codex"`
+	Claude                unread `yaml:"claude"`
+	BYO                   unread `yaml:"byo"`
+	IdleSuspendDelay      unread `yaml:"idleSuspendDelay"`
 	AllowedAgentTemplates unread `yaml:"allowedAgentTemplates"`
 }
 
 type agentTemplate struct {
 	yamlfile.Value
-	ModelConfig        *nameRef        `yaml:"modelConfig"`
+	ModelConfig        *objectRef      `yaml:"modelConfig"`
 	Description        string          `yaml:"description"`
 	SystemPrompt       string          `yaml:"systemPrompt"`
 	SystemPromptFrom   *keyRef         `yaml:"systemPromptFrom"`
 	PromptTemplate     *promptTemplate `yaml:"promptTemplate"`
 	OutputSchema       json.RawMessage `yaml:"outputSchema"`
 	OutputSchemaFrom   *keyRef         `yaml:"outputSchemaFrom"`
-	OutputSchemaStrict unread          `yaml:"outputSchemaStrict"`
+	OutputSchemaStrict *bool           `yaml:"outputSchemaStrict"`
 	Tools              []struct {
 		yamlfile.Value
 		MCP *struct {
@@ -88,14 +75,25 @@ type subAgent struct {
 	nameRef
 	Description string   `yaml:"description,expected"`
 	TemplateRef *nameRef `yaml:"templateRef,required"`
+	Mode        string   `yaml:"mode"`
 	Isolation   string   `yaml:"isolation" enum:"Shared|Dedicated"`
 }
 
 func (a *agentV3) lint(l *linter) {
-	l.exactlyOne(a.Value, "templateRef", "template")
+	l.exactlyOne(a.Value, "template", "templateRef")
 	l.exactlyOne(a.Value, "harnessRef", "harness")
+	l.outdated(a.Value, "templateRef", "write template: {ref: {name: NAME}}")
+	l.outdated(a.Value, "harness", "move it to a Harness, and write harnessRef: {name: NAME}")
+	a.lintAccess(l)
 	if t := a.Template; t != nil {
-		l.atMostOne(t.Value, "ref", "inline", "modelConfig")
+		if holder := firstSet(t.Value, "ref", "inline"); holder == "" {
+			l.refused(t.Value, "a template's fields directly under template", "put them under template.inline")
+		} else {
+			// Anything beside it would be dropped.
+			for field := range t.Fields() {
+				l.atMostOne(t.Value, holder, field)
+			}
+		}
 		cmp.Or(t.Inline, &t.agentTemplate).lint(l)
 	}
 	if a.Harness != nil {
@@ -103,17 +101,25 @@ func (a *agentV3) lint(l *linter) {
 	}
 }
 
+// isReleased reports whether the agent is written for a release of kagent 1.x, and not for an alpha.
+func (a *agentV3) isReleased() bool {
+	return a.Harness == nil && a.Template != nil && (a.Template.Ref != nil || a.Template.Inline != nil)
+}
+
+func (s *subAgent) lint(l *linter) {
+	l.outdated(s.Value, "isolation", "remove it")
+	if s.Mode == "" {
+		return
+	}
+	if _, err := revision.ParseMode(s.Mode); err != nil {
+		l.fail(s.Field("mode"), "mode is %.64q; write AsTool or Transfer", s.Mode)
+	}
+}
+
 func (h *harness) lint(l *linter) {
 	l.exactlyOne(h.Value, "kagent", "codex", "claude", "byo")
-	if h.Workload.Image != "" && !isPinned(h.Workload.Image) {
-		l.invalid(h.Workload.Field("image"), "workload.image must end in @sha256: and 64 hex digits")
-	}
-	for _, variable := range h.Env {
-		l.plainText(variable.Field("value"), variable.Name)
-		if variable.CredentialRef.Exists() {
-			l.invalid(variable.CredentialRef, "kagent does not compile env with credentialRef")
-		}
-	}
+	h.lintActor(l, h.BYO.Exists())
+	l.outdated(h.Value, "allowedAgentTemplates", "remove it: an Agent pairs a template with a Harness")
 	if c := h.Kagent.Compaction; c != nil {
 		if c.Interval == nil && (c.TokenThreshold == 0 || c.OverlapSize != nil) {
 			l.invalid(c.Value, "compaction needs compactionInterval, or tokenThreshold without overlapSize")
@@ -130,6 +136,10 @@ func (t *agentTemplate) lint(l *linter) {
 	l.atMostOne(t.Value, "outputSchema", "outputSchemaFrom")
 	for _, tool := range t.Tools {
 		l.exactlyOne(tool.Value, "mcp", cmp.Or(firstSet(tool.Value, "subAgent", "agent"), "subAgent"))
+		l.outdated(tool.Value, "agent", "write subAgent")
+		if sub := cmp.Or(tool.SubAgent, tool.Agent); sub != nil {
+			sub.lint(l)
+		}
 	}
 	for _, skill := range t.Skills {
 		skill.Source.lint(l)
@@ -140,10 +150,8 @@ func (t *agentTemplate) lint(l *linter) {
 }
 
 func (c *compilation) agentV3(r *resource, spec *agentV3) *revision.Agent {
-	harnessOwner, h := r, spec.Harness
-	if h == nil {
-		harnessOwner, h = follow[harness](c, r, kindHarness, spec.HarnessRef)
-	}
+	c.reportAccess(r, &spec.actorAccess)
+	harnessOwner, h := c.harness(r, spec)
 	if h != nil {
 		if kind := firstSet(h.Value, "codex", "claude", "byo"); kind != "" {
 			name := map[string]string{"codex": "Codex", "claude": "Claude", "byo": "BYO"}[kind]
@@ -168,13 +176,32 @@ func (c *compilation) agentV3(r *resource, spec *agentV3) *revision.Agent {
 	} else if t.OutputSchema != nil {
 		agent.Output = c.output(owner, t.Field("outputSchema"), t.OutputSchema)
 	}
+	if m := agent.Model; agent.Output != nil && m != nil && (m.Type == revision.OpenAI || m.Type == revision.AzureOpenAI || m.Type == revision.Foundry) {
+		m.StrictOutput = t.OutputSchemaStrict
+	}
+	for each := range agent.All() {
+		each.BuiltinTools.Workspace = spec.isReleased() // the alphas gave these tools only with skills
+	}
 	if h != nil && h.Kagent.Memory != nil {
-		agent.Memory = c.memory(harnessOwner, h.Kagent.Memory.ModelConfigRef.Field("name"), h.Kagent.Memory.TTLDays)
+		agent.Memory = c.memory(harnessOwner, h.Kagent.Memory.ModelConfigRef, h.Kagent.Memory.TTLDays)
 	}
 	if h != nil && h.Kagent.Compaction != nil {
 		agent.ContextConfig = c.compaction(harnessOwner, h.Kagent.Compaction, 0, 0)
 	}
 	return agent
+}
+
+// harness returns nil for one that is unsound, or only in the cluster, where a platform team usually keeps it.
+func (c *compilation) harness(r *resource, spec *agentV3) (*resource, *harness) {
+	if spec.Harness != nil {
+		return r, spec.Harness
+	}
+	k := key{kindHarness, r.namespace, spec.HarnessRef.Name}
+	if c.get(k) == nil && !c.hidesHarness {
+		c.warn(ResolvedRefs, spec.HarnessRef.Field("name"), "%s names %s, which is not in the manifests%s, so it runs without a Harness's memory and compaction", r, k, c.hint(k))
+		return nil, nil
+	}
+	return follow[harness](c, r, kindHarness, spec.HarnessRef)
 }
 
 // follow returns the resource that ref names and its spec, or reports why not.
@@ -194,17 +221,17 @@ func (c *compilation) template(owner *resource, t *agentTemplate, callers []key)
 	scope := c.newScope(owner, &revision.Agent{Description: t.Description})
 	agent := scope.agent
 	if t.ModelConfig != nil {
-		agent.Model, agent.Stream = c.model(owner, t.ModelConfig.Field("name"), t.ModelConfig.Name)
+		agent.Model, agent.Stream = c.model(owner, t.ModelConfig)
 	} else if c.Set.model != nil || c.options.Mode == Lenient {
-		agent.Model, agent.Stream = c.model(owner, t.Value, defaultModelConfig)
+		agent.Model, agent.Stream = c.model(owner, plainRef(t.Value, defaultModelConfig))
 	} else {
 		c.fail(ResolvedRefs, t.Value, "%s has no modelConfig.name; add it, or pass --model PROVIDER/MODEL", owner)
 	}
 	names, templates := map[string]bool{}, map[string]bool{}
 	for _, tool := range t.Tools {
 		if mcp := tool.MCP; mcp != nil {
-			if k := mcp.Server.key(cmp.Or(mcp.Server.Kind, kindRemoteServer), owner.namespace); k.kind != kindRemoteServer || k.namespace != owner.namespace {
-				c.report(Accepted, mcp.Server.Finding(yamlfile.Invalid, "%s: v1alpha3 binds only a RemoteMCPServer of the same namespace", owner))
+			if cmp.Or(mcp.Server.Kind, kindRemoteServer) != kindRemoteServer {
+				c.report(Accepted, mcp.Server.Finding(yamlfile.Invalid, "%s: kagent 1.0 refuses a server of any other kind than RemoteMCPServer; write one with its URL", owner))
 			}
 			c.bindServer(scope, binding{ref: mcp.Server, defaultKind: kindRemoteServer, tools: mcp.Field("tools"), approval: revision.Approval{All: mcp.RequireApproval}})
 			continue
@@ -241,6 +268,7 @@ func (c *compilation) subAgent(scope *scope, sub *subAgent, callers []key) {
 	}
 	child := c.template(target, t, callers)
 	child.Name, child.Description, child.Isolated = sub.Name, cmp.Or(sub.Description, child.Description), sub.Isolation == "Dedicated"
+	child.Mode, _ = revision.ParseMode(sub.Mode) // none is left to the runtime, and lint has refused any other
 	scope.addChild(child)
 }
 

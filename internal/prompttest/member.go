@@ -124,6 +124,8 @@ func (a *member) unlisted(tools []recordedTool) (names []string) {
 
 func (a *member) hasSkills() bool { return a.config.Plugins != nil || a.config.SkillsDir != "" }
 
+func (a *member) hasWorkspace() bool { return a.hasSkills() || a.config.BuiltinTools.Workspace }
+
 func (a *member) isRemote(name string) bool {
 	return slices.ContainsFunc(a.config.RemoteAgents, func(r revision.RemoteAgent) bool { return legalName(r.Name) == name })
 }
@@ -158,7 +160,7 @@ func (a *member) originOf(name string) origin {
 	switch {
 	case a.callsAgent(name):
 		return fromAgent
-	case listed, servers != nil && (!builtin || !a.hasSkills() && !strings.HasSuffix(name, "_memory")):
+	case listed, servers != nil && (!builtin || !a.hasWorkspace() && !strings.HasSuffix(name, "_memory")):
 		return fromServer
 	}
 	return fromBuiltin

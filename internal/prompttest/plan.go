@@ -134,13 +134,13 @@ func (p *plan) offer(a *member) (offers []*offered) {
 		if !given.covers(a.path) || name != legalName(name) || name == askUser {
 			continue
 		}
-		_, listed := a.serversOf(name)
+		servers, listed := a.serversOf(name)
 		tool, elsewhere := p.serverTool(name)
 		elsewhere = elsewhere || slices.ContainsFunc(p.members, func(other *member) bool {
 			_, listed := other.serversOf(name)
 			return listed || other.callsAgent(name)
 		})
-		if builtin, _ := a.builtin(name); builtin && !listed && (a.hasSkills() || strings.HasSuffix(name, "_memory")) {
+		if builtin, _ := a.builtin(name); builtin && !listed && (a.hasSkills() || a.hasWorkspace() && servers == nil || strings.HasSuffix(name, "_memory")) {
 			add(tool, fromBuiltin)
 		} else if given.declares() && listed || (!elsewhere || given.name != name) && (given.declares() || !hasServerTools(known)) {
 			add(tool, fromServer)

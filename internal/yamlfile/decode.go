@@ -28,7 +28,7 @@ const maxFindings = 100
 //	yaml:"key,required"  an Error if it is missing or empty
 //	yaml:"key,expected"  a Warning if it is missing
 //	enum:"a|b"           an Error for any other text
-//	min:"1" max:"50"     Invalid for a smaller number, or a longer list
+//	min:"1" max:"50"     Invalid for a number, or a list's length, outside these
 //
 // Besides strings, bools, numbers, structs, pointers, slices and maps, a field may be a time.Duration,
 // a json.RawMessage or a Value. A struct that embeds Value gets its own value there, for positions.
@@ -176,11 +176,17 @@ func (d *decoder) checkRules(v Value, path string, tag reflect.StructTag, field 
 			d.report(v, Error, path, "is %.64q%s; it must be one of %s", v.Scalar(), nearest.Hint(v.Scalar(), choices), strings.Join(choices, ", "))
 		}
 	}
-	if least, err := strconv.ParseInt(tag.Get("min"), 10, 64); err == nil && field.CanInt() && field.Int() < least {
+	least, noLeast := strconv.ParseInt(tag.Get("min"), 10, 64)
+	most, noMost := strconv.ParseInt(tag.Get("max"), 10, 64)
+	switch entries := int64(len(v.node.Content)); {
+	case field.CanInt() && noLeast == nil && field.Int() < least:
 		d.report(v, Invalid, path, "must be at least %d", least)
-	}
-	if most, err := strconv.Atoi(tag.Get("max")); err == nil && len(v.node.Content) > most {
-		d.report(v, Invalid, path, "has %d entries; the limit is %d", len(v.node.Content), most)
+	case field.CanInt() && noMost == nil && field.Int() > most:
+		d.report(v, Invalid, path, "must be at most %d", most)
+	case v.is(yaml.SequenceNode) && noLeast == nil && entries < least:
+		d.report(v, Invalid, path, "has %d entries, and needs at least %d", entries, least)
+	case noMost == nil && entries > most:
+		d.report(v, Invalid, path, "has %d entries; the limit is %d", entries, most)
 	}
 }
 

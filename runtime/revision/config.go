@@ -59,8 +59,9 @@ func (a *Agent) Models() iter.Seq2[string, *Model] {
 	}
 }
 
-// BuiltinTools switches built-in tools off.
+// BuiltinTools switches built-in tools on and off.
 type BuiltinTools struct {
+	Workspace         bool   `json:"workspace,omitzero"` // ours: all file tools and the shell, with or without skills
 	DisableBash       bool   `json:"disable_bash,omitzero"`
 	DisableFileSearch bool   `json:"disable_file_search,omitzero"`
 	DisableAskUser    bool   `json:"disable_ask_user,omitzero"`

@@ -40,6 +40,8 @@ func TestWhichToolsAreOffered(t *testing.T) {
 		{want: ""},
 		{agent: skilled, want: "read_file write_file edit_file bash?"},
 		{agent: skilled, opts: workspace.Options{Unattended: true, FileSearch: true}, want: "read_file write_file edit_file list_files grep_file bash"},
+		{agent: revision.Agent{BuiltinTools: revision.BuiltinTools{Workspace: true}}, want: "read_file write_file edit_file list_files grep_file bash?"},
+		{agent: revision.Agent{BuiltinTools: revision.BuiltinTools{Workspace: true}}, opts: workspace.Options{OnlyWithSkills: true}},
 		{agent: restricted, opts: workspace.Options{Always: true, FileSearch: true}, want: "read_file write_file edit_file"},
 	} {
 		var names []string

@@ -35,6 +35,8 @@ type Options struct {
 	Alias string
 	// Always offers the tools to agents without skills too.
 	Always bool
+	// OnlyWithSkills withholds them from an agent without skills whose config asks for them.
+	OnlyWithSkills bool
 	// FileSearch adds list_files and grep_file, unless an agent's config turns them off.
 	FileSearch bool
 	// Unattended runs shell commands without approval.
@@ -60,12 +62,13 @@ func New(root string, opts *Options) *Workspaces {
 
 // Source returns an agent's tools, or nil if it gets none. It fits toolbridge.Options.Sources.
 func (w *Workspaces) Source(agent *revision.Agent) toolbridge.Source {
-	if !w.opts.Always && !hasSkills(agent) {
+	asks := agent.BuiltinTools.Workspace && !w.opts.OnlyWithSkills
+	if !w.opts.Always && !asks && !hasSkills(agent) {
 		return nil
 	}
 	s := &source{Workspaces: w, agent: agent}
 	s.tools = []*toolbridge.Tool{s.readTool(), s.writeTool(), s.editTool()}
-	if w.opts.FileSearch && !agent.BuiltinTools.DisableFileSearch {
+	if (w.opts.FileSearch || asks) && !agent.BuiltinTools.DisableFileSearch {
 		s.tools = append(s.tools, s.listTool(), s.grepTool())
 	}
 	if !agent.BuiltinTools.DisableBash {

@@ -13,6 +13,8 @@ import (
 // rejected begins the error that kagent's UI shows as a call that was not run.
 const rejected = "Tool call was rejected by user."
 
+const askUser = "ask_user"
+
 // CallPart shows a tool call as kagent's UI reads it.
 func (e Encoding) CallPart(call transcript.Call) *a2a.Part {
 	return activityPart(PartCall, call.ID, call.Name, "args", e.arguments(call))
@@ -38,7 +40,7 @@ func (e Encoding) Response(result *transcript.Result, reason string) map[string]
 		response["error"] = rejected
 	case result.Status != transcript.StatusOK:
 		response["error"] = validText(transcript.Join(result.Parts))
-	case result.RemoteSession != "":
+	case result.RemoteSession != "", result.Name == askUser:
 		response["result"] = validText(transcript.Join(result.Parts))
 	case result.Structured != nil:
 		response["output"] = e.Value(result.Structured)
@@ -49,6 +51,11 @@ func (e Encoding) Response(result *transcript.Result, reason string) map[string]
 		response["subagent_session_id"] = result.RemoteSession
 	}
 	return response
+}
+
+// RejectionPart shows a call that a person denied, as the UI of kagent 0.x reads it.
+func RejectionPart(result *transcript.Result) *a2a.Part {
+	return activityPart(PartResult, result.CallID, result.Name, "response", map[string]any{"result": validText(transcript.Join(result.Parts))})
 }
 
 // PendingPart shows that a call to a remote agent waits for a person, as the UI of kagent 0.x reads it.
@@ -91,7 +98,7 @@ func (a *Activity) IsPending() bool {
 	case "confirmation_requested":
 		return true
 	case "pending": // a tool of its own may say that of anything
-		return a.Name == "ask_user" || field("waiting_for").Exists()
+		return a.Name == askUser || field("waiting_for").Exists()
 	}
 	return strings.HasSuffix(field("error").String(), "requires confirmation, please approve or reject")
 }

@@ -129,7 +129,7 @@ func readConfirmations(message *a2a.Message) []transcript.Request {
 		var asked struct {
 			Questions []transcript.Question `json:"questions"`
 		}
-		if call.Name == "ask_user" && json.Unmarshal(call.Args, &asked, lenient.JSON()) == nil {
+		if call.Name == askUser && json.Unmarshal(call.Args, &asked, lenient.JSON()) == nil {
 			request.Questions = asked.Questions
 		}
 		// kagent takes answers as consent to every call that waits with them.
@@ -156,6 +156,9 @@ func verdictPart(decisions []transcript.Decision) *a2a.Part {
 		if d.Reason != "" {
 			v.Reasons[call] = d.Reason
 		}
+	}
+	if len(decisions) == 0 {
+		return nil
 	}
 	first := decisions[0]
 	switch {

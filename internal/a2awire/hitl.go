@@ -103,8 +103,7 @@ func (e Encoding) Ask(requests []transcript.Request) *a2a.Message {
 	return e.message(a2a.MessageRoleAgent, strings.Join(lines, "\n"), &p)
 }
 
-// Respond returns the user message that carries decisions, which must not be empty.
-// The caller sets its task and context ids.
+// Respond returns the user message that carries decisions. The caller sets its task and context ids.
 func Respond(decisions []transcript.Decision) *a2a.Message {
 	p := payload{Type: approvalResponse}
 	var lines []string
@@ -175,7 +174,7 @@ func ReadRequests(message *a2a.Message) ([]transcript.Request, error) {
 	case p.Type == questionRequest && len(p.Questions) > 0:
 		if len(requests) == 0 {
 			args, _ := json.Marshal(map[string][]question{"questions": p.Questions}, lenient.JSON())
-			requests = append(requests, tool{ID: p.ID, CallID: p.ID, Name: "ask_user", Args: args}.request())
+			requests = append(requests, tool{ID: p.ID, CallID: p.ID, Name: askUser, Args: args}.request())
 		}
 		for _, q := range p.Questions {
 			requests[0].Questions = append(requests[0].Questions, transcript.Question(q))

@@ -67,7 +67,11 @@ func withText(text string, parts a2a.ContentParts) a2a.ContentParts {
 }
 
 func (*podLayout) Result(v *a2atask.View, e *transcript.Entry) []a2a.Event {
-	return []a2a.Event{podStatus(v, e, v.ResultID(e.Result), a2a.ContentParts{v.ResultPart(e.Result)})}
+	part := v.ResultPart(e.Result)
+	if e.Result.Status == transcript.StatusDenied {
+		part = a2awire.RejectionPart(e.Result)
+	}
+	return []a2a.Event{podStatus(v, e, v.ResultID(e.Result), a2a.ContentParts{part})}
 }
 
 func (l *podLayout) Answer(v *a2atask.View, e *transcript.Entry) (events []a2a.Event) {

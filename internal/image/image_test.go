@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http/cgi"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -68,17 +67,10 @@ func serveSkill(t *testing.T) (url, commit string) {
 	dir := t.TempDir()
 	rig.Must(t, os.WriteFile(filepath.Join(dir, "SKILL.md"), []byte("---\ndescription: Surveys the container.\n---\nRun survey.sh.\n"), 0o600))
 	rig.Must(t, os.WriteFile(filepath.Join(dir, "survey.sh"), []byte(survey), 0o600))
-	git := func(args ...string) string {
-		return rig.Output(t, exec.Command("git", append([]string{"-C", dir, "-c", "user.name=test", "-c", "user.email=test@example.com"}, args...)...))
-	}
-	git("init")
-	git("add", ".")
-	git("commit", "-m", "Add the skill")
-	server := httptest.NewServer(&cgi.Handler{
-		Path: rig.Program(t, "git"), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"},
-	})
+	commit = rig.Commit(t, dir)
+	server := httptest.NewServer(rig.GitBackend(t, dir))
 	t.Cleanup(server.Close)
-	return server.URL + "/.git", git("rev-parse", "HEAD")
+	return server.URL + "/.git", commit
 }
 
 func testUnderKagent(t *testing.T, c *container) {
@@ -91,7 +83,7 @@ func testUnderKagent(t *testing.T, c *container) {
 			return "", ctx.Err()
 		},
 	})
-	controller, err := kagenttest.Start(t.TempDir(), nil)
+	controller, err := kagenttest.Start(t.TempDir(), &kagenttest.Options{Released: true})
 	rig.Must(t, err)
 	defer controller.Close()
 	newSession := func() *kagenttest.Session {
@@ -102,15 +94,16 @@ func testUnderKagent(t *testing.T, c *container) {
 	}
 	skill, commit := serveSkill(t)
 	c.readOnly["/run/kagent/identity"] = controller.IdentityDir
-	c.env = []string{
-		"KAGENT_API_URL=" + controller.URL, "KAGENT_NAME=desk", "KAGENT_NAMESPACE=ops",
-		fmt.Sprintf(`KAGENT_CONFIG_JSON={"model":{"type":"openai","model":"m","base_url":%q},"http_tools":[{"params":{"url":%q}}],
-			"agent_plugins":{"skills":[{"name":"survey","source":{"git":{"url":%q,"commit":%q}}}]},
-			"session_db_url":"sqlite+aiosqlite:////data/sessions.db"}`, scripted.New(obey).Serve(t), tools.URL, skill, commit),
-	}
-	kill := c.boot()
+	descriptor, _, err := controller.Publish(fmt.Sprintf(`{"runtime":{"control_plane_url":%q,"name":"desk","namespace":"ops","port":80},
+		"agent":{"model":{"model":"m","openai":{"base_url":%q}},"http_tools":[{"params":{"url":%q}}],
+		"agent_plugins":{"skills":[{"name":"survey","source":{"git":{"url":%q,"commit":%q}}}]},
+		"session_db_url":"sqlite+aiosqlite:////data/sessions.db"}}`, controller.URL, scripted.New(obey).Serve(t), tools.URL, skill, commit), `{"name":"desk"}`)
+	rig.Must(t, err)
+	c.env = []string{descriptor}
+	c.boot()() // the golden actor leaves only its data
 	golden := c.snapshot()
 	gateway := kagenttest.Gateway{Session: newSession(), Addr: "127.0.0.1:80"}
+	kill := c.boot()
 	message := func(text string) *a2a.Message { return a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart(text)) }
 	ask := func(text, want string) string {
 		t.Helper()
@@ -151,7 +144,7 @@ func testUnderKagent(t *testing.T, c *container) {
 	c.restore(firstData)
 	rig.Must(t, first.Wake())
 	gateway.Session = first
-	if history := ask(`bash {"command":"wc -l kept"}`, "1 kept"); !strings.Contains(history, "3 pods") || strings.Contains(history, "Another session.") {
+	if history := ask(`bash {"command":"wc -l /data/workspace/kept"}`, "1 /data/workspace/kept"); !strings.Contains(history, "3 pods") || strings.Contains(history, "Another session.") {
 		t.Errorf("the restored Session has the wrong history: %s", history)
 	}
 	if refusals := controller.Refusals(); len(refusals) > 0 {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/kagent/controllerpb"
 )
 
@@ -65,6 +67,13 @@ func (s *Session) Revert() {
 		task := *s.last.published
 		task.Status = a2a.NewStatusUpdateEvent(&task, a2a.TaskStateFailed, a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart("the actor crashed"))).Status
 		s.keep(s.last, &task)
+	})
+}
+
+// AwaitCall waits until the newest task shows a tool call.
+func (s *Session) AwaitCall(ctx context.Context) error {
+	return s.controller.await(ctx, func() bool {
+		return s.last != nil && slices.ContainsFunc(s.last.published.Artifacts, func(a *a2a.Artifact) bool { return a2awire.ReadActivity(a.Parts) != nil })
 	})
 }
 

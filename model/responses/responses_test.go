@@ -90,3 +90,14 @@ func TestAFailedResponseKeepsItsClass(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestStrictOutput(t *testing.T) {
+	server := modeltest.Serve(t, fine)
+	m, err := responses.New(&revision.Model{Type: revision.OpenAI, Model: "m", BaseURL: server.URL, StrictOutput: new(true)}, nil)
+	if err == nil {
+		_, err = m.Generate(t.Context(), &model.Request{Output: transcript.JSON(`{"type":"object"}`)}, func(model.Delta) {})
+	}
+	if err != nil || !server.Last().Get("text.format.strict").Bool() {
+		t.Errorf("got %v after %v", err, server.Requests())
+	}
+}

@@ -9,8 +9,8 @@ import (
 	"maps"
 	"net/http"
 	"strings"
-	"sync"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/bridle/bridle/internal/conversation"
@@ -49,8 +49,9 @@ type Door struct {
 func (d *Door) Server() *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "bridle", Version: d.Version}, &mcp.ServerOptions{
 		Instructions: "Call list_agents to see what each agent does, then ask_agent. Pass back context_id to go on with a conversation.",
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}, // the list never changes, and nothing is logged
 	})
-	server.AddReceivingMiddleware(dropNulls)
+	server.AddReceivingMiddleware(onlyTools, dropNulls)
 	mcp.AddTool(server, &mcp.Tool{
 		Name: "list_agents", Description: "List the agents that ask_agent can reach, and what each one does.",
 		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
@@ -60,6 +61,17 @@ func (d *Door) Server() *mcp.Server {
 		Description: "Send a message to an agent and wait for its answer. The reply has a context_id: pass it back, and the agent remembers the conversation.",
 	}, d.askAgent)
 	return server
+}
+
+// onlyTools refuses the methods of capabilities that the server does not declare, which the SDK would answer.
+func onlyTools(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		switch capability, _, _ := strings.Cut(method, "/"); capability {
+		case "prompts", "resources", "completion", "logging":
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this server offers only tools, so it has no " + method}
+		}
+		return next(ctx, method, request)
+	}
 }
 
 // dropNulls lets a model write null for an argument that it leaves out. The schema does not say so, since some
@@ -73,20 +85,6 @@ func dropNulls(next mcp.MethodHandler) mcp.MethodHandler {
 		}
 		return next(ctx, method, request)
 	}
-}
-
-// Handler serves Streamable HTTP without sessions, so that any replica can answer. The caller guards it and
-// limits its requests' size. The server is built by the first request. A turn ends with its request:
-// without sessions, leaving is the only way in which a client can cancel.
-func (d *Door) Handler() http.Handler {
-	handler := sync.OnceValue(func() http.Handler {
-		server := d.Server()
-		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
-			&mcp.StreamableHTTPOptions{Stateless: true, DisableLocalhostProtection: true, MaxRequestBodyBytes: -1})
-	})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		handler().ServeHTTP(w, r.WithContext(Until(r.Context(), r.Context())))
-	})
 }
 
 type limitKey struct{}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	stdjson "encoding/json"
 	"fmt"
+	"mime"
 	"net/http"
 	"strings"
 
@@ -18,7 +19,11 @@ const (
 	codeParseError     = -32700
 	codeInvalidRequest = -32600
 	codeInvalidParams  = -32602
+	codeContentType    = -32005
 )
+
+// curlsDefaultType says nothing of what a client meant to send.
+const curlsDefaultType = "application/x-www-form-urlencoded"
 
 // refuse writes an error whose message both JSON-RPC and REST clients find.
 func refuse(w http.ResponseWriter, httpStatus int, message string) {
@@ -69,12 +74,16 @@ func isError(response []byte) bool {
 }
 
 // rpcErrors returns a writer for the answer to a JSON-RPC request.
-func rpcErrors(w http.ResponseWriter, request []byte, legacy bool) http.ResponseWriter {
+func rpcErrors(w http.ResponseWriter, r *http.Request, request []byte, legacy bool) http.ResponseWriter {
 	w.Header().Set("Content-Type", "application/json") // a2a-go leaves it off the errors of 0.3
 	return errorWriter{w, func(response []byte) []byte {
 		code := gjson.GetBytes(response, "error.code").Int()
-		if (code == codeParseError || code == codeInvalidParams) && stdjson.Valid(request) {
-			response = recode(response, request)
+		switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
+		case code != codeParseError && code != codeInvalidParams:
+		case stdjson.Valid(request):
+			response = blameField(response, request)
+		case mediaType != "" && mediaType != curlsDefaultType && !strings.HasSuffix(mediaType, "json"):
+			response = recode(response, codeContentType, a2a.ErrUnsupportedContentType, fmt.Sprintf("the request is %.100s, and must be JSON", mediaType))
 		}
 		if details := gjson.GetBytes(response, "error.data").Array(); legacy && len(details) > 0 {
 			// Clients of 0.3 decode an object here. The last of 1.0's details is the ErrorInfo.
@@ -84,9 +93,9 @@ func rpcErrors(w http.ResponseWriter, request []byte, legacy bool) http.Response
 	}}
 }
 
-// recode says which part of a request that is valid JSON could not be decoded. a2a-go goes by the Go type of the
+// blameField says which part of a request that is valid JSON could not be decoded. a2a-go goes by the Go type of the
 // decoder's error, and so takes an unknown kind of part for bad JSON.
-func recode(response, request []byte) []byte {
+func blameField(response, request []byte) []byte {
 	code, kind := codeInvalidParams, a2a.ErrInvalidParams
 	if envelope := gjson.GetManyBytes(request, "jsonrpc", "method"); envelope[0].Type != gjson.String || envelope[1].Type != gjson.String {
 		code, kind = codeInvalidRequest, a2a.ErrInvalidRequest
@@ -95,6 +104,10 @@ func recode(response, request []byte) []byte {
 		return response
 	}
 	_, cause, _ := strings.Cut(gjson.GetBytes(response, "error.message").Str, ": ")
+	return recode(response, code, kind, cause)
+}
+
+func recode(response []byte, code int, kind error, cause string) []byte {
 	response, _ = sjson.SetBytes(response, "error.code", code) // these fail only on a bad path
 	response, _ = sjson.SetBytes(response, "error.message", kind.Error()+": "+cause)
 	response, _ = sjson.SetBytes(response, "error.data.0.reason", a2a.ErrorReason(kind))

@@ -33,8 +33,8 @@ func readInput(request *a2a.SendMessageRequest) (in runtime.Input, err error) {
 		return in, err
 	}
 	for i, part := range in.Parts { // a gRPC request has not been through Shield
-		if _, err := a2awire.Shield(part.Data); err != nil {
-			return in, a2atask.Invalid("part %d: %v", i+1, err)
+		if _, depth := a2awire.Measure(part.Data); depth > a2awire.MaxDepth {
+			return in, a2atask.Invalid("part %d: %v", i+1, a2awire.ErrTooDeep)
 		}
 	}
 	if len(in.Parts) == 0 && len(in.Decisions) == 0 {

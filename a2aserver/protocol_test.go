@@ -70,6 +70,8 @@ func TestErrorsHaveTheirCodeAndCause(t *testing.T) {
 		equal(t, "code for "+what, int(gjson.Get(body, "error.code").Int()), bad.code)
 		contains(t, body, bad.says)
 	}
+	_, body := s.request("POST", "/", "hello", "Content-Type", "text/plain")
+	contains(t, body, "-32005", "text/plain")
 	code, _ := s.request("GET", "/tasks?status=TASK_STATE_UNSPECIFIED", "")
 	equal(t, "status with no filter", code, 200)
 
@@ -77,6 +79,16 @@ func TestErrorsHaveTheirCodeAndCause(t *testing.T) {
 	defer conn.Close()
 	_, err := a2apb.NewA2AServiceClient(conn).ListTasks(t.Context(), &a2apb.ListTasksRequest{Status: 99})
 	equal(t, "gRPC's code", status.Code(err), codes.InvalidArgument)
+}
+
+func TestFieldsMayBeInSnakeCase(t *testing.T) {
+	t.Parallel()
+	s := newWorld(t).serve(a2aserver.Options{})
+	must(s.client().send(text("another", "hello")))
+	id := must(s.client().send(text("mine", "hello"))).ID
+	_, body := s.request("POST", "/", rpc("ListTasks", `{"context_id":"mine","history_length":0}`))
+	equal(t, "tasks", gjson.Get(body, "result.tasks.#.id").Raw, fmt.Sprintf("[%q]", id))
+	equal(t, "has history", strings.Contains(body, "history"), false)
 }
 
 func TestASubscriberFollowsATaskPastItsWait(t *testing.T) {

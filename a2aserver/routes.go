@@ -59,9 +59,9 @@ func (s *Server) route() {
 		_ = json.Unmarshal(body, &call, lenient.JSON(), jsonv1.ReportErrorsWithLegacySemantics(true)) // the transport reports what is wrong
 		arrivalOf(r.Context()).status = call.Params.Status
 		if call.isLegacy() {
-			legacy.ServeHTTP(rpcErrors(w, body, true), r)
+			legacy.ServeHTTP(rpcErrors(w, r, body, true), r)
 		} else {
-			current.ServeHTTP(rpcErrors(w, body, false), acceptJSON(r))
+			current.ServeHTTP(rpcErrors(w, r, body, false), acceptJSON(r))
 		}
 	}
 	serveGRPC := func(w http.ResponseWriter, r *http.Request) { grpcServer().ServeHTTP(w, s.arrive(r, "")) }
@@ -135,7 +135,7 @@ func (s *Server) readRequest(w http.ResponseWriter, r *http.Request) (*http.Requ
 	}
 	body, err := s.readAll(w, r)
 	if err == nil {
-		body, err = a2awire.Shield(bytes.TrimPrefix(body, []byte("\uFEFF")))
+		body, _, err = a2awire.Shield(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is larger than the limit of %d bytes", tooLarge.Limit))

@@ -23,13 +23,18 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+func shield(body []byte) []byte {
+	shielded, _, err := Shield(body)
+	return must(shielded, err)
+}
+
 // carry sends a message as the encoding's transports do.
 func carry(e Encoding, message *a2a.Message) *a2a.Message {
 	if e == Protobuf {
 		return must(pbconv.FromProtoMessage(must(pbconv.ToProtoStreamResponse(message)).GetMessage()))
 	}
 	received := &a2a.Message{}
-	if err := json.Unmarshal(must(Shield(must(json.Marshal(message)))), received); err != nil {
+	if err := json.Unmarshal(shield(must(json.Marshal(message))), received); err != nil {
 		panic(err)
 	}
 	return received
@@ -128,14 +133,56 @@ func TestShieldResponsesKeepsDigitsInStreams(t *testing.T) {
 	}
 }
 
-func TestShieldRespellsOnlyAMessagesIDs(t *testing.T) {
+func TestShieldRespellsOnlyTheFieldsOfARequest(t *testing.T) {
 	const rest = `"role":"task_id","x\"task_id":1,"metadata":{"context_id":"kept"}`
-	for _, envelope := range []string{`{"message":{@}}`, `{"params":{"context_id":"kept","message":{@}}}`} {
+	for _, envelope := range []string{`{"message":{@}}`, `{"params":{"metadata":{"message":{"context_id":"kept"}},"message":{@}}}`} {
 		sent := strings.Replace(envelope, "@", `"context_id":"context_id", "task_id" :"t","message_id":"m",`+rest, 1)
 		want := strings.Replace(envelope, "@", `"contextId":"context_id", "taskId" :"t","messageId":"m",`+rest, 1)
-		if got := string(must(Shield([]byte(sent)))); got != want {
+		if got := string(shield([]byte(sent))); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
+	}
+}
+
+func manyObjects(n int) string {
+	return `{"items":[` + strings.Repeat(`{"":0},`, n) + `9007199254740993]}`
+}
+
+func TestBulkDataPassesUndecoded(t *testing.T) {
+	bulk := manyObjects(MaxValues / 2)
+	body, values, err := Shield([]byte(`{"message":{"parts":[{"data":` + bulk + `},{"data":[9007199254740993]}]}}`))
+	var request a2a.SendMessageRequest
+	if err = errors.Join(err, json.Unmarshal(body, &request)); err != nil || values > 20 {
+		t.Fatalf("%d values to decode: %v", values, err)
+	}
+	parts := must(ReadParts(request.Message.Parts))
+	if string(parts[0].Data) != bulk || string(parts[1].Data) != "[9007199254740993]" {
+		t.Errorf("got %.100s and %s", parts[0].Data, parts[1].Data)
+	}
+	for e, want := range map[Encoding]string{JSON: bulk, Protobuf: string(must(json.Marshal(map[string]string{"value": bulk})))} {
+		var sent a2a.ContentParts
+		if allocations := testing.AllocsPerRun(1, func() { sent = e.Parts(parts) }); allocations > 1000 {
+			t.Errorf("encoding %d made %v allocations", e, allocations)
+		}
+		if got := string(must(json.Marshal(sent[0].Data()))); got != want {
+			t.Errorf("encoding %d sends %.100s", e, got)
+		}
+	}
+}
+
+func TestResponsesWithTooManyValuesAreRefused(t *testing.T) {
+	lines := "data: {\"metadata\":[\n" + strings.Repeat("data: {},\n", MaxValues) + "data: {}]}\n\n"
+	for contentType, body := range map[string]string{"application/json": `{"metadata":` + manyObjects(MaxValues) + `}`, "text/event-stream": lines} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", contentType)
+			_, _ = io.WriteString(w, body)
+		}))
+		response := must((&http.Client{Transport: ShieldResponses(server.Client().Transport)}).Get(server.URL))
+		if _, err := io.ReadAll(response.Body); !errors.Is(err, ErrTooMany) {
+			t.Errorf("%s: %v", contentType, err)
+		}
+		response.Body.Close()
+		server.Close()
 	}
 }
 
@@ -143,7 +190,7 @@ func FuzzShield(f *testing.F) {
 	f.Add([]byte(`{"id":9007199254740993,"a":[ -12345678901234567890 ,1e400,"9007199254740993"]}`))
 	f.Add([]byte(strings.Repeat("[", MaxDepth+1) + strings.Repeat("]", MaxDepth+1)))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		shielded, err := Shield(body)
+		shielded, _, err := Shield(body)
 		if err != nil && !errors.Is(err, ErrTooDeep) {
 			t.Fatal(err)
 		}

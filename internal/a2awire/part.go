@@ -14,9 +14,10 @@ import (
 // TextPart returns a text part that any transport can send.
 func TextPart(text string) *a2a.Part { return a2a.NewTextPart(validText(text)) }
 
-// Parts converts parts for sending.
+// Parts converts parts for sending. Their data is decoded as far as MaxValues allows for all of them together.
 func (e Encoding) Parts(parts []transcript.Part) a2a.ContentParts {
 	sent := make(a2a.ContentParts, len(parts))
+	room := MaxValues
 	for i, p := range parts {
 		switch {
 		case p.URL != "":
@@ -24,7 +25,13 @@ func (e Encoding) Parts(parts []transcript.Part) a2a.ContentParts {
 		case p.Bytes != nil:
 			sent[i] = a2a.NewRawPart(p.Bytes)
 		case p.Data != nil:
-			sent[i] = e.dataPart(p.Data)
+			values, _ := Measure(p.Data)
+			if values > room {
+				sent[i] = e.dataPart(e.undecoded(p.Data))
+				break
+			}
+			room -= values
+			sent[i] = e.dataPart(e.Value(p.Data))
 		default:
 			sent[i] = TextPart(p.Text)
 		}
@@ -34,8 +41,7 @@ func (e Encoding) Parts(parts []transcript.Part) a2a.ContentParts {
 }
 
 // dataPart wraps data that is no object for protobuf, where a2a-go can send only objects.
-func (e Encoding) dataPart(data transcript.JSON) *a2a.Part {
-	value := e.Value(data)
+func (e Encoding) dataPart(value any) *a2a.Part {
 	if _, isObject := value.(map[string]any); e == Protobuf && !isObject {
 		value = map[string]any{"value": value}
 	}

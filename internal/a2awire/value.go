@@ -4,13 +4,12 @@ import (
 	"bytes"
 	stdjson "encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
 	"github.com/bridle/bridle/internal/lenient"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -26,15 +25,6 @@ const (
 	Protobuf
 )
 
-// MaxDepth is how deeply the JSON of a request may nest.
-const MaxDepth = 100
-
-// ErrTooDeep means that JSON nests more deeply than MaxDepth.
-var ErrTooDeep = errors.New("JSON nests more than 100 levels deep")
-
-// shieldKey names the only member of the object that stands for a big integer while a2a-go decodes a message.
-const shieldKey = "bridle/integer"
-
 // isBigInteger reports whether a JSON number is an integer beyond those that a float64 holds exactly.
 func isBigInteger(number []byte) bool {
 	if len(number) < 16 || bytes.ContainsAny(number, ".eE") {
@@ -45,7 +35,13 @@ func isBigInteger(number []byte) bool {
 }
 
 // Value decodes JSON text for a data part or metadata. Text that is not JSON becomes a string.
+// Text with more than MaxValues values is not decoded: JSON sends it on as it is, and protobuf as a string.
 func (e Encoding) Value(text transcript.JSON) any {
+	if len(text) > MaxValues {
+		if values, _ := Measure(text); values > MaxValues {
+			return e.undecoded(text)
+		}
+	}
 	numbers := json.UnmarshalFromFunc(func(dec *jsontext.Decoder, into *any) error {
 		if dec.PeekKind() != '0' {
 			return errors.ErrUnsupported
@@ -65,10 +61,30 @@ func (e Encoding) Value(text transcript.JSON) any {
 	return value
 }
 
+// undecoded keeps an object a map if it has few members, since A2A 0.3 and ADK take nothing else.
+func (e Encoding) undecoded(text transcript.JSON) any {
+	const fewMembers = 100
+	valid := validText(string(text))
+	if e == Protobuf || !stdjson.Valid(text) {
+		return valid
+	}
+	parsed, members := gjson.Parse(valid), map[string]any{}
+	if parsed.IsObject() {
+		parsed.ForEach(func(name, value gjson.Result) bool {
+			members[name.Str] = stdjson.RawMessage(value.Raw)
+			return len(members) <= fewMembers
+		})
+	}
+	if len(members) == 0 || len(members) > fewMembers {
+		return stdjson.RawMessage(valid)
+	}
+	return members
+}
+
 // validText replaces bytes that are not UTF-8, which protobuf refuses to send.
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
-// encode returns the JSON text of a data part or of metadata, with the integers that Shield hid restored.
+// encode returns the JSON text of a data part or of metadata, with what Shield hid restored.
 func encode(value any) (transcript.JSON, error) {
 	return json.Marshal(unshield(value), lenient.JSON(), json.Deterministic(true))
 }
@@ -96,6 +112,9 @@ func unshield(value any) any {
 		if digits, _ := v[shieldKey].(string); len(v) == 1 && jsontext.Value(digits).Kind() == '0' && jsontext.Value(digits).IsValid() {
 			return jsontext.Value(digits)
 		}
+		if packed, ok := v[packedKey].(string); ok {
+			return jsontext.Value(packed)
+		}
 		object := make(map[string]any, len(v))
 		for key, item := range v {
 			object[key] = unshield(item)
@@ -103,62 +122,6 @@ func unshield(value any) any {
 		return object
 	}
 	return value
-}
-
-// Shield prepares a JSON body for a2a-go, which decodes every number as a float64: it wraps each big integer
-// so that this package's readers get its digits back. It also respells a message's ids that are in snake case.
-// The body itself is returned if it needs neither.
-// A body that is not JSON is left for a2a-go to refuse. The only error is ErrTooDeep.
-func Shield(body []byte) ([]byte, error) {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(body), lenient.JSON())
-	var shielded []byte
-	copied := 0
-	for {
-		token, err := dec.ReadToken()
-		if err != nil {
-			if shielded == nil || !errors.Is(err, io.EOF) {
-				return body, nil
-			}
-			return append(shielded, body[copied:]...), nil
-		}
-		if dec.StackDepth() > MaxDepth {
-			return body, ErrTooDeep
-		}
-		end := int(dec.InputOffset())
-		if name, camel := snakeCaseID(dec, body[:end]); name != "" {
-			shielded = append(append(shielded, body[copied:end-len(name)]...), camel...)
-			copied = end
-		}
-		// The top level holds the JSON-RPC id, which is echoed and must stay a number.
-		if token.Kind() != '0' || dec.StackDepth() < 2 {
-			continue
-		}
-		if digits := token.String(); isBigInteger([]byte(digits)) {
-			shielded = append(shielded, body[copied:end-len(digits)]...)
-			shielded = fmt.Appendf(shielded, `{"%s":"%s"}`, shieldKey, digits)
-			copied = end
-		}
-	}
-}
-
-// snakeCaseID returns the token just read and its usual spelling, if it names an id of a request's message in snake case.
-// ProtoJSON allows that, but a2a-go would drop the id, and so start a new session without a word.
-func snakeCaseID(dec *jsontext.Decoder, read []byte) (name, camel string) {
-	depth := dec.StackDepth()
-	if depth > 3 || !bytes.HasSuffix(read, []byte(`_id"`)) {
-		return "", ""
-	}
-	_, tokens := dec.StackIndex(depth)
-	at := dec.StackPointer()
-	if tokens%2 == 0 || at.Parent() != "/params/message" && at.Parent() != "/message" {
-		return "", ""
-	}
-	for _, id := range [...]string{"context", "task", "message"} {
-		if name = `"` + id + `_id"`; at.LastToken() == id+"_id" && bytes.HasSuffix(read, []byte(name)) {
-			return name, `"` + id + `Id"`
-		}
-	}
-	return "", ""
 }
 
 // Unshielded returns a decoded value with the integers that Shield hid restored, ready to be sent on.

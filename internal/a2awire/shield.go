@@ -137,7 +137,8 @@ func rewrite(body []byte, pack bool) []byte {
 			out = append(out, '}')
 		default:
 			name := read[bytes.LastIndexByte(read[:len(read)-1], '"'):]
-			if camel, ok := camelCase[string(name)]; ok && requestPath.MatchString(string(dec.StackPointer().Parent())) {
+			camel, ok := camelCase[string(name)]
+			if ok && len(token.String())+len(`""`) == len(name) && requestPath.MatchString(string(dec.StackPointer().Parent())) {
 				drop(len(name))
 				out = append(out, camel...)
 			}

@@ -71,7 +71,7 @@ func bootstrap(ctx context.Context, opts *Options) (*revision.Loaded, error) {
 	loaded.Runtime.ControlPlaneURL = cmp.Or(loaded.Runtime.ControlPlaneURL, d.ControlPlaneURL)
 	if i := slices.Index(loaded.Unknown, workspaceKey); i >= 0 {
 		loaded.Unknown = slices.Delete(loaded.Unknown, i, i+1)
-		if err := prepareWorkspace(ctx, data, bundle.GetConfigJson(), logger); err != nil {
+		if err := prepareWorkspace(ctx, data, bundle.GetConfigJson(), opts.Env, logger); err != nil {
 			return nil, fmt.Errorf("the Git workspace: %w", err)
 		}
 	}

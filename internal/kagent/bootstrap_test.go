@@ -53,7 +53,7 @@ func (b *boot) publish(agent, config string) *controllerpb.Bundle {
 
 func (b *boot) try(ctx context.Context) (*Process, error) {
 	env := func(name string) (string, bool) {
-		value, ok := map[string]string{bootstrapVariable: b.descriptor}[name]
+		value, ok := map[string]string{bootstrapVariable: b.descriptor, "PATH": os.Getenv("PATH"), "GIT_SSL_CAINFO": os.Getenv("GIT_SSL_CAINFO")}[name]
 		return value, ok
 	}
 	return Start(ctx, &Options{Env: env, DataDir: b.data, IdentityDir: b.IdentityDir})

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bridle/bridle/internal/kagent/controllerpb"
+	"github.com/bridle/bridle/runtime/revision"
 )
 
 const (
@@ -40,7 +41,7 @@ type receipt struct {
 }
 
 // prepareWorkspace checks out the config's repository, unless this data has had a workspace before.
-func prepareWorkspace(ctx context.Context, data string, config []byte, logger *slog.Logger) error {
+func prepareWorkspace(ctx context.Context, data string, config []byte, env revision.Env, logger *slog.Logger) error {
 	source, err := readGitSource(config)
 	if err != nil {
 		return err
@@ -65,7 +66,7 @@ func prepareWorkspace(ctx context.Context, data string, config []byte, logger *s
 	}
 	defer os.RemoveAll(staging)
 	logger.Info("checking out the workspace", "url", source.GetUrl(), "ref", source.GetRef())
-	wanted.Commit, err = checkOut(ctx, staging, source)
+	wanted.Commit, err = checkOut(ctx, staging, source, env)
 	if err != nil {
 		return err
 	}
@@ -97,10 +98,10 @@ func readGitSource(config []byte) (*controllerpb.GitWorkspace, error) {
 }
 
 // checkOut fills dir with one commit, on a detached HEAD, and returns the commit's id.
-func checkOut(ctx context.Context, dir string, source *controllerpb.GitWorkspace) (string, error) {
+func checkOut(ctx context.Context, dir string, source *controllerpb.GitWorkspace, env revision.Env) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, checkoutBudget, fmt.Errorf("the checkout took longer than %v", checkoutBudget))
 	defer cancel()
-	git := gitIn(ctx, dir, source.GetAuthorization())
+	git := gitIn(ctx, dir, env, source.GetAuthorization())
 	// The length of an id tells the repository's hash function, which init must be told.
 	id := strings.ToLower(source.GetRef())
 	if !isHex(id, 40) && !isHex(id, 64) {
@@ -130,12 +131,17 @@ func checkOut(ctx context.Context, dir string, source *controllerpb.GitWorkspace
 	return git("rev-parse", "HEAD")
 }
 
-// gitIn returns a function that runs git in dir with no settings but the trusted certificates, and returns its output.
-func gitIn(ctx context.Context, dir string, authorize bool) func(args ...string) (string, error) {
-	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "GIT_") && !strings.HasPrefix(variable, "GIT_SSL_CA")
-	})
-	env = append(env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https")
+// gitVariables is what git needs in order to run, and to reach and trust the egress gateway.
+const gitVariables = "PATH TMPDIR SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE GIT_SSL_CAINFO GIT_SSL_CAPATH HTTPS_PROXY https_proxy NO_PROXY no_proxy"
+
+// gitIn returns a function that runs git in dir, without the machine's settings or logins, and returns its output.
+func gitIn(ctx context.Context, dir string, env revision.Env, authorize bool) func(args ...string) (string, error) {
+	environ := []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https"}
+	for name := range strings.FieldsSeq(gitVariables) {
+		if value := env.Get(name); value != "" {
+			environ = append(environ, name+"="+value)
+		}
+	}
 	settings := []string{"-c", "http.followRedirects=false"}
 	if authorize {
 		settings = append(settings, "-c", "http.extraHeader=Authorization: kagent-credential-injected") // the egress gateway replaces it
@@ -143,7 +149,7 @@ func gitIn(ctx context.Context, dir string, authorize bool) func(args ...string)
 	return func(args ...string) (string, error) {
 		var stderr strings.Builder
 		cmd := exec.CommandContext(ctx, "git", slices.Concat(settings, args)...)
-		cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = dir, env, &stderr, time.Second
+		cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = dir, environ, &stderr, time.Second
 		output, err := cmd.Output()
 		if err != nil {
 			err = cmp.Or(context.Cause(ctx), fmt.Errorf("git %s: %w: %.500q", args[0], err, strings.TrimSpace(stderr.String())))

@@ -9,8 +9,8 @@ import (
 
 // callerAuth is the two ways in which kagent 1.x signs in to a model or an MCP server without a Secret.
 type callerAuth struct {
-	TokenPassthrough bool      `yaml:"tokenPassthrough"`
-	ActorJWT         *actorJWT `yaml:"actorJwt"`
+	TokenPassthrough bool      `yaml:"tokenPassthrough" restricts:"passthrough"`
+	ActorJWT         *actorJWT `yaml:"actorJwt" restricts:"jwt"`
 }
 
 // An actorJWT asks kagent's egress gateway for a token that names the agent's actor.

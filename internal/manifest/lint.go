@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/bridle/bridle/internal/nearest"
 	"github.com/bridle/bridle/internal/yamlfile"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -118,13 +119,24 @@ func (s *remoteServer) lint(l *linter) {
 	l.headers(s.HeadersFrom)
 	l.tls(s.TLS)
 	s.lintAuth(l, s.Value, "")
+	l.noToolRules(s.Value)
 	s.lintHeaders(l, s.HeadersFrom)
 	if s.TLS != nil && strings.HasPrefix(s.URL, "http://") {
 		l.invalid(s.TLS.Value, "tls cannot be set for an http:// URL")
 	}
 }
 
+// noToolRules refuses, on a server, the restrictions that only an agent's binding of it has.
+func (l *linter) noToolRules(spec yamlfile.Value) {
+	for field, at := range spec.Fields() {
+		if nearest.Resembles(field, "requireApproval", "approv", "tool") {
+			l.fail(at, "%.64q would restrict nothing here; list tools and approvals in the agent that uses this server", field)
+		}
+	}
+}
+
 func (s *mcpServer) lint(l *linter) {
+	l.noToolRules(s.Value)
 	for name, value := range s.Field("deployment").Field("env").Fields() {
 		l.plainText(value, name)
 	}

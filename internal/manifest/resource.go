@@ -154,7 +154,7 @@ func (r *resource) decode() {
 		r.findings = append(r.findings, spec.decodeValues()...)
 	default:
 		r.size = r.Field("spec").Size()
-		r.findings = append(r.Decode("", &envelope{}), r.Field("spec").Decode("spec", spec)...)
+		r.findings = r.Decode("", &envelope{Spec: spec})
 		l := &linter{v3: r.isV3()}
 		r.lint(l)
 		r.findings, r.alpha = append(r.findings, l.findings...), l.alpha

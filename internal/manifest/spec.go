@@ -10,17 +10,35 @@ import (
 )
 
 // The types here and in the other spec files mirror kagent's CRDs. An "expected" field is one that a cluster
-// requires and Bridle does not.
+// requires and Bridle does not. A field "restricts" if without it an agent could do more, or its data would go elsewhere.
 
 // unread is a field that is known, and whose content does not matter or is read in place.
 type unread = yamlfile.Value
 
 type envelope struct {
-	APIVersion string `yaml:"apiVersion"`
-	Kind       string `yaml:"kind"`
-	Metadata   unread `yaml:"metadata"`
-	Spec       unread `yaml:"spec"`
-	Status     unread `yaml:"status"`
+	APIVersion string     `yaml:"apiVersion"`
+	Kind       string     `yaml:"kind"`
+	Metadata   objectMeta `yaml:"metadata"`
+	Spec       any        `yaml:"spec"`
+	Status     unread     `yaml:"status"`
+}
+
+type objectMeta struct {
+	Name                       unread `yaml:"name"`
+	Namespace                  unread `yaml:"namespace" restricts:""`
+	Labels                     unread `yaml:"labels"`
+	Annotations                unread `yaml:"annotations"`
+	GenerateName               unread `yaml:"generateName"`
+	UID                        unread `yaml:"uid"`
+	ResourceVersion            unread `yaml:"resourceVersion"`
+	Generation                 unread `yaml:"generation"`
+	CreationTimestamp          unread `yaml:"creationTimestamp"`
+	DeletionTimestamp          unread `yaml:"deletionTimestamp"`
+	DeletionGracePeriodSeconds unread `yaml:"deletionGracePeriodSeconds"`
+	Finalizers                 unread `yaml:"finalizers"`
+	OwnerReferences            unread `yaml:"ownerReferences"`
+	ManagedFields              unread `yaml:"managedFields"`
+	SelfLink                   unread `yaml:"selfLink"`
 }
 
 type nameRef struct {
@@ -31,7 +49,7 @@ type nameRef struct {
 // An objectRef may name a resource of another namespace.
 type objectRef struct {
 	nameRef
-	Namespace string `yaml:"namespace"`
+	Namespace string `yaml:"namespace" restricts:""`
 }
 
 type keyRef struct {
@@ -80,21 +98,21 @@ type promptTemplate struct {
 type allowedNamespaces struct {
 	From     string `yaml:"from" enum:"Same|All|Selector"`
 	Selector *struct {
-		MatchLabels      map[string]string `yaml:"matchLabels"`
+		MatchLabels      map[string]string `yaml:"matchLabels" restricts:"label"`
 		MatchExpressions []struct {
 			Key      string   `yaml:"key,required"`
 			Operator string   `yaml:"operator,required" enum:"In|NotIn|Exists|DoesNotExist"`
-			Values   []string `yaml:"values"`
-		} `yaml:"matchExpressions"`
-	} `yaml:"selector"`
+			Values   []string `yaml:"values" restricts:""`
+		} `yaml:"matchExpressions" restricts:"expr"`
+	} `yaml:"selector" restricts:""`
 }
 
 type tlsConfig struct {
 	yamlfile.Value
 	DisableVerify    bool   `yaml:"disableVerify"`
-	CACertSecretRef  string `yaml:"caCertSecretRef"`
+	CACertSecretRef  string `yaml:"caCertSecretRef" restricts:""`
 	CACertSecretKey  string `yaml:"caCertSecretKey"`
-	DisableSystemCAs bool   `yaml:"disableSystemCAs"`
+	DisableSystemCAs bool   `yaml:"disableSystemCAs" restricts:""`
 }
 
 type remoteServer struct {
@@ -103,18 +121,18 @@ type remoteServer struct {
 	Description       string             `yaml:"description,expected"`
 	URL               string             `yaml:"url,required"`
 	Protocol          string             `yaml:"protocol" enum:"STREAMABLE_HTTP|SSE"`
-	Timeout           time.Duration      `yaml:"timeout"`
+	Timeout           time.Duration      `yaml:"timeout" restricts:""`
 	SSEReadTimeout    time.Duration      `yaml:"sseReadTimeout"`
 	TerminateOnClose  *bool              `yaml:"terminateOnClose"`
 	HeadersFrom       []header           `yaml:"headersFrom" max:"64"`
-	AllowedNamespaces *allowedNamespaces `yaml:"allowedNamespaces"`
-	TLS               *tlsConfig         `yaml:"tls"`
+	AllowedNamespaces *allowedNamespaces `yaml:"allowedNamespaces" restricts:""`
+	TLS               *tlsConfig         `yaml:"tls" restricts:""`
 }
 
 type mcpServer struct {
 	yamlfile.Value
 	TransportType  string        `yaml:"transportType" enum:"stdio|http"`
-	Timeout        time.Duration `yaml:"timeout"`
+	Timeout        time.Duration `yaml:"timeout" restricts:""`
 	StdioTransport unread        `yaml:"stdioTransport"`
 	HTTPTransport  unread        `yaml:"httpTransport"`
 	Deployment     struct {
@@ -153,25 +171,25 @@ type modelConfig struct {
 	yamlfile.Value
 	callerAuth
 	Model             string             `yaml:"model,required"`
-	Provider          string             `yaml:"provider" enum:"OpenAI|Anthropic|AzureOpenAI|Ollama|Gemini|GeminiVertexAI|AnthropicVertexAI|Bedrock|SAPAICore|Foundry|Mistral"`
+	Provider          string             `yaml:"provider" enum:"OpenAI|Anthropic|AzureOpenAI|Ollama|Gemini|GeminiVertexAI|AnthropicVertexAI|Bedrock|SAPAICore|Foundry|Mistral" restricts:""`
 	APIKeySecret      string             `yaml:"apiKeySecret"`
 	APIKeySecretKey   string             `yaml:"apiKeySecretKey"`
-	APIKeyPassthrough bool               `yaml:"apiKeyPassthrough"`
+	APIKeyPassthrough bool               `yaml:"apiKeyPassthrough" restricts:"passthrough"`
 	Stream            *bool              `yaml:"stream"`
 	DefaultHeaders    map[string]string  `yaml:"defaultHeaders"`
-	TLS               *tlsConfig         `yaml:"tls"`
-	AllowedNamespaces *allowedNamespaces `yaml:"allowedNamespaces"`
+	TLS               *tlsConfig         `yaml:"tls" restricts:""`
+	AllowedNamespaces *allowedNamespaces `yaml:"allowedNamespaces" restricts:""`
 
 	OpenAI *struct {
 		sampling
-		BaseURL             string   `yaml:"baseUrl"`
+		BaseURL             string   `yaml:"baseUrl" restricts:"url|base|endpoint|host"`
 		Organization        string   `yaml:"organization"`
 		FrequencyPenalty    *float64 `yaml:"frequencyPenalty"`
 		PresencePenalty     *float64 `yaml:"presencePenalty"`
-		MaxCompletionTokens int      `yaml:"maxCompletionTokens" min:"1"`
+		MaxCompletionTokens int      `yaml:"maxCompletionTokens" min:"1" restricts:""`
 		Seed                *int64   `yaml:"seed"`
 		N                   int      `yaml:"n"`
-		Timeout             int      `yaml:"timeout"`
+		Timeout             int      `yaml:"timeout" restricts:""`
 		ReasoningEffort     string   `yaml:"reasoningEffort" enum:"none|minimal|low|medium|high|xhigh"`
 		APIFormat           string   `yaml:"apiFormat" enum:"chatCompletions|responses"`
 		TokenExchange       *struct {
@@ -185,14 +203,14 @@ type modelConfig struct {
 	Anthropic *struct {
 		sampling
 		caching
-		BaseURL string `yaml:"baseUrl"`
+		BaseURL string `yaml:"baseUrl" restricts:"url|base|endpoint|host"`
 		TopK    *int   `yaml:"topK"`
-		Timeout int    `yaml:"timeout"`
+		Timeout int    `yaml:"timeout" restricts:""`
 	} `yaml:"anthropic"`
 	Mistral *struct {
 		sampling
-		BaseURL string `yaml:"baseUrl"`
-		Timeout int    `yaml:"timeout"`
+		BaseURL string `yaml:"baseUrl" restricts:"url|base|endpoint|host"`
+		Timeout int    `yaml:"timeout" restricts:""`
 	} `yaml:"mistral"`
 	AzureOpenAI *struct {
 		sampling
@@ -203,22 +221,22 @@ type modelConfig struct {
 		APIFormat  string `yaml:"apiFormat" enum:"chatCompletions|responses"`
 	} `yaml:"azureOpenAI"`
 	Ollama *struct {
-		Host    string            `yaml:"host"`
+		Host    string            `yaml:"host" restricts:"url|base|endpoint|host"`
 		Options map[string]string `yaml:"options"`
 	} `yaml:"ollama"`
 	Gemini *struct {
-		BaseURL         string `yaml:"baseUrl"`
-		MaxOutputTokens int    `yaml:"maxOutputTokens" min:"1"`
+		BaseURL         string `yaml:"baseUrl" restricts:"url|base|endpoint|host"`
+		MaxOutputTokens int    `yaml:"maxOutputTokens" min:"1" restricts:""`
 	} `yaml:"gemini"`
 	GeminiVertex *struct {
 		vertex
-		MaxOutputTokens  int    `yaml:"maxOutputTokens" min:"1"`
+		MaxOutputTokens  int    `yaml:"maxOutputTokens" min:"1" restricts:""`
 		CandidateCount   unread `yaml:"candidateCount"`
 		ResponseMimeType unread `yaml:"responseMimeType"`
 	} `yaml:"geminiVertexAI"`
 	AnthropicVertex *struct {
 		vertex
-		MaxTokens unread `yaml:"maxTokens"`
+		MaxTokens unread `yaml:"maxTokens" restricts:""`
 	} `yaml:"anthropicVertexAI"`
 	Bedrock *struct {
 		caching
@@ -230,7 +248,7 @@ type modelConfig struct {
 			Identifier string `yaml:"identifier,required"`
 			Version    string `yaml:"version,required"`
 			Trace      string `yaml:"trace"`
-		} `yaml:"guardrail"`
+		} `yaml:"guardrail" restricts:""`
 	} `yaml:"bedrock"`
 	Foundry *struct {
 		Endpoint     string  `yaml:"endpoint"`
@@ -240,7 +258,7 @@ type modelConfig struct {
 		APIFormat    string  `yaml:"apiFormat" enum:"OpenAI|Anthropic"`
 	} `yaml:"foundry"`
 	SAPAICore *struct {
-		BaseURL       string `yaml:"baseUrl,required"`
+		BaseURL       string `yaml:"baseUrl,required" restricts:"url|base|endpoint|host"`
 		ResourceGroup string `yaml:"resourceGroup"`
 		AuthURL       string `yaml:"authUrl"`
 	} `yaml:"sapAICore"`
@@ -249,7 +267,7 @@ type modelConfig struct {
 type sampling struct {
 	Temperature *float64 `yaml:"temperature"`
 	TopP        *float64 `yaml:"topP"`
-	MaxTokens   int      `yaml:"maxTokens" min:"1"`
+	MaxTokens   int      `yaml:"maxTokens" min:"1" restricts:""`
 }
 
 type caching struct {
@@ -275,8 +293,8 @@ type compaction struct {
 	EventRetentionSize int  `yaml:"eventRetentionSize" min:"0"`
 	Summarizer         struct {
 		yamlfile.Value
-		ModelConfig    string     `yaml:"modelConfig"`    // v1alpha2
-		ModelConfigRef *objectRef `yaml:"modelConfigRef"` // v1alpha3
+		ModelConfig    string     `yaml:"modelConfig" restricts:""`    // v1alpha2
+		ModelConfigRef *objectRef `yaml:"modelConfigRef" restricts:""` // v1alpha3
 		PromptTemplate string     `yaml:"promptTemplate"`
 	} `yaml:"summarizer"`
 }

@@ -14,16 +14,21 @@ const defaultModelConfig = "default-model-config"
 // agentV2 is an Agent or a SandboxAgent of kagent 0.x.
 type agentV2 struct {
 	yamlfile.Value
-	Type              string             `yaml:"type" enum:"Declarative|BYO"`
-	Declarative       *declarative       `yaml:"declarative"`
-	BYO               unread             `yaml:"byo"`
-	Description       string             `yaml:"description"`
-	IconURL           string             `yaml:"iconUrl"`
-	DocumentationURL  string             `yaml:"documentationUrl"`
-	Version           string             `yaml:"version"`
-	Skills            *skillRefs         `yaml:"skills"`
-	Sandbox           unread             `yaml:"sandbox"`
-	AllowedNamespaces *allowedNamespaces `yaml:"allowedNamespaces"`
+	Type             string       `yaml:"type" enum:"Declarative|BYO"`
+	Declarative      *declarative `yaml:"declarative"`
+	BYO              unread       `yaml:"byo"`
+	Description      string       `yaml:"description"`
+	IconURL          string       `yaml:"iconUrl"`
+	DocumentationURL string       `yaml:"documentationUrl"`
+	Version          string       `yaml:"version"`
+	Skills           *skillRefs   `yaml:"skills"`
+	Sandbox          struct {
+		Network struct {
+			yamlfile.Value
+			AllowedDomains []string `yaml:"allowedDomains" restricts:"allow|domain|host"`
+		} `yaml:"network" restricts:""`
+	} `yaml:"sandbox" restricts:""`
+	AllowedNamespaces *allowedNamespaces `yaml:"allowedNamespaces" restricts:""`
 	Provider          *struct {
 		Organization string `yaml:"organization,expected"`
 		URL          string `yaml:"url,expected"`
@@ -39,15 +44,15 @@ type declarative struct {
 	SystemMessage     string          `yaml:"systemMessage"`
 	SystemMessageFrom *valueSource    `yaml:"systemMessageFrom"`
 	PromptTemplate    *promptTemplate `yaml:"promptTemplate"`
-	ModelConfig       string          `yaml:"modelConfig"`
+	ModelConfig       string          `yaml:"modelConfig" restricts:""`
 	Stream            bool            `yaml:"stream"`
 	Tools             []toolV2        `yaml:"tools" max:"20"`
 	ShareTools        bool            `yaml:"shareTools"`
 	ExecuteCodeBlocks bool            `yaml:"executeCodeBlocks"`
 	Memory            *struct {
 		yamlfile.Value
-		ModelConfig string `yaml:"modelConfig,required"`
-		TTLDays     int    `yaml:"ttlDays" min:"1"`
+		ModelConfig string `yaml:"modelConfig,required" restricts:""`
+		TTLDays     int    `yaml:"ttlDays" min:"1" restricts:""`
 	} `yaml:"memory"`
 	Context struct {
 		Compaction *compaction `yaml:"compaction"`
@@ -79,13 +84,13 @@ type toolV2 struct {
 	yamlfile.Value
 	Type            string    `yaml:"type"`
 	Agent           *typedRef `yaml:"agent"`
-	IsolateSessions bool      `yaml:"isolateSessions"`
+	IsolateSessions bool      `yaml:"isolateSessions" restricts:""`
 	HeadersFrom     []header  `yaml:"headersFrom"`
 	MCPServer       *struct {
 		typedRef
-		ToolNames       []string `yaml:"toolNames" max:"50"`
-		RequireApproval []string `yaml:"requireApproval" max:"50"`
-		AllowedHeaders  []string `yaml:"allowedHeaders"`
+		ToolNames       []string `yaml:"toolNames" max:"50" restricts:"tool|allow|only|filter|include|exclude|deny"`
+		RequireApproval []string `yaml:"requireApproval" max:"50" restricts:"approv|confirm"`
+		AllowedHeaders  []string `yaml:"allowedHeaders" restricts:""`
 	} `yaml:"mcpServer"`
 }
 
@@ -167,7 +172,7 @@ func (c *compilation) agentV2(r *resource, spec *agentV2, callers []key) *revisi
 		agent.ContextConfig = c.compaction(r, d.Context.Compaction, 5, 2)
 	}
 	agent.Plugins = c.skillRefs(r, spec.Skills)
-	network := spec.Sandbox.Field("network")
+	network := spec.Sandbox.Network.Value
 	// Without skills too, since a host can give any agent the shell.
 	agent.BuiltinTools.DisableBash = len(network.Field("allowedDomains").Items()) > 0
 	switch {

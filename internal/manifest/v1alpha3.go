@@ -29,7 +29,7 @@ type harness struct {
 	Kagent struct {
 		Memory *struct {
 			ModelConfigRef *objectRef `yaml:"modelConfigRef,required"`
-			TTLDays        int        `yaml:"ttlDays" min:"1"`
+			TTLDays        int        `yaml:"ttlDays" min:"1" restricts:""`
 		} `yaml:"memory"`
 		Compaction *compaction `yaml:"compaction"`
 	} `yaml:"kagent"`
@@ -42,21 +42,21 @@ type harness struct {
 
 type agentTemplate struct {
 	yamlfile.Value
-	ModelConfig        *objectRef      `yaml:"modelConfig"`
+	ModelConfig        *objectRef      `yaml:"modelConfig" restricts:""`
 	Description        string          `yaml:"description"`
 	SystemPrompt       string          `yaml:"systemPrompt"`
 	SystemPromptFrom   *keyRef         `yaml:"systemPromptFrom"`
 	PromptTemplate     *promptTemplate `yaml:"promptTemplate"`
-	OutputSchema       json.RawMessage `yaml:"outputSchema"`
-	OutputSchemaFrom   *keyRef         `yaml:"outputSchemaFrom"`
+	OutputSchema       json.RawMessage `yaml:"outputSchema" restricts:""`
+	OutputSchemaFrom   *keyRef         `yaml:"outputSchemaFrom" restricts:""`
 	OutputSchemaStrict *bool           `yaml:"outputSchemaStrict"`
 	Tools              []struct {
 		yamlfile.Value
 		MCP *struct {
 			yamlfile.Value
 			Server          *typedRef `yaml:"server,required"`
-			Tools           []string  `yaml:"tools" max:"50"`
-			RequireApproval bool      `yaml:"requireApproval"`
+			Tools           []string  `yaml:"tools" max:"50" restricts:"tool|allow|only|filter|include|exclude|deny"`
+			RequireApproval bool      `yaml:"requireApproval" restricts:"approv|confirm"`
 		} `yaml:"mcp"`
 		SubAgent *subAgent `yaml:"subAgent"`
 		Agent    *subAgent `yaml:"agent"` // the first name of subAgent
@@ -76,7 +76,7 @@ type subAgent struct {
 	Description string   `yaml:"description,expected"`
 	TemplateRef *nameRef `yaml:"templateRef,required"`
 	Mode        string   `yaml:"mode"`
-	Isolation   string   `yaml:"isolation" enum:"Shared|Dedicated"`
+	Isolation   string   `yaml:"isolation" enum:"Shared|Dedicated" restricts:""`
 }
 
 func (a *agentV3) lint(l *linter) {

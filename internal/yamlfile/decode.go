@@ -29,18 +29,23 @@ const maxFindings = 100
 //	yaml:"key,expected"  a Warning if it is missing
 //	enum:"a|b"           an Error for any other text
 //	min:"1" max:"50"     Invalid for a number, or a list's length, outside these
+//	restricts:"a|b"      the field limits what happens, so dropping it is unsafe. An unknown field is an Error if it
+//	                     resembles this one, anywhere in target, or stands beside it and has a or b in its name
 //
 // Besides strings, bools, numbers, structs, pointers, slices and maps, a field may be a time.Duration,
-// a json.RawMessage or a Value. A struct that embeds Value gets its own value there, for positions.
+// a json.RawMessage, a Value, or an interface that holds a pointer to any of these.
+// A struct that embeds Value gets its own value there, for positions.
 func (v Value) Decode(name string, target any) Findings {
-	var d decoder
-	d.decode(v, name, reflect.ValueOf(target).Elem())
+	d := decoder{root: reflect.ValueOf(target).Elem()}
+	d.decode(v, name, d.root)
 	return d.findings
 }
 
 type decoder struct {
-	findings Findings
-	worst    Severity
+	root        reflect.Value
+	restricting []string // the root's restrictions, once a field is unknown
+	findings    Findings
+	worst       Severity
 }
 
 func (d *decoder) report(at Value, severity Severity, path, format string, args ...any) {
@@ -63,6 +68,8 @@ func (d *decoder) decode(v Value, path string, target reflect.Value) {
 		return
 	}
 	switch kind := target.Kind(); {
+	case kind == reflect.Interface:
+		d.decode(v, path, target.Elem().Elem())
 	case kind == reflect.Struct:
 		d.decodeStruct(v, path, target)
 	case !v.Exists():
@@ -150,8 +157,8 @@ func (d *decoder) decodeStruct(v Value, path string, target reflect.Value) {
 			field := target.FieldByIndex(shape.fields[i].Index)
 			d.decode(value, join(path, key), field)
 			d.checkRules(value, join(path, key), shape.fields[i].Tag, reflect.Indirect(field))
-		} else if len(d.findings) < maxFindings {
-			d.report(value, Warning, path, "has an unknown field %.64q%s", key, shape.hint(key))
+		} else if len(d.findings) < maxFindings || d.worst < Error {
+			d.reportUnknown(shape, path, key, value)
 		}
 	}
 	for i, field := range shape.fields {
@@ -213,18 +220,4 @@ func shapeOf(t reflect.Type) *shape {
 	}
 	shapes.Store(t, s)
 	return s
-}
-
-// hint names the field that key was meant to be: the same key one level down, or else a similar one here.
-func (s *shape) hint(key string) string {
-	for i, field := range s.fields {
-		t := field.Type
-		if t.Kind() == reflect.Pointer {
-			t = t.Elem()
-		}
-		if t.Kind() == reflect.Struct && slices.Contains(shapeOf(t).keys, key) {
-			return fmt.Sprintf(" (did you mean %q?)", s.keys[i]+"."+key)
-		}
-	}
-	return nearest.Hint(key, s.keys)
 }

@@ -52,6 +52,8 @@ type parser struct {
 	options           jsonv2.Options
 	base              jsontext.Pointer // of the value being read, when that is read apart from the document
 	unknown, warnings []string
+	// nearMisses is the unknown keys that resemble one that restricts.
+	nearMisses []error
 }
 
 func parseConfig(data []byte, loaded *Loaded) (*Agent, error) {
@@ -73,7 +75,7 @@ func parseConfig(data []byte, loaded *Loaded) (*Agent, error) {
 		object(p, p.readSandbox), object[MCPServer](p, nil), object[MCPParams](p, nil), object[StdioServer](p, nil),
 		object[RemoteAgent](p, nil), object[Plugins](p, nil), object[Source](p, nil), object[Memory](p, nil),
 		object[ContextConfig](p, nil), object[Compaction](p, nil), object[Output](p, nil),
-		object[TokenPropagation](p, nil), object[BuiltinTools](p, nil),
+		object[TokenPropagation](p, nil), object[BuiltinTools](p, nil), object[network](p, nil),
 	))
 	var top members
 	if err := jsonv2.Unmarshal(data, &top); err != nil {
@@ -89,7 +91,7 @@ func parseConfig(data []byte, loaded *Loaded) (*Agent, error) {
 		p.review(top, "")
 	}
 	loaded.Unknown, loaded.Warnings = p.unknown, p.warnings
-	return agent, explain(err)
+	return agent, cmp.Or(explain(err), errors.Join(p.nearMisses...))
 }
 
 // object reads a T, lets adapt take other spellings from the remaining keys, and reviews those left after that.
@@ -127,18 +129,25 @@ func (p *parser) take(rest members, at jsontext.Pointer, key string, target any)
 
 func (p *parser) review(rest members, at jsontext.Pointer) {
 	for _, key := range slices.Sorted(maps.Keys(rest)) {
-		if !slices.Contains([]string{"null", "false", "0", `""`, "[]", "{}"}, string(rest[key])) {
-			p.unknown = append(p.unknown, keyPath(at.AppendToken(key)))
+		value, path := string(rest[key]), keyPath(at.AppendToken(key))
+		switch meant := meantRestriction(key); {
+		case slices.Contains([]string{"null", "false", "0", `""`}, value):
+		case meant != "" && len(p.nearMisses) < 10:
+			p.nearMisses = append(p.nearMisses, fmt.Errorf("%.200s is not a key that Bridle knows there, and would restrict nothing; spell and place it as %s, or remove it", path, meant))
+		case value != "[]" && value != "{}":
+			p.unknown = append(p.unknown, path)
 		}
 	}
+}
+
+type network struct {
+	AllowedDomains []string `json:"allowed_domains"`
 }
 
 // readSandbox takes the keys of a sandbox that neither Bridle nor kagent's Go runtime has.
 func (p *parser) readSandbox(a *Agent, rest members, at jsontext.Pointer) error {
 	var executeCode bool
-	var network *struct {
-		AllowedDomains []string `json:"allowed_domains"`
-	}
+	var network *network
 	if err := cmp.Or(p.take(rest, at, "execute_code", &executeCode), p.take(rest, at, "network", &network)); err != nil {
 		return err
 	}

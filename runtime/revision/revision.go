@@ -70,12 +70,16 @@ func New(namespace, name string, config *Agent, card json.RawMessage) (*Revision
 	if r.config, err = encodeConfig(config); err != nil {
 		return nil, fmt.Errorf("config: %w", err)
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, `{"card":%s,"config":%s}`, r.Card, r.config))
-	r.Digest = hex.EncodeToString(sum[:])
+	r.Digest = digest(r.config, r.Card)
 	if _, err := CompactJSON(r.Encode()); err != nil { // Decode would refuse it
 		return nil, fmt.Errorf("revision: %w", err)
 	}
 	return r, nil
+}
+
+func digest(config, card []byte) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, `{"card":%s,"config":%s}`, card, config))
+	return hex.EncodeToString(sum[:])
 }
 
 // Encode returns {"digest", "config", "card"}, which Decode reads.
@@ -101,6 +105,11 @@ func Decode(data []byte) (*Revision, error) {
 	if file.Config == nil {
 		return nil, errors.New(`revision: no "config" key; expected the output of "bridle compile"`)
 	}
+	config, configErr := canonical(file.Config)
+	card, cardErr := canonical(file.Card)
+	if configErr == nil && cardErr == nil && digest(config, card) == file.Digest {
+		return restore(file.Digest, config, card)
+	}
 	loaded, err := Parse(file.Config, file.Card, nil)
 	if err != nil {
 		return nil, err
@@ -109,6 +118,23 @@ func Decode(data []byte) (*Revision, error) {
 		return nil, fmt.Errorf(`revision: the content has digest %s, not %.64q; if it was edited on purpose, remove the "digest" key`, got, file.Digest)
 	}
 	return loaded.Revision, nil
+}
+
+// restore takes a revision as it was written. Making it anew could give another digest, since a later release may
+// encode a config otherwise, or take more of it for a credential.
+func restore(digest string, config, card []byte) (*Revision, error) {
+	var loaded Loaded
+	agent, err := parseConfig(config, &loaded)
+	if err != nil {
+		return nil, fmt.Errorf("config: %w", err)
+	}
+	if len(loaded.Unknown) > 0 {
+		return nil, fmt.Errorf("revision: it has %.200s, which this release of Bridle does not know; upgrade Bridle", loaded.Unknown[0])
+	}
+	if err := validate(agent, "", 0); err != nil {
+		return nil, err
+	}
+	return &Revision{Digest: digest, Config: agent, Card: card, Namespace: DefaultNamespace, Name: nameOnCard(card), config: config}, nil
 }
 
 func encodeConfig(config *Agent) ([]byte, error) {

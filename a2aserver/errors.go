@@ -85,9 +85,9 @@ func rpcErrors(w http.ResponseWriter, r *http.Request, request []byte, legacy bo
 		case mediaType != "" && mediaType != curlsDefaultType && !strings.HasSuffix(mediaType, "json"):
 			response = recode(response, codeContentType, a2a.ErrUnsupportedContentType, fmt.Sprintf("the request is %.100s, and must be JSON", mediaType))
 		}
-		if details := gjson.GetBytes(response, "error.data").Array(); legacy && len(details) > 0 {
-			// Clients of 0.3 decode an object here. The last of 1.0's details is the ErrorInfo.
-			response, _ = sjson.SetRawBytes(response, "error.data", []byte(details[len(details)-1].Raw))
+		if legacy {
+			// a2a-go 0.3 decodes only an object here, and kagent 0.10's controller only an array. Both take none.
+			response, _ = sjson.DeleteBytes(response, "error.data")
 		}
 		return response
 	}}

@@ -46,12 +46,12 @@ func TestErrorsHaveTheirCodeAndCause(t *testing.T) {
 		status, code       int
 		says               string
 	}{
-		{"POST", "/", rpc("tasks/get", `{"id":"none"}`), 200, -32001, `"data":{`},
+		{"POST", "/", rpc("tasks/get", `{"id":"none"}`), 200, -32001, `not found"}}`},
 		{"POST", "/", rpc("GetTask", `{"id":"none"}`), 200, -32001, `"data":[`},
 		{"POST", "/", legacySend(`{"kind":"hologram"}`), 200, -32602, "hologram"},
 		{"POST", "/", rpc("SendMessage", `{"message":{"parts":[{"hologram":1}]}}`), 200, -32602, `"INVALID_PARAMS"`},
 		{"POST", "/", rpc("SendStreamingMessage", `{"message":{"parts":[{"raw":"?"}]}}`), 200, -32602, "base64"},
-		{"POST", "/", `{"jsonrpc":"2.0","params":[],"id":1,"method":"tasks/get"}`, 200, -32602, `"data":{`},
+		{"POST", "/", `{"jsonrpc":"2.0","params":[],"id":1,"method":"tasks/get"}`, 200, -32602, `"}}`},
 		{"POST", "/", `[]`, 200, -32600, "invalid request"},
 		{"POST", "/", `{"jsonrpc":"2.0","id":1,"method":7}`, 200, -32600, "invalid request"},
 		{"POST", "/", `{"jsonrpc":"2.0","id":1,"method":"GetTask"}`, 200, -32602, "invalid params"},

@@ -70,7 +70,11 @@ func (r *Runtime) Revision(ctx context.Context, digest string) (*revision.Revisi
 	if err != nil {
 		return nil, fmt.Errorf("reading the session's revision: %w", err)
 	}
-	return revision.Decode(data)
+	rev, err := revision.Decode(data)
+	if err == nil && rev.Digest != digest {
+		return nil, fmt.Errorf("the stored revision %s is damaged: its content has the digest %s", digest, rev.Digest)
+	}
+	return rev, err
 }
 
 // Offer returns the tools that a reply's model was offered, by transcript.Reply.Offer.

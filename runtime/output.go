@@ -8,31 +8,25 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/bridle/bridle/internal/schemacheck"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
 // An outputSchema is what the root agent's answer must match.
 type outputSchema struct {
-	text     transcript.JSON
-	sha256   string
-	resolved *jsonschema.Resolved
+	text   transcript.JSON
+	sha256 string
+	schema *schemacheck.Schema
 }
 
 func newOutputSchema(output *revision.Output) (*outputSchema, error) {
-	var schema jsonschema.Schema
-	if err := json.Unmarshal(output.JSONSchema, &schema); err != nil {
-		return nil, fmt.Errorf("the output schema: %w", err)
-	}
-	// The keywords that kagent allows mean the same in every draft, and the validator knows only some drafts.
-	schema.Schema = ""
-	resolved, err := schema.Resolve(nil)
+	schema, err := schemacheck.Parse(output.JSONSchema)
 	if err != nil {
 		return nil, fmt.Errorf("the output schema: %w", err)
 	}
-	return &outputSchema{output.JSONSchema, cmp.Or(output.SHA256, hashHex([]byte(output.JSONSchema))), resolved}, nil
+	return &outputSchema{output.JSONSchema, cmp.Or(output.SHA256, hashHex([]byte(output.JSONSchema))), schema}, nil
 }
 
 // check turns what came of the root agent into its validated answer. No error quotes the answer.
@@ -52,7 +46,11 @@ func (o *outputSchema) check(reply *transcript.Reply, err error) (transcript.JSO
 	if !answer.IsValid() || answer.Compact() != nil || json.Unmarshal(answer, &value) != nil {
 		return nil, invalid("the answer is not valid JSON")
 	}
-	if err := o.resolved.Validate(value); err != nil {
+	err = o.schema.Validate(value)
+	if errors.Is(err, schemacheck.ErrTooCostly) {
+		return nil, invalid("the answer was refused: " + err.Error())
+	}
+	if err != nil {
 		return nil, invalid("the answer does not match the output schema" + failedAt(err))
 	}
 	return transcript.JSON(answer), nil

@@ -56,7 +56,7 @@ func (b *Bridge) servers(list *Servers, stem string) []*server {
 	for _, entry := range list.Stdio {
 		add(&server{
 			allowed: entry.Tools, approval: entry.Approval, policy: &identity.Policy{Secrets: slices.Collect(maps.Values(entry.Env))},
-			config: mcpclient.Server{Command: entry.Command, Args: entry.Args, Env: b.environment(entry.Env), Dir: entry.Dir},
+			config: mcpclient.Server{Command: entry.Command, Args: entry.Args, Env: b.environment(entry.Env), Dir: entry.Dir, Timeout: seconds(entry.Timeout)},
 		}, entry.Name, filepath.Base(entry.Command))
 	}
 	return all

@@ -31,6 +31,10 @@ func runChild(mode string) {
 	_ = testmcp.New(nil,
 		testmcp.Echo("echo"), testmcp.Fixed("pid", strconv.Itoa(os.Getpid())), testmcp.Fixed("huge", strings.Repeat("a", 200_000)),
 		testmcp.Fixed("env", strings.Join(os.Environ(), "\n")),
+		testmcp.Tool{Name: "hang", Run: func(ctx context.Context, _ json.RawMessage) (string, error) {
+			<-ctx.Done()
+			return "", ctx.Err()
+		}},
 		testmcp.Tool{Name: "crash", Run: func(context.Context, json.RawMessage) (string, error) {
 			os.Exit(4)
 			return "", nil
@@ -74,6 +78,12 @@ func TestStdioServerIsRestarted(t *testing.T) {
 	if f.want("echo", "{}", ok, "{}"); pid() == first {
 		t.Error("the child was not replaced")
 	}
+}
+
+func TestStdioServerTimesOut(t *testing.T) {
+	agent := child("plain")
+	agent.StdioTools[0].Timeout = 1
+	setUp(t, toolbridge.Options{}, agent).want("hang", "{}", interrupted, "no answer in time (1s)")
 }
 
 func TestStdioServerThatCannotStart(t *testing.T) {

@@ -35,6 +35,8 @@ type host struct {
 	bridge    *toolbridge.Bridge
 	skills    *skills.Library
 	process   *kagent.Process
+	// defaultFallback is the provider of a fallback model that has neither an address nor a key of its own.
+	defaultFallback revision.Provider
 }
 
 // hostOptions is what differs between commands. The zero value suits one that a person watches.
@@ -86,6 +88,9 @@ func (s *settings) newHost(opts hostOptions) (_ *host, err error) {
 	if options.Fallback, err = s.fallbackModel(); err != nil {
 		return nil, err
 	}
+	if s.fallback != nil && s.fallbackURL+s.fallbackKey == "" && s.fallback.Type != revision.Ollama {
+		h.defaultFallback = s.fallback.Type
+	}
 	h.wireTools(s, options)
 	if opts.adjust != nil {
 		opts.adjust(options)
@@ -103,10 +108,9 @@ func (s *settings) fallbackModel() (model.Model, error) {
 	}
 	config := *s.fallback
 	config.APIKey = s.fallbackKey
+	config.SetAddress(s.fallbackURL)
 	if config.Type == revision.AzureOpenAI || config.Type == revision.Foundry {
-		config.Endpoint, config.Deployment = s.fallbackURL, config.Model
-	} else {
-		config.BaseURL = s.fallbackURL
+		config.Deployment = config.Model
 	}
 	config.FillFromEnv(os.LookupEnv)
 	fallback, err := providers.New(&config, &s.models)
@@ -114,6 +118,16 @@ func (s *settings) fallbackModel() (model.Model, error) {
 		return nil, fmt.Errorf("BRIDLE_FALLBACK_MODEL: %w", err)
 	}
 	return fallback, nil
+}
+
+// checkFallback keeps the provider's usual variable, when it is an agent's key for a gateway, from the provider's own host.
+func (h *host) checkFallback(rev *revision.Revision) error {
+	for agent := range rev.Config.All() {
+		if m := agent.Model; m.Type == h.defaultFallback && m.BaseURL != "" && !m.IgnoreEnv && !m.APIKeyPassthrough {
+			return fmt.Errorf("BRIDLE_FALLBACK_MODEL would bypass the gateway of %s with that gateway's key; set BRIDLE_FALLBACK_URL, or BRIDLE_FALLBACK_API_KEY for the provider's own host", rev.ID())
+		}
+	}
+	return nil
 }
 
 func (h *host) wireTools(s *settings, options *runtime.Options) {
@@ -144,6 +158,9 @@ func (h *host) wireTools(s *settings, options *runtime.Options) {
 
 // prepare reports whether a revision can run here, and fetches its skills. It contacts no model or MCP server.
 func (h *host) prepare(ctx context.Context, rev *revision.Revision) error {
+	if err := h.checkFallback(rev); err != nil {
+		return err
+	}
 	if err := h.Prepare(ctx, rev); err != nil {
 		return err
 	}

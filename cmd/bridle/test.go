@@ -30,6 +30,7 @@ type tester struct {
 
 	paths, models               []string
 	judge                       *revision.Model
+	judgeURL                    string
 	only                        *regexp.Regexp
 	replay, record, recordModel bool
 	watch, asJSON, verbose      bool
@@ -82,6 +83,7 @@ The exit code is 1 if a test fails.`,
 	flags.Func("parallel", "`N` runs at once; by default 4, or 1 with --record", into(&t.options.Parallel, count))
 	flags.Func("timeout", "the `time` that one run may take, by default 5m", into(&t.options.Timeout, duration))
 	flags.Func("judge", "the `PROVIDER/MODEL` that grades rubrics; by default the agent's, or the first --model", into(&t.judge, revision.ParseModel))
+	flags.StringVar(&t.judgeURL, "judge-url", "", "the judge's `URL`; by default that of the agent's model, if it has the same provider")
 	flags.BoolVarP(&t.watch, "watch", "w", false, "run again whenever a manifest or a test is saved")
 	flags.StringVar(&t.junit, "junit", "", "also write the results to this `file`, as JUnit XML")
 	flags.BoolVarP(&t.verbose, "verbose", "v", false, "show the path and the answer of passed tests too")
@@ -125,6 +127,8 @@ func (t *tester) checkFlags() error {
 		return usagef("give only one of --replay, --record and --record-model")
 	case t.replay && (len(t.models) > 0 || t.judge != nil):
 		return usagef("--replay asks no model, so --model and --judge have no effect")
+	case t.judgeURL != "" && t.judge == nil:
+		return usagef("--judge-url needs --judge")
 	case !t.replay && t.options.AllowStale:
 		return usagef("--allow-stale needs --replay")
 	case records && (len(t.models) > 1 || t.options.Repeat > 1 || t.watch):
@@ -147,11 +151,9 @@ func (t *tester) main(ctx context.Context, paths []string) (err error) {
 	o := &t.options
 	o.Env, o.Limits, o.Subagents = os.LookupEnv, t.settings.limits, t.settings.subagents
 	o.Models = func(config *revision.Model) (model.Model, error) { return providers.New(config, &t.settings.models) }
-	if t.judge != nil {
-		t.judge.FillFromEnv(os.LookupEnv)
-		if o.Judge, err = o.Models(t.judge); err != nil {
-			return fmt.Errorf("--judge: %w", err)
-		}
+	o.Judge = t.judge
+	if t.judgeURL != "" {
+		o.Judge.SetAddress(t.judgeURL)
 	}
 	switch {
 	case t.replay:

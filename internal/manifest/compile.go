@@ -72,6 +72,7 @@ func (s *Set) Analyze(agent Agent) *Result {
 	if !c.sound() {
 		return &c.Result
 	}
+	c.followGateway(config)
 	card := revision.NewCard(r.name, config)
 	if spec, ok := r.spec.(*agentV2); ok {
 		spec.completeCard(card)

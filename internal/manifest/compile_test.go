@@ -86,7 +86,7 @@ func TestServers(t *testing.T) {
 	foreign := ollama + agent("a", uses("RemoteMCPServer", "s, namespace: other"))
 	selector := server("other/s", url+", allowedNamespaces: {from: Selector, selector: {matchLabels: {team: x}, matchExpressions: [{key: tier, operator: NotIn, values: [dev]}]}}")
 	command := ollama + agent("a", "tools: [{mcpServer: {name: s, toolNames: [t], requireApproval: [t]}}]") + secret("env", "TOKEN: hidden") +
-		doc("kagent.dev/v1alpha1", "MCPServer", "s", "spec: {transportType: stdio, deployment: {cmd: npx, args: [x], port: 9, env: {A: b}, secretRefs: [{name: env}]}}")
+		doc("kagent.dev/v1alpha1", "MCPServer", "s", "spec: {transportType: stdio, timeout: 2s, deployment: {cmd: npx, args: [x], port: 9, env: {A: b}, secretRefs: [{name: env}]}}")
 	fromSecret := func(name string) string {
 		return "headersFrom: [{name: K, valueFrom: {type: Secret, name: " + name + ", key: k}}]"
 	}
@@ -122,7 +122,7 @@ func TestServers(t *testing.T) {
 		"unknown namespace":    {manifests: foreign + selector, error: "labels of Namespace kagent"},
 
 		"command not started": {manifests: command, warning: "--start-servers", config: names{"stdio_tools": "", "http_tools.0.params.url": "http://s.kagent:9/mcp"}},
-		"command started":     {manifests: command, options: options{StartServers: true}, config: names{"stdio_tools.0": `{"name":"s","command":"npx","args":["x"],"env":{"A":"b","TOKEN":"hidden"},"tools":["t"],"require_approval":["t"]}`}},
+		"command started":     {manifests: command, options: options{StartServers: true}, config: names{"stdio_tools.0": `{"name":"s","command":"npx","args":["x"],"env":{"A":"b","TOKEN":"hidden"},"tools":["t"],"require_approval":["t"],"timeout":2}`}},
 		"Service": {
 			manifests: ollama + agent("a", uses("Service", "s")) + doc("v1", "Service", "s, annotations: {kagent.dev/mcp-service-path: /x, kagent.dev/mcp-service-protocol: SSE}", "spec: {ports: [{port: 1}, {port: 2, appProtocol: mcp}]}"),
 			warning:   "inside a cluster", config: names{"sse_tools.0.params.url": "http://s.kagent:2/x"},
@@ -211,9 +211,10 @@ func TestV1alpha3Agents(t *testing.T) {
 		"endless recursion":                  {manifests: prompt(`{{define "x"}}{{template "x"}}{{end}}{{template "x"}}`), error: "passes the limit"},
 		"doubling string":                    {manifests: prompt(`{{$x := "x"}}{{range 60}}{{$x = print $x $x}}{{end}}`), error: "passes the limit"},
 
-		"schema":           {manifests: ollama + configMap("c", `s: '{"type": "object"}'`) + inline("outputSchemaFrom: {name: c, key: s}"), config: names{"output.json_schema": `{"type":"object"}`, "card.defaultOutputModes.0": "application/json"}},
-		"schema of a list": {manifests: ollama + inline("outputSchema: {type: array}"), error: "its root must have"},
-		"schema too large": {manifests: ollama + inline("outputSchema: {type: object, title: "+strings.Repeat("x", 64<<10)+"}"), error: "64 KiB"},
+		"schema":             {manifests: ollama + configMap("c", `s: '{"type": "object"}'`) + inline("outputSchemaFrom: {name: c, key: s}"), config: names{"output.json_schema": `{"type":"object"}`, "card.defaultOutputModes.0": "application/json"}},
+		"schema of a list":   {manifests: ollama + inline("outputSchema: {type: array}"), error: "its root must have"},
+		"schema too large":   {manifests: ollama + inline("outputSchema: {type: object, title: "+strings.Repeat("x", 64<<10)+"}"), error: "64 KiB"},
+		"schema in a circle": {manifests: ollama + inline(`outputSchema: {type: object, anyOf: [{$ref: "#"}]}`), error: "cannot be used…in a circle"},
 		"schema beyond kagent": {
 			manifests: ollama + inline(`outputSchema: {type: object, properties: {pattern: {minimum: 1}}, $defs: {n: {properties: {next: {$ref: "#/$defs/n"}}}}}`),
 			warning:   "#/properties/pattern/minimum is not a supported keyword…recursive",

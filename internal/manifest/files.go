@@ -73,6 +73,9 @@ func listFiles(paths []string) (files []file, err error) {
 func (s *Set) readFiles() {
 	patches := s.kustomizePatches()
 	for _, f := range s.files {
+		if s.tooLarge != nil {
+			return
+		}
 		if patches[f.path] && !f.named {
 			s.findings = append(s.findings, yamlfile.Position{File: f.path}.Finding(yamlfile.Warning,
 				"skipped this kustomize patch; to apply it, use: kustomize build DIR | bridle COMMAND -f -"))

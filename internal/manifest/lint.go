@@ -17,25 +17,52 @@ import (
 type linter struct {
 	v3       bool // the resource is one of kagent 1.x
 	findings yamlfile.Findings
+	worst    yamlfile.Severity
 	// alpha is what the alphas of kagent 1.0 took and its release refuses. It runs, so only checks report it.
 	alpha yamlfile.Findings
+	// secrets is the keys of Secrets that the resource names, without their namespace. An empty field means all.
+	secrets []secretKey
+}
+
+func (l *linter) needs(secret string, fields ...string) {
+	for _, field := range fields {
+		if secret != "" {
+			l.secrets = append(l.secrets, secretKey{name: secret, field: field})
+		}
+	}
+}
+
+func (l *linter) source(from *valueSource) {
+	if from != nil && from.Type == kindSecret {
+		l.needs(from.Name, from.Key)
+	}
+}
+
+// maxFindings bounds each list of a linter. Past it, only a finding worse than all before is kept.
+const maxFindings = 100
+
+func (l *linter) report(at yamlfile.Value, severity yamlfile.Severity, format string, args ...any) {
+	if len(l.findings) < maxFindings || severity > l.worst {
+		l.findings = append(l.findings, at.Finding(severity, format, args...))
+		l.worst = max(l.worst, severity)
+	}
 }
 
 func (l *linter) warn(at yamlfile.Value, format string, args ...any) {
-	l.findings = append(l.findings, at.Finding(yamlfile.Warning, format, args...))
+	l.report(at, yamlfile.Warning, format, args...)
 }
 
 func (l *linter) invalid(at yamlfile.Value, format string, args ...any) {
-	l.findings = append(l.findings, at.Finding(yamlfile.Invalid, format, args...))
+	l.report(at, yamlfile.Invalid, format, args...)
 }
 
 func (l *linter) fail(at yamlfile.Value, format string, args ...any) {
-	l.findings = append(l.findings, at.Finding(yamlfile.Error, format, args...))
+	l.report(at, yamlfile.Error, format, args...)
 }
 
 // refused notes a spelling of the alphas, and what to write instead.
 func (l *linter) refused(at yamlfile.Value, what, advice string) {
-	if l.v3 {
+	if l.v3 && len(l.alpha) < maxFindings {
 		l.alpha = append(l.alpha, at.Finding(yamlfile.Warning, "kagent 1.0 refuses %s; %s", what, advice))
 	}
 }
@@ -90,6 +117,7 @@ func (l *linter) header(name string, value yamlfile.Value) {
 func (l *linter) headers(headers []header) {
 	for _, h := range headers {
 		l.exactlyOne(h.Value, "value", "valueFrom")
+		l.source(h.From)
 		if h.Name != "" {
 			l.header(h.Name, h.Field("value"))
 		}
@@ -109,6 +137,7 @@ func (l *linter) tls(tls *tlsConfig) {
 	for _, field := range []string{"caCertSecretRef", "caCertSecretKey", "disableSystemCAs"} {
 		l.outdated(tls.Value, field, "remove it: tls has only disableVerify")
 	}
+	l.needs(tls.CACertSecretRef, tls.CACertSecretKey)
 	if (tls.CACertSecretRef == "") != (tls.CACertSecretKey == "") {
 		l.fail(tls.Value, "caCertSecretRef and caCertSecretKey go together")
 	}
@@ -139,6 +168,9 @@ func (s *mcpServer) lint(l *linter) {
 	l.noToolRules(s.Value)
 	for name, value := range s.Field("deployment").Field("env").Fields() {
 		l.plainText(value, name)
+	}
+	for _, secret := range s.Deployment.SecretRefs {
+		l.needs(secret.Name, "")
 	}
 	previous := ""
 	for _, argument := range s.Field("deployment").Field("args").Items() {

@@ -61,18 +61,24 @@ type Set struct {
 	resources map[key]*resource
 	names     map[string][]key // by kind, in order
 	findings  yamlfile.Findings
+	claims    map[string][]secretKey // by variable, from indexVariables
+	// values counts the YAML values of the resources. Past their limit, tooLarge is set.
+	values   int
+	tooLarge error
 	// hidesAgent is set if an unreadable document is an Agent, which may be the one that the user has in mind.
 	hidesAgent bool
 	// hidesHarness is set if one may be a Harness, which an agent must then not go without.
 	hidesHarness bool
 	// strays holds the files with a document that is no resource, as when a save was cut short.
 	strays map[string]bool
+	// misspelledURL is set for a --url that nearly names a resource, whose own address would get what was meant for it.
+	misspelledURL error
 	// hints counts the searches for a similar name, each of which reads all names.
 	hints atomic.Int32
 }
 
 // Load reads files, folders and "-". A resource in a later path replaces one of the same kind and name in an
-// earlier path. Load fails only for a bad option or path: what is wrong inside the files is in [Set.Findings],
+// earlier path. Load fails only for a bad option or path, or too many resources: what is wrong inside the files is in [Set.Findings],
 // and in the result of compiling an agent that it affects.
 func Load(paths []string, options *Options) (*Set, error) {
 	s := &Set{options: *cmp.Or(options, &Options{}), paths: paths, streams: map[string][]yamlfile.Document{}}
@@ -96,7 +102,13 @@ func Load(paths []string, options *Options) (*Set, error) {
 			return nil, err
 		}
 	}
-	return s.Reload()
+	if s, err = s.Reload(); err != nil {
+		return nil, err
+	}
+	if s.misspelledURL != nil {
+		return nil, s.misspelledURL
+	}
+	return s, nil
 }
 
 // Reload reads the same paths again, into a new Set. What came from standard input or a pipe is kept.
@@ -107,6 +119,10 @@ func (s *Set) Reload() (*Set, error) {
 		return nil, err
 	}
 	fresh.readFiles()
+	if fresh.tooLarge != nil {
+		return nil, fresh.tooLarge
+	}
+	fresh.claims = fresh.indexVariables()
 	for _, k := range slices.SortedFunc(maps.Keys(fresh.resources), func(a, b key) int { return strings.Compare(a.id(), b.id()) }) {
 		fresh.names[k.kind] = append(fresh.names[k.kind], k)
 	}
@@ -165,7 +181,12 @@ func (s *Set) reportUnusedFlags() {
 			}
 			names = append(names, r.name)
 		}
-		s.findings = append(s.findings, yamlfile.Position{}.Finding(yamlfile.Warning, "%s %s matches nothing in the manifests%s", flag, given, nearest.Hint(given, names)))
+		hint := nearest.Hint(given[strings.LastIndex(given, "/")+1:], names)
+		finding := yamlfile.Position{}.Finding(yamlfile.Warning, "%s %s matches nothing in the manifests%s", flag, given, hint)
+		s.findings = append(s.findings, finding)
+		if flag == "--url" && hint != "" {
+			s.misspelledURL = errors.New(finding.Message)
+		}
 	}
 	for _, given := range slices.Sorted(maps.Keys(s.options.URLs)) {
 		name := given[strings.LastIndex(given, "/")+1:]

@@ -58,9 +58,9 @@ func TestFolderAsPeopleHaveIt(t *testing.T) {
 		".git/model.yaml":         model("model: other"),
 		"notes.txt":               "[",
 	})
-	set := load(t, options{URLs: names{"default-model-confg": "http://127.0.0.1:1"}, Skills: names{"s": "."}}, dir)
+	set := load(t, options{URLs: names{"elsewhere": "http://127.0.0.1:1"}, Skills: names{"s": "."}}, dir)
 	wantConfig(t, compile(t, set, "a"), nil, names{"model.model": "m"})
-	wantText(t, set.Findings(), "agents.YML:4: invalid YAML", `did you mean "Agent"`, "helm template", "model.yaml: skipped this kustomize patch", `--url default-model-confg matches nothing`, "--skill s matches nothing")
+	wantText(t, set.Findings(), "agents.YML:4: invalid YAML", `did you mean "Agent"`, "helm template", "model.yaml: skipped this kustomize patch", `--url elsewhere matches nothing`, "--skill s matches nothing")
 	if len(set.Findings()) != 6 {
 		t.Errorf("findings: %v", set.Findings())
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/internal/yamlfile"
@@ -75,6 +76,14 @@ func (m *modelConfig) lint(l *linter) {
 
 func (m *modelConfig) lintSignIn(l *linter, provider revision.Provider) {
 	google := strings.HasPrefix(string(provider), "gemini")
+	switch provider {
+	case revision.Bedrock:
+		l.needs(m.APIKeySecret, provider.KeyVariable(), "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+	case revision.SAPAICore:
+		l.needs(m.APIKeySecret, "client_id", "client_secret")
+	default:
+		l.needs(m.APIKeySecret, m.APIKeySecretKey)
+	}
 	m.lintAuth(l, m.Value, "apiKeySecret")
 	l.outdated(m.Value, "apiKeyPassthrough", "write tokenPassthrough: true, or remove it if it is false")
 	l.outdated(m.Field("openAI"), "tokenExchange", "sign in with apiKeySecret, tokenPassthrough or actorJwt")
@@ -124,36 +133,52 @@ func (c *compilation) model(from *resource, ref *objectRef) (m *revision.Model, 
 		c.missing(from, at, k, "--model PROVIDER/MODEL")
 		return nil, false
 	}
-	*addressOf(m) = given
+	m.SetAddress(given)
 	c.requireUsualKey(at, k, m)
 	return m, stream
 }
 
-func addressOf(m *revision.Model) *string {
-	if m.Type == revision.AzureOpenAI || m.Type == revision.Foundry {
-		return &m.Endpoint
+// followGateway sends a model of --model that has no address to the --url of another one. The provider's usual
+// variable then holds the gateway's key, and the provider's own host is not what the user chose.
+func (c *compilation) followGateway(config *revision.Agent) {
+	if c.Set.model == nil {
+		return
 	}
-	return &m.BaseURL
+	var gateway string
+	var unplaced []*revision.Model
+	for agent := range config.All() {
+		for _, m := range agent.Models() {
+			variable, _ := revision.Referent(m.APIKey)
+			hasOwnKey := c.secrets[variable].value != "" || m.APIKeyPassthrough
+			switch address := m.Address(); {
+			case address == "" && !m.IgnoreEnv && !hasOwnKey:
+				unplaced = append(unplaced, m)
+			case gateway == "" && slices.Contains(slices.Collect(maps.Values(c.options.URLs)), address):
+				gateway = address
+			}
+		}
+	}
+	for _, m := range unplaced {
+		m.SetAddress(gateway)
+	}
 }
 
 func (c *compilation) declaredModel(r *resource, spec *modelConfig) *revision.Model {
 	m := spec.settings()
 	m.TLS = c.tls(r, spec.TLS)
 	if c.Set.model != nil {
-		m.Model = c.Set.model.Model
-		if m.Deployment != "" {
-			m.Deployment = m.Model
-		}
+		m.Rename(c.Set.model.Model)
 	}
 	_, block := spec.block(m.Type)
-	address, given := addressOf(m), c.url(r.key)
+	address, given := m.Address(), c.url(r.key)
 	if spec.Foundry != nil && spec.Foundry.EndpointFrom != nil && given == "" {
-		*address = strings.TrimSpace(c.text(r, kindConfigMap, spec.Foundry.EndpointFrom))
+		address = strings.TrimSpace(c.text(r, kindConfigMap, spec.Foundry.EndpointFrom))
 	}
-	if *address != "" || given != "" {
-		*address = c.address(r, block.Field(firstSet(block, "baseUrl", "host", "azureEndpoint", "endpoint")), *address)
+	if address != "" || given != "" {
+		address = c.address(r, block.Field(firstSet(block, "baseUrl", "host", "azureEndpoint", "endpoint")), address)
 	}
-	m.IgnoreEnv = given == "" && *address != "" && !isProvidersOwn(m.Type, *address) || m.AuthURL != ""
+	m.SetAddress(address)
+	m.IgnoreEnv = given == "" && address != "" && !isProvidersOwn(m.Type, address) || m.AuthURL != ""
 	if m.InsecureSkipVerify || m.CACertPEM != "" {
 		m.IgnoreEnv = m.IgnoreEnv || given == "" // the manifest chose who may answer for the host
 	}

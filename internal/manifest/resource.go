@@ -54,6 +54,7 @@ type resource struct {
 	spec     any // nil for a version that Bridle does not run
 	findings yamlfile.Findings
 	alpha    yamlfile.Findings // as in linter
+	secrets  []secretKey       // as in linter
 }
 
 func (r *resource) String() string { return r.key.String() }
@@ -134,6 +135,10 @@ func (s *Set) add(document yamlfile.Value, layer int) {
 			"%s: a name or namespace has at most 253 letters, digits, dashes and dots%s", r, helmHint(r.id())))
 		return
 	}
+	if s.values += document.Count(); s.values > yamlfile.MaxValues {
+		s.tooLarge = cmp.Or(s.tooLarge, fmt.Errorf("%s: the manifests together hold more than the limit of %d YAML values", document.Position, yamlfile.MaxValues))
+		return
+	}
 	r.decode()
 	if earlier := s.resources[r.key]; earlier != nil && earlier.layer == layer {
 		if !sameContent(earlier.Value, document) {
@@ -157,7 +162,7 @@ func (r *resource) decode() {
 		r.findings = r.Decode("", &envelope{Spec: spec})
 		l := &linter{v3: r.isV3()}
 		r.lint(l)
-		r.findings, r.alpha = append(r.findings, l.findings...), l.alpha
+		r.findings, r.alpha, r.secrets = append(r.findings, l.findings...), l.alpha, l.secrets
 	}
 	for _, findings := range []yamlfile.Findings{r.findings, r.alpha} {
 		for i := range findings {

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
+	"github.com/bridle/bridle/internal/schemacheck"
 	"github.com/bridle/bridle/internal/yamlfile"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -20,26 +19,21 @@ var stringFormats = []string{"date", "date-time", "duration", "email", "hostname
 
 // output refuses what is no JSON Schema. A schema outside the subset that kagent takes is Invalid, but runs.
 func (c *compilation) output(owner *resource, at yamlfile.Value, text []byte) *revision.Output {
-	var schema jsonschema.Schema
 	text, err := revision.CompactJSON(text)
 	if err == nil && len(text) > maxSchemaBytes {
 		err = fmt.Errorf("it has %d bytes, and the limit is 64 KiB", len(text))
 	}
 	if err == nil {
-		err = json.Unmarshal(text, &schema)
+		_, err = schemacheck.Parse(text)
 	}
-	if err == nil {
-		_, err = schema.Resolve(nil)
-	}
-	if err == nil && schema.Type != "object" {
+	var root map[string]any
+	if err == nil && (json.Unmarshal(text, &root) != nil || root["type"] != "object") {
 		err = errors.New(`its root must have "type": "object"`)
 	}
 	if err != nil {
 		c.fail(Compatible, at, "%s: the output schema cannot be used: %.300v", owner, err)
 		return nil
 	}
-	var root map[string]any
-	_ = json.Unmarshal(text, &root) // it has been read as a schema, with a type
 	walk := &schemaWalk{open: map[string]bool{}}
 	walk.definitions, _ = root["$defs"].(map[string]any)
 	walk.visit(root, "#")

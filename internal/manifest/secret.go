@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/bridle/bridle/internal/nearest"
 	"github.com/bridle/bridle/internal/yamlfile"
@@ -57,16 +57,32 @@ func (d *secretData) decodeValues() (findings yamlfile.Findings) {
 
 func (d *secretData) holdsValues() bool { return d.encoded && len(d.values) > 0 }
 
-func secretVariable(name, field string) string {
-	return revision.VariableName("BRIDLE_SECRET", name, field)
+// fields lists the keys of a Secret, those without a value too. r may be nil.
+func (r *resource) fields() (fields []string) {
+	if r == nil {
+		return nil
+	}
+	for _, block := range []string{"data", "stringData"} {
+		for field := range r.Field(block).Fields() {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+// value returns what a Secret gives for a key. r may be nil.
+func (r *resource) value(field string) (value string, given bool) {
+	if r != nil {
+		value, given = r.spec.(*secretData).values[field]
+	}
+	return value, given
 }
 
 // A secretUse is a key of a Secret that a revision refers to.
 type secretUse struct {
-	secret key
-	field  string
-	value  string
-	known  bool // the manifests give the value
+	secretKey
+	value string
+	known bool // the manifests or a variable give the value
 }
 
 // values returns the content of a Secret or ConfigMap, which is nil if it is absent.
@@ -79,9 +95,15 @@ func (c *compilation) values(k key) map[string]string {
 
 // hasSecret reports whether the manifests or the environment give a key of a Secret.
 func (c *compilation) hasSecret(k key, field string) bool {
-	_, known := c.values(k)[field]
-	_, set := c.options.Env.Lookup(secretVariable(k.name, field))
-	return known || set
+	_, known := c.secretValue(k, field)
+	return known
+}
+
+func (c *compilation) secretValue(k key, field string) (value string, known bool) {
+	if value, known = c.values(k)[field]; known {
+		return value, true
+	}
+	return c.fromVariable(keyOf(k, field))
 }
 
 // secret returns a reference to a key of a Secret, and reports it if it has no value. alternative continues
@@ -91,7 +113,7 @@ func (c *compilation) secret(from *resource, at yamlfile.Value, name, field, alt
 	if c.hasSecret(k, field) {
 		return c.refer(k, field, false)
 	}
-	message := c.absentValue(from, k, field) + "; set " + secretVariable(name, field) + alternative
+	message := c.absentValue(from, k, field) + "; " + c.howToSupply(keyOf(k, field)) + alternative
 	switch c.options.Mode {
 	case Run:
 		c.fail(ResolvedRefs, at, "%s", message)
@@ -111,23 +133,26 @@ func (c *compilation) optionalSecret(from *resource, at yamlfile.Value, k key, f
 
 func (c *compilation) doWithout(from *resource, at yamlfile.Value, k key, field, consequence string) {
 	if c.options.Mode != Lenient {
-		c.warn(ResolvedRefs, at, "%s, so %s; to supply it, set %s", c.absentValue(from, k, field), consequence, secretVariable(k.name, field))
+		c.warn(ResolvedRefs, at, "%s, so %s; to supply it, %s", c.absentValue(from, k, field), consequence, c.howToSupply(keyOf(k, field)))
 	}
 }
 
 // refer returns the reference to a key of a Secret. An optional one is empty when nothing gives it a value.
 func (c *compilation) refer(k key, field string, optional bool) string {
-	use, variable := secretUse{secret: k, field: field}, secretVariable(k.name, field)
-	use.value, use.known = c.values(k)[field]
-	if other, taken := c.secrets[variable]; taken && (other.secret != k || other.field != field) && (use.known || other.known) {
-		// Two Secrets spell one variable. Each must keep its own value, so the later one adds its namespace and place.
-		variable = secretVariable(k.name, fmt.Sprint(field, "_", k.namespace, "_", len(c.secrets)))
-		if !use.known {
-			use.value, use.known = c.options.Env.Lookup(secretVariable(k.name, field))
-		}
+	use := secretUse{secretKey: keyOf(k, field)}
+	use.value, use.known = c.secretValue(k, field)
+	use.known = use.known || optional
+	// The short name is the usual one, whichever gives the value, so that the environment does not change the digest.
+	names := c.variables(use.secretKey)
+	if _, given := c.values(k)[field]; given {
+		names = []string{use.short()}
 	}
-	if _, set := c.options.Env.Lookup(variable); optional && !set {
-		use.known = true
+	variable := revision.VariableName(use.short(), k.namespace, strconv.Itoa(len(c.secrets)))
+	if len(names) > 0 {
+		// Where two keys spell one variable, the later keeps the name with its namespace and place.
+		if other, taken := c.secrets[names[0]]; !taken || other.secretKey == use.secretKey {
+			variable = names[0]
+		}
 	}
 	c.secrets[variable] = use
 	return revision.Reference(variable)
@@ -145,38 +170,14 @@ func (c *compilation) text(from *resource, kind string, ref *keyRef) string {
 	k, remedy := key{kind, from.namespace, ref.Name}, "add it with -f"+c.unreadableHint()
 	value, ok := c.values(k)[ref.Key]
 	if !ok && kind == kindSecret {
-		value, ok = c.options.Env.Lookup(secretVariable(ref.Name, ref.Key))
-		remedy = "set " + secretVariable(ref.Name, ref.Key)
+		value, ok = c.fromVariable(keyOf(k, ref.Key))
+		remedy = c.howToSupply(keyOf(k, ref.Key))
 	}
 	if !ok {
 		c.fail(ResolvedRefs, ref.Value, "%s; %s", c.absentValue(from, k, ref.Key), remedy)
 	}
 	c.grow(len(value))
 	return value
-}
-
-// secretValues gives the Secrets that the revision uses, and then the others of its namespace, which an older
-// revision of the agent may use.
-func (c *compilation) secretValues(namespace string) revision.Env {
-	set, used := c.Set, c.secrets
-	others := sync.OnceValue(func() map[string]string {
-		values := map[string]string{}
-		for _, k := range set.names[kindSecret] {
-			if r := set.get(key{kindSecret, namespace, k.name}); r != nil {
-				for field, value := range r.spec.(*secretData).values {
-					values[secretVariable(k.name, field)] = value
-				}
-			}
-		}
-		return values
-	})
-	return func(variable string) (string, bool) {
-		if use, ok := used[variable]; ok || !strings.HasPrefix(variable, "BRIDLE_SECRET_") {
-			return use.value, use.known
-		}
-		value, ok := others()[variable]
-		return value, ok
-	}
 }
 
 // headers adds to into, replacing a header of the same name in any case.

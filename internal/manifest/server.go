@@ -143,14 +143,12 @@ func (c *compilation) command(r *resource, spec *mcpServer) revision.StdioServer
 			}
 			continue
 		}
-		for _, block := range []string{"data", "stringData"} {
-			for field := range secret.Field(block).Fields() {
-				env[field] = c.secret(r, ref.Value, ref.Name, field, "")
-			}
+		for _, field := range secret.fields() {
+			env[field] = c.secret(r, ref.Value, ref.Name, field, "")
 		}
 	}
 	maps.Copy(env, spec.Deployment.Env)
-	return revision.StdioServer{Name: r.name, Command: spec.Deployment.Cmd, Args: spec.Deployment.Args, Env: env}
+	return revision.StdioServer{Name: r.name, Command: spec.Deployment.Cmd, Args: spec.Deployment.Args, Env: env, Timeout: spec.Timeout.Seconds()}
 }
 
 // service finds a Service's MCP endpoint by the annotations and the appProtocol that kagent reads.

@@ -57,6 +57,18 @@ type skillRefs struct {
 	InitContainer      unread    `yaml:"initContainer"`
 }
 
+func (s *skillRefs) lint(l *linter) {
+	if s == nil {
+		return
+	}
+	if s.GitAuthSecretRef != nil {
+		l.needs(s.GitAuthSecretRef.Name, "token", "ssh-privatekey")
+	}
+	for _, secret := range s.ImagePullSecrets {
+		l.needs(secret.Name, ".dockerconfigjson")
+	}
+}
+
 func (a *artifact) lint(l *linter) {
 	if a == nil {
 		return

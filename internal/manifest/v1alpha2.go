@@ -110,6 +110,8 @@ func (a *agentV2) lint(l *linter) {
 		l.warn(d.Value, "there is no systemMessage or systemMessageFrom, and kagent needs one")
 	}
 	l.pastedKey(d.Value, "systemMessage")
+	l.source(d.SystemMessageFrom)
+	a.Skills.lint(l)
 	for _, variable := range d.Field("deployment").Field("env").Items() {
 		l.plainText(variable.Field("value"), variable.Field("name").Scalar())
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/bridle/bridle/internal/nearest"
+	"github.com/bridle/bridle/internal/schemacheck"
 	"github.com/bridle/bridle/internal/yamlfile"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -194,7 +195,7 @@ func (p *parser) expectAnswer(t *turn, spec *expectSpec) {
 }
 
 // compileSchema refuses a keyword that validation would ignore, and loads no reference from elsewhere.
-func compileSchema(data json.RawMessage) (*jsonschema.Resolved, error) {
+func compileSchema(data json.RawMessage) (*schemacheck.Schema, error) {
 	var schema jsonschema.Schema
 	if err := json.Unmarshal(data, &schema); err != nil {
 		return nil, err
@@ -217,5 +218,5 @@ func compileSchema(data json.RawMessage) (*jsonschema.Resolved, error) {
 			}
 		}
 	}
-	return schema.Resolve(nil)
+	return schemacheck.New(&schema)
 }

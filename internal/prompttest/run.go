@@ -62,8 +62,9 @@ type Options struct {
 	Subagents revision.Mode
 	// Tools makes real toolboxes. Only Record calls it.
 	Tools func(*revision.Agent) toolbridge.Toolbox
-	// Judge grades rubrics. Nil means the model of the agent in the first target, so that all targets have one judge.
-	Judge model.Model
+	// Judge names the model that grades rubrics. Without an address, it is reached as the first target's agent
+	// of its provider reaches its own model. Nil means the first target's model, so that all targets have one judge.
+	Judge *revision.Model
 	// Repeat is how often each test runs, and Threshold the share of those runs that must pass. Zero means 1.
 	Repeat    int
 	Threshold float64
@@ -155,7 +156,7 @@ func (r *runner) prepare(ctx context.Context, suite *Suite) error {
 		}
 		byAgent[t.agent] = swarms
 		for i, s := range swarms {
-			j := &job{plan: newPlan(t, s), judge: func() (model.Model, error) { return r.judge(swarms[0].rev) }}
+			j := &job{plan: newPlan(t, s), judge: func() (model.Model, error) { return r.judge(swarms) }}
 			j.result = &Result{Position: t.Position, Name: t.name, Agent: s.rev.ID(), Model: r.opts.Targets[i].Model}
 			if r.jobs = append(r.jobs, j); i == 0 {
 				j.plan.validate(mistakes)
@@ -177,17 +178,6 @@ func (r *runner) swarm(ctx context.Context, rev *revision.Revision) (*swarm, err
 		return s, s.list(ctx, r.opts)
 	}
 	return s, nil
-}
-
-func (r *runner) judge(rev *revision.Revision) (model.Model, error) {
-	if r.opts.Judge != nil {
-		return r.opts.Judge, nil
-	}
-	resolved, err := rev.Resolve(rev.Env(r.opts.Env))
-	if err != nil {
-		return nil, err
-	}
-	return r.opts.Models(resolved.Config.Model)
 }
 
 func (r *runner) attempt(ctx context.Context, j *job) {

@@ -208,9 +208,39 @@ func TestRepeatsAndModelsSideBySide(t *testing.T) {
 func TestAJudgeThatGivesNoVerdictFails(t *testing.T) {
 	r := newRig(t)
 	r.write("{user: say hi, expect: {rubric: polite}}")
-	for _, judge := range []model.Model{scripted.Replies(), scripted.Replies(scripted.Say(`{"reason":"fine"}`))} {
-		r.options.Judge = judge
+	for _, said := range []string{"", `{"reason":"fine"}`} {
+		r.script = func(ctx context.Context, request *scripted.Request) (*transcript.Reply, error) {
+			if request.System == judgePrompt {
+				return scripted.Say(said), nil
+			}
+			return obey(ctx, request)
+		}
 		r.want(Live, false, "the judge gave no verdict")
+	}
+}
+
+func TestAJudgeGoesWhereTheAgentsModelGoes(t *testing.T) {
+	const gateway = "https://gateway.example/v1"
+	rev, err := revision.New("", "a", &revision.Agent{Model: &revision.Model{Type: revision.OpenAI, Model: "a", BaseURL: gateway, APIKey: "gateway's"}}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for named, want := range map[*revision.Model]string{
+		{Type: revision.OpenAI, Model: "b"}:                                 "b " + gateway + " gateway's",
+		{Type: revision.Anthropic, Model: "b"}:                              "b  Anthropic's",
+		{Type: revision.OpenAI, Model: "b", BaseURL: "https://own.example"}: "b https://own.example ",
+	} {
+		var got string
+		r := &runner{opts: &Options{
+			Judge: named, Env: revision.MapEnv(map[string]string{"ANTHROPIC_API_KEY": "Anthropic's"}),
+			Models: func(config *revision.Model) (model.Model, error) {
+				got = config.Model + " " + config.BaseURL + " " + config.APIKey
+				return scripted.Replies(), nil
+			},
+		}}
+		if _, err := r.judge([]*swarm{{rev: rev}}); err != nil || got != want {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
 	}
 }
 

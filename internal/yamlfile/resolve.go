@@ -7,6 +7,7 @@ type resolver struct {
 	file    string
 	offset  int // lines before the document
 	aliased int // bytes that aliases have added to the file
+	values  int // of the file so far, those of unreadable documents included
 	anchors map[*yaml.Node]extent
 	problem *Finding
 }

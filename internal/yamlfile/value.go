@@ -87,6 +87,18 @@ func (v Value) Size() int {
 	return size
 }
 
+// Count returns how many keys and values v holds, itself included, once its aliases are written out.
+func (v Value) Count() int {
+	if v.node == nil {
+		return 0
+	}
+	count := 1
+	for _, node := range v.node.Content {
+		count += Value{node: node}.Count()
+	}
+	return count
+}
+
 // JSON returns the value as JSON with sorted keys. Integers keep every digit.
 func (v Value) JSON() (json.RawMessage, error) {
 	data, err := v.appendJSON(nil)

@@ -21,6 +21,10 @@ const (
 	MaxDocumentBytes = 3 << 20 // what a Kubernetes API server takes in one request
 	MaxDepth         = 100
 	MaxAliasBytes    = 1 << 20 // what the aliases of a file may add to it
+	// A parsed key or value takes about 200 bytes of memory, however short it is.
+	MaxValues     = 500_000 // in a file
+	maxSeparators = 200_000 // in a document, which bounds its values before it is parsed
+	perDocument   = 10      // what a document counts for besides its values
 )
 
 // A Document is one document of a file. If it could not be parsed it has a Problem and no Value.
@@ -61,6 +65,7 @@ func Read(name string, r io.Reader) ([]Document, error) {
 	finish := func() {
 		if content {
 			value, problem := resolver.parse(text[start:end], firstLine)
+			resolver.values += perDocument + value.Count()
 			if problem != nil || value.Exists() {
 				documents = append(documents, Document{value, text[start:end], problem})
 			}
@@ -68,6 +73,9 @@ func Read(name string, r io.Reader) ([]Document, error) {
 		start, firstLine, content = end, line, false
 	}
 	for each := range strings.Lines(text) {
+		if resolver.values > MaxValues {
+			break
+		}
 		rest, opens := cutMarker(each, "---")
 		if opens {
 			finish()
@@ -79,7 +87,12 @@ func Read(name string, r io.Reader) ([]Document, error) {
 			content = true
 		}
 	}
-	finish()
+	if resolver.values <= MaxValues {
+		finish()
+	}
+	if resolver.values > MaxValues {
+		return nil, fmt.Errorf("%s: the file holds more than the limit of %d YAML values", name, MaxValues)
+	}
 	return documents, nil
 }
 
@@ -91,10 +104,30 @@ func cutMarker(line, marker string) (rest string, found bool) {
 	return line, false
 }
 
+// separators counts the signs that could open a value, in text too. Each opens at most a key and its value.
+func separators(text string) (count int) {
+	for i := range len(text) {
+		switch text[i] {
+		case ',', '[', '{', ':', '?':
+			count++
+		case '-':
+			if i+1 == len(text) || text[i+1] <= ' ' || text[i+1] >= utf8.RuneSelf {
+				count++
+			}
+		}
+	}
+	return count
+}
+
 func (r *resolver) parse(text string, firstLine int) (Value, *Finding) {
 	r.offset, r.problem, r.anchors = firstLine-1, nil, nil
 	if len(text) > MaxDocumentBytes {
 		r.fail(1, "the document is larger than the limit of %d MiB", MaxDocumentBytes>>20)
+		return Value{}, r.problem
+	}
+	signs := separators(text)
+	if signs > maxSeparators {
+		r.fail(1, "the document has more than the limit of %d commas, brackets, keys and list items", maxSeparators)
 		return Value{}, r.problem
 	}
 	var root yaml.Node
@@ -109,9 +142,11 @@ func (r *resolver) parse(text string, firstLine int) (Value, *Finding) {
 	}
 	if err != nil {
 		r.syntaxError(text, err)
-		return Value{}, r.problem
+	} else {
+		r.resolve(&root.Content[0], 0)
 	}
-	if r.resolve(&root.Content[0], 0); r.problem != nil {
+	if r.problem != nil {
+		r.values += signs
 		return Value{}, r.problem
 	}
 	return Value{Position{r.file, root.Content[0].Line}, root.Content[0]}, nil

@@ -106,6 +106,7 @@ type StdioServer struct {
 	Dir      string            `json:"dir,omitzero"`
 	Tools    []string          `json:"tools,omitzero"`            // ours
 	Approval Approval          `json:"require_approval,omitzero"` // ours
+	Timeout  float64           `json:"timeout,omitzero"`          // ours: seconds for a request; zero means unset
 }
 
 // Approval says which of a server's tools need a person's approval. In JSON it is a bool or a list of names.

@@ -1,7 +1,6 @@
 package revision
 
 import (
-	"cmp"
 	"maps"
 	"net/url"
 	"slices"
@@ -77,7 +76,7 @@ func (r *Revision) lendAccess(earlier, current *Agent, env Env) {
 	}
 	models := maps.Collect(current.Models())
 	for role, m := range earlier.Models() {
-		if now := models[role]; now != nil && now.Type == m.Type && follows(m.address(), now.address(), now.Model == m.Model && m.signsIn(env)) {
+		if now := models[role]; now != nil && now.Type == m.Type && follows(m.Address(), now.Address(), now.Model == m.Model && m.signsIn(env)) {
 			m.takeAccess(now)
 		}
 	}
@@ -119,8 +118,6 @@ func only[T any](items []T, matches func(T) bool) (item T, found bool) {
 	}
 	return items[i], true
 }
-
-func (m *Model) address() string { return cmp.Or(m.BaseURL, m.Endpoint) }
 
 func (m *Model) signsIn(env Env) bool {
 	filled := *m

@@ -1,6 +1,7 @@
 package revision
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,6 +46,26 @@ func ParseModel(text string) (*Model, error) {
 		return nil, err
 	}
 	return &Model{Type: provider, Model: model}, nil
+}
+
+// Address returns where the model is served, or "" for its provider's own host.
+func (m *Model) Address() string { return cmp.Or(m.BaseURL, m.Endpoint) }
+
+// SetAddress puts an address in the field that the model's provider reads.
+func (m *Model) SetAddress(address string) {
+	if m.Type == AzureOpenAI || m.Type == Foundry {
+		m.Endpoint = address
+	} else {
+		m.BaseURL = address
+	}
+}
+
+// Rename asks for another model of the same server.
+func (m *Model) Rename(model string) {
+	m.Model = model
+	if m.Deployment != "" {
+		m.Deployment = model
+	}
 }
 
 // KeyVariable returns the variable that usually holds the provider's API key, or "" if it takes none.

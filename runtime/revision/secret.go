@@ -52,7 +52,7 @@ func editSlots(agent *Agent, path string, edit func(at slot, value string) strin
 		field(urlSlot, "url", owner, destination, address)
 	}
 	for role, m := range agent.Models() {
-		destination, _ := SplitURL(cmp.Or(m.address(), string(m.Type)))
+		destination, _ := SplitURL(cmp.Or(m.Address(), string(m.Type)))
 		for _, credential := range m.credentials() {
 			field(keySlot, credential.key, role, destination, credential.value)
 		}

@@ -14,6 +14,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -147,6 +148,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 		want    string
 	}{
 		"parent":        {Tar(t, "../beside=x"), "outside the package"},
+		"deep path":     {Tar(t, strings.Repeat("d/", 3000)+"f=x"), "limit of 32 folders"},
 		"zip parent":    {Zip(t, `..\beside=x`), "outside the package"},
 		"link":          {Tar(t, "a->../beside"), "outside the package"},
 		"absolute link": {Tar(t, "a->/beside"), "outside the package"},
@@ -155,7 +157,7 @@ func TestBadArchivesAreRefused(t *testing.T) {
 		"hard link":     {Tar(t, "a=>../beside"), "outside the package"},
 		"whiteout":      {Tar(t, ".wh...="), "outside the package"},
 		"too large":     {huge.Bytes(), "100 MiB"},
-		"too many":      {Tar(t, strings.Repeat("a/", maxPackageEntries)+"b=1"), "10,000"},
+		"too many":      {Tar(t, slices.Repeat([]string{"a/"}, maxPackageEntries+1)...), "10,000"},
 		"damaged gzip":  {damaged, "checksum"},
 		"damaged zip":   {bytes.Replace(Zip(t, "a=content"), []byte("content"), []byte("CONTENT"), 1), "checksum"},
 		"no archive":    {[]byte("<html>"), "not a whole tar or zip archive"},

@@ -17,6 +17,9 @@ const (
 	maxPackageEntries = 10_000
 )
 
+// maxPathDepth bounds the work for an entry, since every operation on it opens each folder on its way.
+const maxPathDepth = 32
+
 // maxArchiveBytes leaves room for an archive's own headers and padding.
 const maxArchiveBytes = maxPackageBytes + 32<<20
 
@@ -59,6 +62,9 @@ func local(name string) (string, error) {
 	clean := path.Clean(strings.TrimLeft(strings.ReplaceAll(name, `\`, "/"), "/"))
 	if !filepath.IsLocal(clean) {
 		return "", fmt.Errorf("the entry %q leads outside the package", name)
+	}
+	if strings.Count(clean, "/") >= maxPathDepth {
+		return "", fmt.Errorf("the entry %.100q is deeper than the limit of %d folders", name, maxPathDepth)
 	}
 	return clean, nil
 }

@@ -63,7 +63,7 @@ func refusesInitialize(err error) bool {
 func (l *Link) handshake(ctx context.Context, version string) (*session, error) {
 	s := &session{link: l, pending: map[jsonrpc.ID]pending{}}
 	s.life, s.end = context.WithCancel(context.Background())
-	x := newExchange(ctx, l.listTimeout(), 0)
+	x := newExchange(ctx, l.startTimeout(), 0)
 	stop := context.AfterFunc(x.ctx, s.end)
 	client := mcp.NewClient(&mcp.Implementation{Name: "bridle", Version: "1"}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
 	var err error
@@ -203,6 +203,14 @@ func (s *session) intercept(p pending, result []byte) []byte {
 func (s *session) close() {
 	_ = s.client.Close() // a server that has gone needs no goodbye
 	s.end()
+}
+
+// startTimeout leaves a command the time to install itself, however short its requests must be.
+func (l *Link) startTimeout() time.Duration {
+	if l.server.Command != "" {
+		return max(l.server.Timeout, defaultListTimeout)
+	}
+	return l.listTimeout()
 }
 
 func (l *Link) listTimeout() time.Duration { return cmp.Or(l.server.Timeout, defaultListTimeout) }

@@ -40,6 +40,7 @@ func TestAPodSendsWhatKagentsUIDraws(t *testing.T) {
 	id := events.Get("0.id").Str
 	want(t, gjson.ParseBytes(c.controller.Task("ada", id)), "status.state", "completed", "history.#", "4",
 		"history.1.metadata.adk_usage_metadata.totalTokenCount", "12", "history.3.parts.0.text", "got 3 pods")
+	want(t, p.rpc("tasks/resubscribe", `{"id":"`+id+`"}`), "#.result.artifact.parts.0.text", `["got 3 pods"]`, "#(result.final==true).result.status.state", "completed")
 	if name, _, _ := c.controller.Chat("ada", "chat"); name != "call get_pods {}" {
 		t.Errorf("the chat is named %q", name)
 	}
@@ -227,7 +228,8 @@ func TestAChatSurvivesASwitchOfRuntime(t *testing.T) {
 		inPython("help_desk", `{"function_response":{"id":"c1","name":"delete_pod","response":{"status":"confirmation_requested"}}}`))
 	c.controller.PutTask("ada", "theirs", `{"kind":"task","id":"theirs","contextId":"chat","status":{"state":"input-required"}}`)
 	theirs := p.rpc("tasks/get", `{"id":"theirs"}`).Get("0")
-	want(t, p.decide(theirs, `{"decision_type":"approve"}`), "result.status.state", "failed")
+	approval := podMessage("chat", "theirs", `{"kind":"data","data":{"decision_type":"approve"}}`)
+	wantText(t, p.rpc("message/stream", approval).Get("#(result.final==true).result.status.message.parts.0.text").Str, "nothing was run")
 	want(t, c.stored(theirs), "status.state", "failed")
 	wantText(t, answerOf(c.pod("").say("chat", "history")), "Removed.", "3 pods", "and the other", "was not run")
 	if calls := c.read("calls"); calls != "get_pods {}\n" {

@@ -25,6 +25,7 @@ type Run struct {
 	feeds, joining []*Feed
 	result         *a2a.Task
 	err            error
+	recaps         bool
 }
 
 // NewRun returns a run that has no task yet.
@@ -54,6 +55,20 @@ func (r *Run) Follow() *Feed {
 	return f
 }
 
+// Recap is for clients that draw updates and not tasks: one that joins a task at rest also gets its last updates.
+func (r *Run) Recap() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.recaps = true
+}
+
+func recap(task *a2a.Task) (events []a2a.Event) {
+	for _, artifact := range task.Artifacts {
+		events = append(events, &a2a.TaskArtifactUpdateEvent{TaskID: task.ID, ContextID: task.ContextID, Artifact: artifact, LastChunk: true})
+	}
+	return append(events, &a2a.TaskStatusUpdateEvent{TaskID: task.ID, ContextID: task.ContextID, Status: task.Status})
+}
+
 // admit gives the task to the feeds that wait for it, if there is one to show.
 func (r *Run) admit() {
 	var opening []a2a.Event
@@ -63,6 +78,9 @@ func (r *Run) admit() {
 		return
 	case r.result != nil:
 		opening = []a2a.Event{r.result}
+		if r.recaps {
+			opening = append(opening, recap(r.result)...)
+		}
 	case r.view != nil:
 		opening = r.view.opening()
 		dialect, _ = r.view.layout.(Dialect)

@@ -83,6 +83,7 @@ func (p *pod) visitTask(ctx context.Context, c *a2atask.Call, contextID string, 
 }
 
 func (p *pod) Send(ctx context.Context, c *a2atask.Call, message *a2a.Message, in runtime.Input, r *a2atask.Run) error {
+	r.Recap()
 	verdict, err := a2awire.ReadVerdict(in.Parts)
 	switch {
 	case err != nil:
@@ -221,10 +222,11 @@ func (p *pod) Watch(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*a2ata
 	r, err := p.tasks.Watch(v.ctx, c, v.session, id)
 	if errors.Is(err, runtime.ErrNotFound) {
 		r = a2atask.NewRun()
-		return p.work.Launch(r, func() error { r.Conclude(stored, nil); return nil }), nil
+		p.work.Launch(r, func() error { r.Conclude(stored, nil); return nil })
 	} else if err != nil {
 		return nil, err
 	}
+	r.Recap()
 	p.work.Go(func() {
 		<-r.Done()
 		p.catchUp(v.user, stored, r.Task())

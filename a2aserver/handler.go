@@ -12,6 +12,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/runtime"
 )
 
@@ -53,9 +54,13 @@ func (h *handler) send(ctx context.Context, method string, request *a2a.SendMess
 	if err != nil {
 		return nil, err
 	}
-	in, err := readInput(request)
+	in, err := readInput(request, h.opts.MaxRequestBytes)
 	if err == nil && h.draining.Err() != nil {
 		err = runtime.ErrShutdown
+	}
+	var release func()
+	if err == nil { // the turn keeps the message, whatever becomes of the request
+		release, err = budget.Hold(ctx, arrivalOf(ctx).cost)
 	}
 	if err != nil {
 		err = h.work.Explain(err)
@@ -64,6 +69,7 @@ func (h *handler) send(ctx context.Context, method string, request *a2a.SendMess
 	}
 	in.Caller = c.Caller
 	h.work.Launch(r, func() (err error) {
+		defer release()
 		ctx, cancel := h.untilShutdown(context.WithoutCancel(ctx))
 		defer cancel()
 		defer func() { c.End(r.Task(), err) }()
@@ -83,7 +89,11 @@ func (h *handler) SendMessage(ctx context.Context, request *a2a.SendMessageReque
 	if err != nil {
 		return nil, err
 	}
-	return withHistory(task, configOf(request).HistoryLength), nil
+	task, err = h.holdAnswer(ctx, withHistory(task, configOf(request).HistoryLength))
+	if err != nil {
+		return nil, err
+	}
+	return task, nil
 }
 
 func (h *handler) SendStreamingMessage(ctx context.Context, request *a2a.SendMessageRequest) iter.Seq2[a2a.Event, error] {
@@ -97,10 +107,14 @@ func (h *handler) SendStreamingMessage(ctx context.Context, request *a2a.SendMes
 		}
 		defer c.Answered()
 		for event, err := range feed.Events(ctx) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
 			if task, ok := event.(*a2a.Task); ok {
 				event = withHistory(task, configOf(request).HistoryLength)
 			}
-			if !yield(event, err) {
+			if !h.yieldHeld(ctx, event, yield) {
 				return
 			}
 		}
@@ -126,7 +140,7 @@ func (h *handler) SubscribeToTask(ctx context.Context, request *a2a.SubscribeToT
 				if err != nil {
 					return nil, cmp.Or(context.Cause(ctx), err)
 				}
-				if !yield(event, nil) {
+				if !h.yieldHeld(ctx, event, yield) {
 					return nil, nil
 				}
 			}
@@ -146,11 +160,15 @@ func (h *handler) GetTask(ctx context.Context, request *a2a.GetTaskRequest) (*a2
 	if err != nil {
 		return nil, err
 	}
-	return withHistory(task, request.HistoryLength), nil
+	return h.holdAnswer(ctx, withHistory(task, request.HistoryLength))
 }
 
 func (h *handler) CancelTask(ctx context.Context, request *a2a.CancelTaskRequest) (*a2a.Task, error) {
-	return h.onTask(ctx, "CancelTask", request.Tenant, request.ID, h.tasks.Cancel)
+	task, err := h.onTask(ctx, "CancelTask", request.Tenant, request.ID, h.tasks.Cancel)
+	if err != nil {
+		return nil, err
+	}
+	return h.holdAnswer(ctx, task)
 }
 
 func (h *handler) onTask(ctx context.Context, method, tenant string, id a2a.TaskID,
@@ -178,6 +196,9 @@ func (h *handler) ListTasks(ctx context.Context, request *a2a.ListTasksRequest) 
 		return nil, err
 	}
 	response, err := h.tasks.List(ctx, c, request)
+	if err == nil {
+		err = budget.Keep(ctx, encodingCost(response.Tasks...))
+	}
 	err = h.work.Explain(err)
 	c.End(nil, err)
 	return response, err

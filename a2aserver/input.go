@@ -14,7 +14,7 @@ import (
 )
 
 // readInput checks a request and returns its message as the runtime takes it.
-func readInput(request *a2a.SendMessageRequest) (in runtime.Input, err error) {
+func readInput(request *a2a.SendMessageRequest, limit int) (in runtime.Input, err error) {
 	message, config := request.Message, configOf(request)
 	switch {
 	case message == nil:
@@ -36,6 +36,9 @@ func readInput(request *a2a.SendMessageRequest) (in runtime.Input, err error) {
 		if _, depth := a2awire.Measure(part.Data); depth > a2awire.MaxDepth {
 			return in, a2atask.Invalid("part %d: %v", i+1, a2awire.ErrTooDeep)
 		}
+	}
+	if err := checkExpansion(a2awire.EncodedLen(in.Parts), limit); err != nil {
+		return in, a2atask.Invalid("the message is too large: %v", err)
 	}
 	if len(in.Parts) == 0 && len(in.Decisions) == 0 {
 		return in, a2atask.Invalid("the message has no parts")

@@ -12,6 +12,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/a2atask"
+	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -20,6 +21,13 @@ import (
 const (
 	defaultPageSize = 50
 	maxPageSize     = 100
+)
+
+const (
+	// maxPageMemory ends a page early if its tasks are large. A2A lets a page be shorter than was asked.
+	maxPageMemory = 32 << 20
+	// listingMemory is held from the start, since a session's size is known only once it has been read.
+	listingMemory = 12 << 20
 )
 
 // A rank is a task's place in a listing, which has the latest first. As text it is a page token.
@@ -36,6 +44,28 @@ type listedTask struct {
 	rank
 	session *runtime.Session
 	turn    *transcript.Turn
+	cost    int
+}
+
+// turnCost estimates the memory of a turn and its view. The turn has in whole what the view clips.
+func turnCost(turn *transcript.Turn) int {
+	cost := a2atask.Cost(turn.Entries)
+	for _, e := range turn.Entries {
+		var parts []transcript.Part
+		switch {
+		case e.Started != nil:
+			parts = e.Started.Parts
+		case e.Decided != nil:
+			parts = e.Decided.Parts
+		case e.Result != nil:
+			parts = e.Result.Parts
+			cost += len(e.Result.Structured)
+		}
+		for _, p := range parts {
+			cost += a2atask.PartSize(p)
+		}
+	}
+	return cost
 }
 
 // A page gathers the tasks that follow a page token. It holds one more than it returns, to know if any are left.
@@ -45,6 +75,7 @@ type page struct {
 	after   *rank
 	tasks   []listedTask
 	total   int
+	cost    int // of tasks
 }
 
 func newPage(request *a2a.ListTasksRequest) (*page, error) {
@@ -82,13 +113,20 @@ func (p *page) add(session *runtime.Session, turn *transcript.Turn) {
 		return
 	}
 	p.total++
-	task := listedTask{rank{turn.Updated().UnixNano(), turn.Started().TaskID}, session, turn}
+	task := listedTask{rank{turn.Updated().UnixNano(), turn.Started().TaskID}, session, turn, turnCost(turn)}
 	if p.after != nil && task.compare(*p.after) <= 0 {
 		return
 	}
 	at, _ := slices.BinarySearchFunc(p.tasks, task.rank, listedTask.compare)
 	p.tasks = slices.Insert(p.tasks, at, task)
-	p.tasks = p.tasks[:min(len(p.tasks), p.size+1)]
+	p.cost = 0
+	for i := 0; i < min(len(p.tasks), p.size+1); i++ {
+		p.cost += p.tasks[i].cost
+		if p.cost > maxPageMemory {
+			p.size = min(p.size, max(i, 1))
+		}
+	}
+	p.tasks = slices.Delete(p.tasks, min(len(p.tasks), p.size+1), len(p.tasks))
 }
 
 // addSession decodes a session's turns, the latest first, until the rest can be skipped.
@@ -115,9 +153,17 @@ func (s *standalone) List(ctx context.Context, c *a2atask.Call, request *a2a.Lis
 	if err != nil {
 		return nil, err
 	}
+	var meter budget.Meter
+	defer meter.Release()
+	if err := meter.Reach(ctx, listingMemory); err != nil {
+		return nil, err
+	}
 	for listed, err := range s.rt.Listing(ctx, runtime.Filter{Agent: c.Agent.ID(), ID: request.ContextID}) {
 		if err == nil && listed.User == c.Caller.User {
 			err = p.addSession(ctx, s.rt, listed)
+		}
+		if err == nil {
+			err = meter.Reach(ctx, p.cost)
 		}
 		if err != nil {
 			return nil, err

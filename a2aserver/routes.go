@@ -1,11 +1,8 @@
 package a2aserver
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -64,7 +61,17 @@ func (s *Server) route() {
 			current.ServeHTTP(rpcErrors(w, r, body, false), acceptJSON(r))
 		}
 	}
-	serveGRPC := func(w http.ResponseWriter, r *http.Request) { grpcServer().ServeHTTP(w, s.arrive(r, "")) }
+	serveGRPC := func(w http.ResponseWriter, r *http.Request) {
+		r = s.arrive(r, "")
+		if s.readGRPC(w, r) {
+			grpcServer().ServeHTTP(w, r)
+		}
+	}
+	serveSmallGRPC := func(w http.ResponseWriter, r *http.Request) {
+		r.Body = http.MaxBytesReader(w, r.Body, maxSmallRequest)
+		r.Header.Del("Grpc-Encoding") // a compressed message, which could be of any size, is then refused
+		grpcServer().ServeHTTP(w, r)
+	}
 
 	const oneAgent = "{namespace}/{name}"
 	for _, base := range []string{"", agentsPath + oneAgent, laterAgentsPath + oneAgent} {
@@ -79,8 +86,8 @@ func (s *Server) route() {
 	s.guarded("GET /api/agents", s.serveAgents)
 	s.guarded("GET /api/agents/"+oneAgent, s.serveAgent)
 	s.guarded("POST /"+grpcService+"/", serveGRPC)
-	s.guarded("POST /grpc.reflection.v1.ServerReflection/", serveGRPC)
-	s.public("POST /grpc.health.v1.Health/", serveGRPC)
+	s.guarded("POST /grpc.reflection.v1.ServerReflection/", serveSmallGRPC)
+	s.public("POST /grpc.health.v1.Health/", serveSmallGRPC)
 	s.public("GET /readyz", s.serveReadiness)
 	for _, path := range []string{"/healthz", "/health"} {
 		s.public("GET "+path, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
@@ -109,6 +116,7 @@ type arrival struct {
 	agent  string // "namespace/name"; empty over gRPC, where the tenant names it
 	route  string // names the server span
 	header http.Header
+	cost   int    // the memory that its message takes
 	status string // what ListTasks filters by, as it was sent: a2a-go reads an unknown one as no filter
 }
 
@@ -133,36 +141,14 @@ func (s *Server) readRequest(w http.ResponseWriter, r *http.Request) (*http.Requ
 		refuse(w, http.StatusNotFound, err.Error())
 		return nil, nil
 	}
-	body, err := s.readAll(w, r)
-	if err == nil {
-		body, _, err = a2awire.Shield(bytes.TrimPrefix(body, []byte("\uFEFF")))
-	}
-	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is larger than the limit of %d bytes", tooLarge.Limit))
-		return nil, nil
-	}
-	if err != nil {
-		refuse(w, http.StatusBadRequest, "the request cannot be read: "+err.Error())
-		return nil, nil
-	}
 	r = s.arrive(r, agent.ID())
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	body, cost, err := readBody(w, r, s.opts.MaxRequestBytes, shieldJSON)
+	if err != nil {
+		s.refuseBody(w, err)
+		return nil, nil
+	}
+	arrivalOf(r.Context()).cost = cost
 	return r, body
-}
-
-func (s *Server) readAll(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	limit := int64(s.opts.MaxRequestBytes)
-	if r.ContentLength > limit {
-		return nil, &http.MaxBytesError{Limit: limit}
-	}
-	// The deadline is for the body alone; it would otherwise end a long stream. Not every ResponseWriter has one.
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(readTimeout))
-	text, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
-	if err == nil {
-		_ = control.SetReadDeadline(time.Time{})
-	}
-	return text, err
 }
 
 // An rpcCall is what the server reads of a JSON-RPC request before a transport does.

@@ -19,6 +19,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/bridle/bridle/internal/a2atask"
+	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
@@ -47,6 +48,11 @@ type Options struct {
 	PublicURL string
 	// MaxRequestBytes caps a request's body. Zero means 10 MiB.
 	MaxRequestBytes int
+	// MemoryBudget is how many bytes large requests and responses may hold at once. One user may hold half of it.
+	// Zero means half of Go's memory limit, or 512 MiB if there is none.
+	MemoryBudget int
+	// WriteTimeout is how long a client may take to read a response or one event. Zero means a minute.
+	WriteTimeout time.Duration
 	// DrainTimeout is how long running turns get to finish at shutdown. Zero means 4 s.
 	DrainTimeout time.Duration
 	// Kagent makes the server a kagent actor's runtime. Nil means that it stands alone.
@@ -75,6 +81,7 @@ type Server struct {
 	tasks  a2atask.Service
 	work   *a2atask.Group
 	cards  cardTimes
+	memory *budget.Budget
 
 	// turns ends, with the cause runtime.ErrShutdown, when the time to drain is up.
 	turns     context.Context
@@ -89,6 +96,7 @@ type Server struct {
 func New(rt *runtime.Runtime, agents func() []*revision.Revision, opts *Options) (*Server, error) {
 	s := &Server{rt: rt, agents: agents, opts: *cmp.Or(opts, &Options{}), mux: http.NewServeMux()}
 	s.opts.MaxRequestBytes = cmp.Or(s.opts.MaxRequestBytes, defaultMaxRequest)
+	s.opts.WriteTimeout = cmp.Or(s.opts.WriteTimeout, readTimeout)
 	s.opts.DrainTimeout = cmp.Or(s.opts.DrainTimeout, defaultDrain)
 	s.opts.Logger = cmp.Or(s.opts.Logger, slog.New(slog.DiscardHandler))
 	s.tracer = cmp.Or[trace.TracerProvider](s.opts.TracerProvider, noop.NewTracerProvider()).Tracer(tracerName)
@@ -104,6 +112,7 @@ func New(rt *runtime.Runtime, agents func() []*revision.Revision, opts *Options)
 	s.turns, s.interrupt = context.WithCancelCause(context.Background())
 	s.draining, s.beginDrain = context.WithCancel(context.Background())
 	s.cards.since = map[string]cardTime{}
+	s.memory = budget.New(s.memoryBudget)
 	s.route()
 	return s, nil
 }
@@ -114,14 +123,18 @@ func Only(agent *revision.Revision) func() []*revision.Revision {
 	return func() []*revision.Revision { return agents }
 }
 
-// Handle serves a further handler behind the server's guard and request limit. The pattern is as for
-// [http.ServeMux]. When the time to drain is up, its requests' contexts end with the cause [runtime.ErrShutdown].
+// Handle serves a further handler behind the server's guard and limits, with each request's body read first.
+// The pattern is as for [http.ServeMux].
+// When the time to drain is up, its requests' contexts end with the cause [runtime.ErrShutdown].
 func (s *Server) Handle(pattern string, handler http.Handler) {
-	limited := http.MaxBytesHandler(handler, int64(s.opts.MaxRequestBytes))
 	s.guarded(pattern, func(w http.ResponseWriter, r *http.Request) {
+		if _, _, err := readBody(w, r, s.opts.MaxRequestBytes, checkJSON); err != nil {
+			s.refuseBody(w, err)
+			return
+		}
 		ctx, cancel := s.untilShutdown(r.Context())
 		defer cancel()
-		limited.ServeHTTP(w, r.WithContext(context.WithValue(ctx, lifetimeKey{}, s.turns)))
+		handler.ServeHTTP(w, r.WithContext(context.WithValue(ctx, lifetimeKey{}, s.turns)))
 	})
 }
 
@@ -139,13 +152,18 @@ func Lifetime(r *http.Request) context.Context {
 // ServeHTTP implements [http.Handler]. gRPC needs HTTP/2, which Serve turns on.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer s.work.Begin()()
-	s.mux.ServeHTTP(w, r)
+	ctx, end := s.memory.Attach(r.Context(), Caller(r.Header).User)
+	defer end()
+	bounded := &boundedWriter{ResponseWriter: w, server: s, ctx: ctx}
+	defer bounded.limitTime() // for what is still buffered
+	s.mux.ServeHTTP(bounded, r.WithContext(ctx))
 }
 
 // Serve answers on the listener, in HTTP/1.1 and cleartext HTTP/2, until ctx ends. Then it drains and returns nil.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
 		Handler: s, Protocols: new(http.Protocols), ReadHeaderTimeout: readTimeout, IdleTimeout: idleTimeout,
+		HTTP2:    &http.HTTP2Config{WriteByteTimeout: s.opts.WriteTimeout},
 		ErrorLog: slog.NewLogLogger(s.opts.Logger.Handler(), slog.LevelWarn),
 	}
 	server.Protocols.SetHTTP1(true)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -114,7 +115,7 @@ func (g *Group) Explain(err error) error {
 		kind = a2a.ErrInvalidParams
 	case errors.Is(err, runtime.ErrBusy), errors.Is(err, runtime.ErrFinished):
 		kind = a2a.ErrUnsupportedOperation
-	case errors.Is(err, runtime.ErrOverloaded):
+	case errors.Is(err, runtime.ErrOverloaded), budget.Exceeded(err):
 		kind = a2a.ErrServerError
 	case errors.Is(err, runtime.ErrShutdown):
 		return a2a.NewError(kind, "the server is shutting down; try again")

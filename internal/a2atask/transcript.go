@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/clock"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -73,7 +75,15 @@ func (t *Transcript) Get(ctx context.Context, c *Call, session Session, id a2a.T
 	if err != nil {
 		return nil, err
 	}
-	return t.View(c, session.ContextID, turn.Entries).Snapshot(), nil
+	return t.Snapshot(ctx, c, session.ContextID, turn)
+}
+
+// Snapshot returns the task of a turn once there is memory for it, which the request then holds.
+func (t *Transcript) Snapshot(ctx context.Context, c *Call, contextID string, turn *transcript.Turn) (*a2a.Task, error) {
+	if err := budget.Keep(ctx, Cost(turn.Entries)); err != nil {
+		return nil, err
+	}
+	return t.View(c, contextID, turn.Entries).Snapshot(), nil
 }
 
 // Watch returns the run of a task, for as long as ctx lasts. It follows a task that waits for a person past that wait.
@@ -84,6 +94,9 @@ func (t *Transcript) Watch(ctx context.Context, c *Call, session Session, id a2a
 	}
 	if turn.State().Final() && c.Version == a2a.Version { // 0.3 leaves this to the server
 		return nil, a2a.NewError(a2a.ErrUnsupportedOperation, "the task is already "+string(turn.State())+": GetTask returns it")
+	}
+	if err := budget.Keep(ctx, Cost(turn.Entries)); err != nil {
+		return nil, err
 	}
 	r, v := NewRun(), t.View(c, session.ContextID, turn.Entries)
 	if turn.State().Final() {
@@ -98,12 +111,35 @@ func (t *Transcript) Watch(ctx context.Context, c *Call, session Session, id a2a
 		if err := awaitAnswer(ctx, session.Session, turn); err != nil {
 			return err
 		}
-		last, err := r.Relay(session.Watch(ctx, string(id)), shown[len(shown)-1].Index, nil)
+		last, err := r.Relay(metered(ctx, session.Watch(ctx, string(id))), shown[len(shown)-1].Index, nil)
 		if err == nil {
 			r.Conclude(r.Withhold(last))
 		}
 		return err
 	}), nil
+}
+
+// metered pays for a turn's events as they come, since each subscriber makes a view of its own.
+func metered(ctx context.Context, events iter.Seq2[runtime.Event, error]) iter.Seq2[runtime.Event, error] {
+	const copiesOfDelta = 3 // in the draft, which grows, and in the feed
+	return func(yield func(runtime.Event, error) bool) {
+		var meter budget.Meter
+		defer meter.Release()
+		cost := 0
+		for event, err := range events {
+			if event.Entry != nil {
+				cost += Cost([]*transcript.Entry{event.Entry})
+			} else if event.Delta != nil {
+				cost += copiesOfDelta * len(event.Delta.Text)
+			}
+			if err == nil {
+				err = meter.Reach(ctx, cost)
+			}
+			if !yield(event, err) {
+				return
+			}
+		}
+	}
 }
 
 // awaitAnswer returns once a turn that waits for a person has moved on, which any replica may bring about.
@@ -127,7 +163,7 @@ func (t *Transcript) Cancel(ctx context.Context, c *Call, session Session, id a2
 	turn, err := session.Withdraw(ctx, c.Agent, runtime.Input{TaskID: string(id), Caller: c.Caller, ContextID: session.ContextID, Repin: session.Repin})
 	switch {
 	case turn != nil && turn.State() == transcript.Canceled: // canceling twice is no error
-		return t.View(c, session.ContextID, turn.Entries).Snapshot(), nil
+		return t.Snapshot(ctx, c, session.ContextID, turn)
 	case errors.Is(err, runtime.ErrFinished):
 		return nil, a2a.NewError(a2a.ErrTaskNotCancelable, err.Error())
 	}

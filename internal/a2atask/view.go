@@ -29,6 +29,7 @@ type View struct {
 	waits    int
 	draft    strings.Builder // the streamed text of the root's next reply
 	usage    usageByModel
+	clip     clipper
 }
 
 // A Layout decides where in a task the work of a turn is shown.
@@ -141,7 +142,7 @@ func (v *View) ShowsText() bool { return v.started.OutputSHA256 == "" }
 
 // hear files a message of the user's.
 func (v *View) hear(e *transcript.Entry, id string, parts []transcript.Part) *a2a.Message {
-	message := &a2a.Message{Role: a2a.MessageRoleUser, Parts: v.encoding.Parts(clipParts(parts))}
+	message := &a2a.Message{Role: a2a.MessageRoleUser, Parts: v.encoding.Parts(v.clip.parts(parts))}
 	v.fileStatus()
 	v.task.History = append(v.task.History, v.Stamp(e, cmp.Or(id, v.ID("user", v.waits)), message))
 	return message
@@ -249,13 +250,13 @@ func (v *View) ResultID(r *transcript.Result) string { return v.ID("result"+r.Ca
 func (v *View) CallParts(calls []transcript.Call) a2a.ContentParts {
 	parts := make(a2a.ContentParts, len(calls))
 	for i, call := range calls {
-		parts[i] = v.encoding.CallPart(call)
+		parts[i] = v.encoding.CallPart(v.clip.call(call))
 	}
 	return parts
 }
 
 func (v *View) ResultPart(r *transcript.Result) *a2a.Part {
-	return v.encoding.ResultPart(clipResult(r), v.reasons[r.CallID])
+	return v.encoding.ResultPart(v.clip.result(r), v.reasons[r.CallID])
 }
 
 // OutputPart holds the validated answer of an agent with an output schema.

@@ -1,0 +1,119 @@
+package a2aserver
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/a2aproject/a2a-go/v2/a2apb/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/bridle/bridle/internal/a2awire"
+)
+
+const (
+	// frameHeader is the length of what precedes a gRPC message: whether it is compressed, and its length.
+	frameHeader = 5
+	// maxSmallRequest bounds all that a client sends to gRPC's health or reflection service in one call.
+	maxSmallRequest = 64 << 10
+	// maxProtoDepth allows for the three messages that make one level of a Struct, and for those around it.
+	maxProtoDepth = 3*a2awire.MaxDepth + 10
+)
+
+// readGRPC reads the one message of an A2A call, which gRPC would buffer and decode whatever it costs.
+// If the request is past a limit, it answers it and returns false.
+func (s *Server) readGRPC(w http.ResponseWriter, r *http.Request) (ok bool) {
+	_, cost, err := readBody(w, r, frameHeader+s.opts.MaxRequestBytes, func(frame []byte) ([]byte, int, error) {
+		method := grpcMethods().ByName(protoreflect.Name(path.Base(r.URL.Path)))
+		if method == nil || len(frame) < frameHeader { // gRPC refuses it
+			return frame, 0, nil
+		}
+		frame, err := s.decompress(r, frame)
+		if err != nil {
+			return nil, 0, err
+		}
+		var values int
+		err = countValues(frame[frameHeader:], method.Input(), 0, &values)
+		return frame, values, err
+	})
+	if err == nil {
+		arrivalOf(r.Context()).cost = cost
+		return true
+	}
+	status, message := s.refusal(err)
+	code := codes.ResourceExhausted
+	if status == http.StatusBadRequest {
+		code = codes.InvalidArgument
+	}
+	w.Header().Set("Content-Type", "application/grpc")
+	w.Header().Set("Grpc-Status", strconv.Itoa(int(code)))
+	w.Header().Set("Grpc-Message", url.PathEscape(message))
+	return false
+}
+
+func grpcMethods() protoreflect.MethodDescriptors {
+	return new(a2apb.Task).ProtoReflect().Descriptor().ParentFile().Services().ByName("A2AService").Methods()
+}
+
+// decompress returns a frame with its message uncompressed.
+func (s *Server) decompress(r *http.Request, frame []byte) ([]byte, error) {
+	length := binary.BigEndian.Uint32(frame[1:])
+	if int64(length) != int64(len(frame)-frameHeader) {
+		return nil, errors.New("it must be one whole message")
+	}
+	compressor := encoding.GetCompressor(r.Header.Get("Grpc-Encoding"))
+	if frame[0] == 0 || compressor == nil { // gRPC refuses a compression that it lacks
+		return frame, nil
+	}
+	plain, err := compressor.Decompress(bytes.NewReader(frame[frameHeader:]))
+	if err != nil {
+		return nil, err
+	}
+	source := &meteredReader{Reader: http.MaxBytesReader(nil, io.NopCloser(plain), int64(s.opts.MaxRequestBytes)), ctx: r.Context()}
+	defer source.meter.Release()
+	message, err := io.ReadAll(source)
+	return slices.Concat(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message), err
+}
+
+// countValues adds up the elements of a message's lists and maps, which are what JSON's values are.
+// It leaves a message that is malformed for the decoder to refuse.
+func countValues(message []byte, kind protoreflect.MessageDescriptor, depth int, values *int) error {
+	if depth > maxProtoDepth {
+		return a2awire.ErrTooDeep
+	}
+	for len(message) > 0 {
+		number, wireType, length := protowire.ConsumeField(message)
+		if length < 0 {
+			return nil
+		}
+		encoded, field := message[:length], kind.Fields().ByNumber(number)
+		message = message[length:]
+		if field == nil || wireType != protowire.BytesType {
+			continue
+		}
+		if field.Cardinality() == protoreflect.Repeated {
+			*values++
+		}
+		if *values > a2awire.MaxValues {
+			return a2awire.ErrTooMany
+		}
+		if field.Message() == nil {
+			continue
+		}
+		_, _, tag := protowire.ConsumeTag(encoded)
+		content, _ := protowire.ConsumeBytes(encoded[tag:])
+		if err := countValues(content, field.Message(), depth+1, values); err != nil {
+			return err
+		}
+	}
+	return nil
+}

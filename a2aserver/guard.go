@@ -17,6 +17,8 @@ type Guard struct {
 	// Token is the bearer token that requests must carry. It is removed from them, so that it is never passed on
 	// as the caller's own. Empty asks for none.
 	Token string
+	// Basic also takes the token as the password of HTTP Basic, with any name, for which a browser asks its user.
+	Basic bool
 	// AnyHost is for a server that is reached from other machines, under names that it cannot know.
 	// Without it, Host and Origin must name loopback, which keeps out a web page that rebinds its own name.
 	AnyHost bool
@@ -33,7 +35,10 @@ func (g Guard) Wrap(next http.Handler) http.Handler {
 		case g.Token == "":
 			next.ServeHTTP(w, r)
 		case !g.hasToken(r):
-			w.Header().Set("WWW-Authenticate", "Bearer")
+			if g.Basic {
+				w.Header().Add("WWW-Authenticate", `Basic realm="Bridle: the token is the password", charset="UTF-8"`)
+			}
+			w.Header().Add("WWW-Authenticate", "Bearer")
 			http.Error(w, "this server needs its token, as Authorization: Bearer TOKEN", http.StatusUnauthorized)
 		default:
 			r = r.Clone(r.Context())
@@ -56,6 +61,9 @@ func (g Guard) trustsOrigin(r *http.Request) bool {
 
 func (g Guard) hasToken(r *http.Request) bool {
 	token := bearer.Token(r.Header.Get("Authorization"))
+	if _, password, ok := r.BasicAuth(); ok && g.Basic {
+		token = password
+	}
 	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(g.Token))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }

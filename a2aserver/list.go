@@ -155,7 +155,7 @@ func (s *standalone) List(ctx context.Context, c *a2atask.Call, request *a2a.Lis
 	}
 	var meter budget.Meter
 	defer meter.Release()
-	if err := meter.Reach(ctx, listingMemory); err != nil {
+	if err := budget.Keep(ctx, listingMemory); err != nil {
 		return nil, err
 	}
 	for listed, err := range s.rt.Listing(ctx, runtime.Filter{Agent: c.Agent.ID(), ID: request.ContextID}) {
@@ -168,6 +168,9 @@ func (s *standalone) List(ctx context.Context, c *a2atask.Call, request *a2a.Lis
 		if err != nil {
 			return nil, err
 		}
+	}
+	if err := budget.Keep(ctx, p.cost); err != nil {
+		return nil, err
 	}
 	response := &a2a.ListTasksResponse{Tasks: []*a2a.Task{}, TotalSize: p.total, PageSize: p.size}
 	if len(p.tasks) > p.size {

@@ -134,8 +134,9 @@ func shapes() map[string]shape {
 	})
 
 	const parts, partText, partRaw, partData, structValue, listValue = 5, 1, 2, 4, 5, 6
+	idAndRole := protowire.AppendVarint(protowire.AppendTag(field(1, []byte("id")), 4, protowire.VarintType), 1)
 	send := func(name, want string, message func() []byte) {
-		all["gRPC/"+name] = shape{func() rawRequest { return grpcRequest("SendMessage", field(2, field(1, []byte("id")), message())) }, want}
+		all["gRPC/"+name] = shape{func() rawRequest { return grpcRequest("SendMessage", field(2, idAndRole, message())) }, want}
 	}
 	nested := func(depth, count int) []byte {
 		value := field(3) // an empty string

@@ -160,7 +160,7 @@ func TestOffline(t *testing.T) {
 }
 
 func TestStrictFailsOnAWarning(t *testing.T) {
-	for manifests, want := range map[string]bool{agent("a", ""): true, resource("v1alpha2", "Agent", "a", "descripton: d, declarative: {systemMessage: x}"): false} {
+	for manifests, want := range map[string]bool{agent("a", ""): true, resource("v1alpha2", "Agent", "a", "descriptoin: d, declarative: {systemMessage: x}"): false} {
 		if report, text := run(t, check.Options{Manifest: piped(manifests), Offline: true, Strict: true}, "-"); report.OK != want || report.Errors > 0 {
 			t.Errorf("OK is %v for:\n%s", report.OK, text)
 		}

@@ -22,7 +22,7 @@ func TestANearMissOfARestrictionIsAnError(t *testing.T) {
 		manyUnknown.WriteString("z" + strings.Repeat("x", i) + ": 1, ")
 	}
 	cases := map[string]compileCase{
-		"harmless slip": {manifests: spec("descripton: d"), warning: `did you mean "description"`},
+		"harmless slip": {manifests: spec("descriptoin: d"), warning: `did you mean "description"`},
 		"later field":   {manifests: spec("rollout: {selector: x}"), warning: `unknown field "rollout"`},
 	}
 	for name, c := range map[string][2]string{

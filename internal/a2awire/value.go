@@ -86,7 +86,7 @@ func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") 
 
 // encode returns the JSON text of a data part or of metadata, with what Shield hid restored.
 func encode(value any) (transcript.JSON, error) {
-	return json.Marshal(unshield(value), lenient.JSON(), json.Deterministic(true))
+	return json.Marshal(value, json.WithMarshalers(unshield), lenient.JSON(), json.Deterministic(true))
 }
 
 // convert reads a decoded JSON value into a struct.
@@ -98,31 +98,20 @@ func convert(value, into any) error {
 	return json.Unmarshal(text, into, lenient.JSON())
 }
 
-func unshield(value any) any {
-	switch v := value.(type) {
-	case stdjson.Number:
-		return jsontext.Value(v)
-	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i] = unshield(item)
+// unshield writes, in place of what Shield and Value made, the JSON that it stands for.
+var unshield = json.JoinMarshalers(
+	json.MarshalToFunc(func(enc *jsontext.Encoder, number stdjson.Number) error { return enc.WriteValue(jsontext.Value(number)) }),
+	json.MarshalToFunc(func(enc *jsontext.Encoder, object map[string]any) error {
+		if packed, ok := object[packedKey].(string); ok {
+			return enc.WriteValue(jsontext.Value(packed))
 		}
-		return list
-	case map[string]any:
-		if digits, _ := v[shieldKey].(string); len(v) == 1 && jsontext.Value(digits).Kind() == '0' && jsontext.Value(digits).IsValid() {
-			return jsontext.Value(digits)
+		digits, _ := object[shieldKey].(string)
+		if number := jsontext.Value(digits); len(object) == 1 && number.Kind() == '0' && number.IsValid() {
+			return enc.WriteValue(number)
 		}
-		if packed, ok := v[packedKey].(string); ok {
-			return jsontext.Value(packed)
-		}
-		object := make(map[string]any, len(v))
-		for key, item := range v {
-			object[key] = unshield(item)
-		}
-		return object
-	}
-	return value
-}
+		return errors.ErrUnsupported
+	}),
+)
 
 // Unshielded returns a decoded value with the integers that Shield hid restored, ready to be sent on.
 func (e Encoding) Unshielded(value any) any {

@@ -85,8 +85,8 @@ func errorType(err error) string {
 func (t *turn) traceTurn() (context.Context, func(last *transcript.Entry, err error)) {
 	start := time.Now()
 	ctx, span := t.span(t.ctx, "invocation", trace.SpanKindInternal)
-	for key, value := range t.input.Metadata {
-		span.SetAttributes(attribute.String("a2a.message.metadata."+key, t.secrets.strike(value)))
+	if span.IsRecording() {
+		span.SetAttributes(t.metadataAttributes()...)
 	}
 	return ctx, func(last *transcript.Entry, err error) {
 		ended := transcript.Ended{State: transcript.Waiting}

@@ -58,7 +58,7 @@ func (d *developing) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	opts := playground.Options{Check: d.check, Tests: cmp.Or(d.tests, testsBeside(d.source.paths[0])), Env: os.LookupEnv}
+	opts := playground.Options{Check: d.check, Tests: cmp.Or(d.tests, testsBeside(d.source.paths[0])), Env: os.LookupEnv, Token: d.token}
 	if root, err := set.Find(d.source.agent); err == nil {
 		opts.Root = root.ID()
 	} else if d.source.agent != "" {
@@ -86,6 +86,9 @@ func (d *developing) serve(ctx context.Context) error {
 	go agents.watch(ctx)
 
 	fmt.Printf("The playground is at %s/\nCtrl-C ends it.\n", urlOf(listener))
+	if d.token != "" {
+		fmt.Println("Sign in with any name, and BRIDLE_TOKEN as the password.")
+	}
 	return server.Serve(ctx, listener)
 }
 

@@ -43,7 +43,8 @@ func newServe(s *settings) *cobra.Command {
 
 With -f it serves every agent at /api/a2a/NAMESPACE/NAME/ and reloads edited manifests. It listens on
 loopback; any other address needs BRIDLE_TOKEN. With neither -f nor --revision it takes kagent's config from
-KAGENT_CONFIG_JSON or the config directory, listens on all interfaces, and answers /readyz on port 8081.`,
+KAGENT_CONFIG_JSON or the config directory, and answers /readyz on port 8081. It then listens on all
+interfaces if there is a controller or a token.`,
 		Example: `  bridle serve -f agents/
   BRIDLE_TOKEN=… bridle serve -f agents/ --host 0.0.0.0 --store s3://bucket/agents --session-ttl 30d
   bridle serve --revision revision.json --port 9000`,
@@ -121,8 +122,15 @@ func (v *serving) startProcess(ctx context.Context) (*kagent.Process, error) {
 }
 
 func (v *serving) listen(ctx context.Context) (net.Listener, error) {
+	// A controller calls from its cluster's network, and sends no token.
+	mayBeReached := v.process.Controller != nil || v.token != "" || v.noAuth
 	if v.process.Mode != kagent.Off {
 		v.bind = cmp.Or(v.bind, v.process.Runtime.Host)
+		if v.bind == "" && !mayBeReached {
+			v.bind = "127.0.0.1"
+			v.process.Loaded.Warnings = append(v.process.Loaded.Warnings,
+				"with no controller, only loopback is served: for all interfaces set BRIDLE_TOKEN, or pass --no-auth if something in front checks callers")
+		}
 		if v.port == "" && v.process.Runtime.Port != 0 {
 			v.port = strconv.Itoa(v.process.Runtime.Port)
 		}
@@ -135,7 +143,7 @@ func (v *serving) listen(ctx context.Context) (net.Listener, error) {
 		return nil, fmt.Errorf("%w; check --host, --port and PORT", err)
 	case v.token != "" && v.process.Controller != nil:
 		return nil, errors.New("kagent's gateway does not send BRIDLE_TOKEN, so every call would be refused: take it out of the Harness")
-	case v.token == "" && v.process.Mode == kagent.Off && !address.IP.IsLoopback() && !v.noAuth:
+	case !mayBeReached && !address.IP.IsLoopback():
 		return nil, fmt.Errorf("whoever reaches %s could use the agents' tools: set BRIDLE_TOKEN, or pass --no-auth if something in front checks callers", address)
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address.String())

@@ -208,3 +208,25 @@ func TestDevStartsOnBrokenManifests(t *testing.T) {
 	}
 	c.expect(http.StatusNotFound, "send?"+chat, `{"text":"hi"}`)
 }
+
+func TestDevAsksForTheToken(t *testing.T) {
+	work := t.TempDir()
+	swarm, err := filepath.Abs("../../examples/swarm")
+	rig.Must(t, err)
+	dev := exec.CommandContext(t.Context(), rig.Bridle(t), "dev", "-f", swarm, "--port", "0", "--store", "store")
+	dev.Dir, dev.Env = work, []string{"HOME=" + work, "BRIDLE_TOKEN=open-sesame"}
+	address := strings.TrimSuffix(startDev(t, dev), "/")
+	for password, want := range map[string]int{"": http.StatusUnauthorized, "wrong": http.StatusUnauthorized, "open-sesame": http.StatusOK} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address+"/api/sessions", nil)
+		rig.Must(t, err)
+		if password != "" {
+			request.SetBasicAuth("anyone", password)
+		}
+		response, err := http.DefaultClient.Do(request)
+		rig.Must(t, err)
+		response.Body.Close()
+		if asks := strings.HasPrefix(response.Header.Get("WWW-Authenticate"), "Basic "); response.StatusCode != want || asks != (want != http.StatusOK) {
+			t.Errorf("with the password %q: %s, and %v", password, response.Status, response.Header)
+		}
+	}
+}

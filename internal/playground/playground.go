@@ -29,7 +29,7 @@ var files embed.FS
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// Options is what a Server works with. Every field but Root is required.
+// Options is what a Server works with. Every field but Root and Token is required.
 type Options struct {
 	// Revisions returns the agents as they are now.
 	Revisions func() []*revision.Revision
@@ -41,6 +41,8 @@ type Options struct {
 	Tests string
 	// Env supplies the values of secrets, so that they are struck from saved tests.
 	Env revision.Env
+	// Token is what every request must carry, as a bearer token or a password. Empty asks for none.
+	Token string
 }
 
 // A Server is a playground.
@@ -112,7 +114,7 @@ func (s *Server) handler() http.Handler {
 	mux.Handle("POST /api/rerun", post(s.rerun))
 	mux.Handle("POST /api/stop", post(s.stop))
 	mux.Handle("POST /api/save", post(s.save))
-	return a2aserver.Guard{}.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return a2aserver.Guard{Token: s.opts.Token, Basic: true}.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Security-Policy", policy)
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")

@@ -67,7 +67,7 @@ func (h *handler) send(ctx context.Context, method string, request *a2a.SendMess
 		c.End(nil, err)
 		return nil, err
 	}
-	in.Caller = c.Caller
+	in.Caller, in.Gone = c.Caller, ctx.Done()
 	h.work.Launch(r, func() (err error) {
 		defer release()
 		ctx, cancel := h.untilShutdown(context.WithoutCancel(ctx))

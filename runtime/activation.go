@@ -99,7 +99,7 @@ func (a *activation) gatherTools() error {
 	}
 	a.toolTurn = &toolbridge.Turn{
 		Agent: a.agent.path, App: t.session.ref.Agent, Session: t.input.ContextID, SessionKey: t.session.key,
-		Task: t.taskID, Thread: a.branch(), Request: a.request, Caller: t.input.Caller,
+		Task: t.taskID, Thread: a.branch(), Request: a.request, Caller: t.input.Caller, Needs: a.needs(),
 	}
 	offered := a.agent.toolbox.Offer(a.ctx, a.toolTurn)
 	a.tools = offered.Tools

@@ -22,7 +22,8 @@ type admission struct {
 }
 
 // admit commits the entry that starts or resumes a turn. That commit is the claim on the session.
-func (s *Session) admit(ctx context.Context, l *ledger, rev *revision.Revision, in *Input) (admission, error) {
+func (s *Session) admit(ctx context.Context, l *ledger, rev *revision.Revision, in *Input, place *ticket) (admission, error) {
+	defer s.rt.queue.advance(place)
 	if err := s.normalize(in); err != nil {
 		return admission{}, err
 	}
@@ -31,7 +32,7 @@ func (s *Session) admit(ctx context.Context, l *ledger, rev *revision.Revision, 
 		current.root.toolbox.Warm(in.Caller)
 	}
 	s.rt.blobs.recall(ctx, revisionPrefix+rev.Digest)
-	deadline := time.Now().Add(s.rt.opts.Limits.BusyWait)
+	deadline := place.arrived.Add(s.rt.opts.Limits.BusyWait)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -41,17 +42,14 @@ func (s *Session) admit(ctx context.Context, l *ledger, rev *revision.Revision, 
 			if err := l.refresh(ctx, s.rt.store); err != nil {
 				return admission{}, err
 			}
+			place.horizon = min(place.horizon, l.log.Len())
 		}
-		admitted, err := s.tryAdmit(ctx, l, rev, in)
+		admitted, err := s.tryAdmit(ctx, l, rev, in, place)
 		switch {
 		case admitted.turn != nil:
 			return admitted, nil
 		case errors.Is(err, ErrBusy) && fresh && time.Now().Before(deadline):
-			wait := time.Until(deadline)
-			if l.live == nil {
-				wait = min(wait, pollInterval)
-			}
-			if err := l.await(ctx, wait); err != nil {
+			if err := awaitTurn(ctx, l, in, place, time.Until(deadline)); err != nil {
 				return admission{}, err
 			}
 		case errors.Is(err, snapshot.ErrConflict):
@@ -64,12 +62,47 @@ func (s *Session) admit(ctx context.Context, l *ledger, rev *revision.Revision, 
 	}
 }
 
+// awaitTurn gives up the ledger's lock until it is worth trying a message again. It fails if the sender has gone.
+func awaitTurn(ctx context.Context, l *ledger, in *Input, place *ticket, limit time.Duration) error {
+	ctx, stop := whileAwaited(ctx, in)
+	defer stop()
+	var changed <-chan struct{}
+	switch {
+	case place.behind:
+		changed = place.front
+	case l.live != nil:
+		changed = l.live.finished
+	default:
+		limit = min(limit, pollInterval)
+	}
+	l.mu.Unlock()
+	err := pause(ctx, limit, changed)
+	l.mu.Lock()
+	if isClosed(in.Gone) {
+		return context.Canceled
+	}
+	return err
+}
+
+// whileAwaited returns a context that also ends when the sender of a message has gone.
+func whileAwaited(ctx context.Context, in *Input) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-in.Gone:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
 // A claimError is a failed commit of a turn's first entry. It may have landed, so it is not tried again.
 type claimError struct{ error }
 
 func (e claimError) Unwrap() error { return e.error }
 
-func (s *Session) tryAdmit(ctx context.Context, l *ledger, rev *revision.Revision, in *Input) (admission, error) {
+func (s *Session) tryAdmit(ctx context.Context, l *ledger, rev *revision.Revision, in *Input, place *ticket) (admission, error) {
 	if l.log.Len() > 0 {
 		if err := s.checkOwner(l); err != nil {
 			return admission{}, err
@@ -86,10 +119,13 @@ func (s *Session) tryAdmit(ctx context.Context, l *ledger, rev *revision.Revisio
 		return admission{}, err
 	}
 	var entries []*transcript.Entry
+	place.behind = !isClosed(place.front)
 	switch {
-	case l.live != nil:
+	case l.live != nil, place.behind:
 		return admission{}, ErrBusy
 	case open == nil:
+	case open.Asked() != nil && in.NewTaskID == "" && len(in.Decisions) == 0 && s.askedSince(open, place):
+		return admission{}, fmt.Errorf("%w: task %s asked for it after this message had arrived, so the message is not that answer", ErrWaiting, open.Started().TaskID)
 	case open.Asked() != nil && in.NewTaskID == "":
 		return s.resume(ctx, l, rev, in, open)
 	case open.Asked() != nil:
@@ -103,6 +139,12 @@ func (s *Session) tryAdmit(ctx context.Context, l *ledger, rev *revision.Revisio
 		return admission{}, fmt.Errorf("%w: it was interrupted", ErrFinished)
 	}
 	return s.start(ctx, l, rev, in, entries)
+}
+
+// askedSince reports whether a turn began to wait after a message had arrived. Only this process's times are compared.
+func (s *Session) askedSince(open *transcript.Turn, place *ticket) bool {
+	asked := open.Entries[len(open.Entries)-1]
+	return asked.Index >= place.horizon || open.Runner() == s.rt.runner() && asked.Time.After(place.arrived)
 }
 
 // findResend looks for an earlier send of the same message. One that came to nothing is tried again.
@@ -207,6 +249,7 @@ func (s *Session) claim(ctx context.Context, l *ledger, program *program, in *In
 		return admission{}, err
 	}
 	claim(taskID, 1)
+	sent := time.Now()
 	err := s.rt.append(ctx, l, entries)
 	var soFar *transcript.Turn
 	if err == nil {
@@ -217,5 +260,6 @@ func (s *Session) claim(ctx context.Context, l *ledger, program *program, in *In
 		return admission{}, claimError{err}
 	}
 	l.live = newTurn(ctx, s, l, program, in, soFar)
+	l.live.committed = sent
 	return admission{turn: l.live}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/bridle/bridle/internal/nearest"
+	"github.com/bridle/bridle/internal/outbound"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -94,30 +95,50 @@ func (a *activation) runTool(ctx context.Context, call transcript.Call, argument
 		return toolbridge.Outcome{Ask: held}
 	}
 	tool, answers := a.offer.byName[call.Name], a.turn.answers.given[call.ID]
-	gated := tool != nil && tool.NeedsApproval && answers == nil
-	if answers != nil && isLocalApproval(answers[0].Request) {
-		if decision := answers[0].Decision; !decision.Approved {
-			return denied(decision.Reason)
+	mustAsk := tool != nil && tool.NeedsApproval
+	if answers != nil {
+		request, decision := answers[0].Request, answers[0].Decision
+		if isLocalApproval(request) {
+			if !decision.Approved {
+				return denied(decision.Reason)
+			}
+			answers = nil
 		}
-		answers = nil
+		switch {
+		case request.Binding != "":
+			tool, mustAsk = a.boundTool(request, arguments), false
+		case tool != nil && isLocalApproval(request):
+			// An earlier release stored it. In doubt the person is asked again, this time with the server's name.
+			mustAsk = !a.mustHaveMeant(tool)
+		}
+		if tool == nil && ctx.Err() == nil {
+			return toolbridge.Errorf(notRun+"the answer was given for %s, which has since moved, gone out of reach or been taken away.", request.Tool())
+		}
 	}
 	switch {
 	case ctx.Err() != nil:
-		return unsuccessful(transcript.StatusCanceled, notRun+"the turn was stopped first.")
+		return stoppedFirst()
 	case tool == nil:
 		return toolbridge.Errorf(notRun+"no tool named %.100q is available%s", call.Name, nearest.Hint(call.Name, a.offer.names()))
-	case gated:
-		return toolbridge.Outcome{Ask: []transcript.Request{{}}}
+	case mustAsk:
+		return a.askFor(tool, arguments, transcript.Request{Server: tool.Server})
 	}
-	outcome := tool.Run(ctx, &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, Answers: answers})
+	if a.turn.confirm() != nil {
+		return stoppedFirst()
+	}
+	outcome := tool.Run(outbound.WithConfirm(ctx, a.turn.confirm), &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, Answers: answers})
 	switch {
 	case len(outcome.Ask) > 0:
-		return toolbridge.Outcome{Ask: outcome.Ask}
+		return a.askFor(tool, arguments, outcome.Ask...)
 	case ctx.Err() != nil && outcome.Result.Status != transcript.StatusOK:
 		return stoppedMidway()
 	}
 	outcome.Result.Status = cmp.Or(outcome.Result.Status, transcript.StatusOK)
 	return outcome
+}
+
+func stoppedFirst() toolbridge.Outcome {
+	return unsuccessful(transcript.StatusCanceled, notRun+"the turn was stopped first.")
 }
 
 func stoppedMidway() toolbridge.Outcome {

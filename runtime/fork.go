@@ -78,7 +78,7 @@ func firstTurns(log *transcript.Log, turns int) ([]*transcript.Entry, error) {
 	end := log.Len()
 	if turns < log.TurnCount() {
 		end = log.TurnStart(turns)
-		if log.Label(end-1).Kind == transcript.KindRevised {
+		for log.Label(end-1).Kind == transcript.KindRevised {
 			end--
 		}
 	}

@@ -25,6 +25,7 @@ func (s *Session) normalize(in *Input) error {
 	}
 	in.Caller.User = cmp.Or(in.Caller.User, s.ref.User)
 	in.ContextID = cmp.Or(in.ContextID, s.ref.ID)
+	in.Repin = in.Repin || s.rt.opts.Repin
 	var err error
 	if in.Parts, err = asStored(in.Parts); err != nil {
 		return fmt.Errorf("%w: a data part is not JSON: %w", ErrInvalid, err)

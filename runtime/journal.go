@@ -16,9 +16,13 @@ const linger = 15 * time.Millisecond
 type journal struct {
 	// flushMu is held across a commit.
 	flushMu sync.Mutex
+	// confirmMu lets calls that start together share one beat.
+	confirmMu sync.Mutex
 
 	// The ledger's mutex guards the rest.
 	staged [][]byte
+	// committed is when the last successful commit was sent.
+	committed time.Time
 	// broken is why a commit failed. Nothing is committed after that.
 	broken  error
 	stopped bool
@@ -63,6 +67,7 @@ func (t *turn) flush(last ...*transcript.Entry) error {
 		return err
 	}
 
+	sent := time.Now()
 	head, err = t.session.rt.commit(context.WithoutCancel(t.ctx), l.key, head, records)
 
 	l.mu.Lock()
@@ -72,7 +77,7 @@ func (t *turn) flush(last ...*transcript.Entry) error {
 		t.cancel(&failure{transcript.ReasonStore, err.Error()})
 		return err
 	}
-	l.head = head
+	l.head, t.committed = head, sent
 	if t.beat != nil && !t.stopped {
 		t.beat.Reset(beatInterval)
 	}
@@ -103,16 +108,18 @@ func (t *turn) startBeating() {
 	}
 	t.ledger.mu.Lock()
 	defer t.ledger.mu.Unlock()
-	t.beat = time.AfterFunc(beatInterval, func() {
-		entries := []*transcript.Entry{{Beat: &transcript.Beat{}}}
-		records, _ := encodeAll(entries) // a beat has nothing that could fail to encode
-		t.ledger.mu.Lock()
-		if !t.stopped {
-			t.stageLocked(entries, records)
-		}
-		t.ledger.mu.Unlock()
-		t.flushBehind()
-	})
+	t.beat = time.AfterFunc(beatInterval, func() { _ = t.commitBeat() }) // the turn's context carries the error
+}
+
+func (t *turn) commitBeat() error {
+	entries := []*transcript.Entry{{Beat: &transcript.Beat{}}}
+	records, _ := encodeAll(entries) // a beat has nothing that could fail to encode
+	t.ledger.mu.Lock()
+	if !t.stopped {
+		t.stageLocked(entries, records)
+	}
+	t.ledger.mu.Unlock()
+	return t.flush()
 }
 
 // stopTimers makes sure that nothing is staged after the turn's last entry.

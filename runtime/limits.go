@@ -22,6 +22,7 @@ type Limits struct {
 	// ExcerptBytes is how much of a result's text the model sees unasked. The default is 32 KiB.
 	ExcerptBytes int
 	// ConcurrentTurns is how many turns may run or queue at once. The default is 512.
+	// One user gets three quarters of them, and one session half, up to 32.
 	ConcurrentTurns int
 	// BusyWait is how long a message waits for the session's running turn. The default is 30 seconds.
 	BusyWait time.Duration

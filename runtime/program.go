@@ -23,6 +23,11 @@ type program struct {
 	output  *outputSchema // nil for free text
 	secrets secrets
 	encoded func() []byte
+	digest  string
+
+	// These compare an earlier revision with the current one, and are zero for that itself.
+	currentModels  map[agentModel]bool
+	serversChanged bool
 }
 
 // A session's revision takes its secrets from the current one, so that a rotated key reaches old sessions.
@@ -103,7 +108,7 @@ func (r *Runtime) program(ctx context.Context, current *revision.Revision, diges
 	}
 	if p, err = r.newProgram(rev, current); err != nil {
 		if rev != current {
-			err = fmt.Errorf("the session runs the earlier revision %.12s, which you can leave by forking it: %w", digest, err)
+			err = fmt.Errorf("the session runs the earlier revision %.12s, and %s: %w", digest, howToUpgrade, err)
 		}
 		return nil, err
 	}
@@ -121,7 +126,15 @@ func (r *Runtime) newProgram(rev, current *revision.Revision) (*program, error) 
 	if err != nil {
 		return nil, err
 	}
-	p := &program{secrets: secrets{}.with(resolved.Secrets...), encoded: sync.OnceValue(rev.Encode)}
+	p := &program{secrets: secrets{}.with(resolved.Secrets...), encoded: sync.OnceValue(rev.Encode), digest: rev.Digest}
+	if rev != current {
+		p.currentModels, p.serversChanged = map[agentModel]bool{}, !current.SameServers(rev)
+		for config := range current.Config.All() {
+			for _, m := range config.Models() {
+				p.currentModels[agentModel{config.Name, m.Model}] = true
+			}
+		}
+	}
 	if output := resolved.Config.Output; output != nil {
 		if p.output, err = newOutputSchema(output); err != nil {
 			return nil, err

@@ -110,7 +110,7 @@ func (a *activation) callModel(m *lazyModel, request *model.Request, stream func
 	request.CallerToken, request.Agent = t.input.Caller.Token(), a.agent.path
 	primary, err := m.get()
 	if err != nil {
-		return nil, err
+		return nil, a.explainRetired(m.config, err)
 	}
 	start, streamed := time.Now(), false
 	ctx, end := a.traceModel(m.config, request)
@@ -134,7 +134,7 @@ func (a *activation) callModel(m *lazyModel, request *model.Request, stream func
 	}
 	end(reply, err)
 	if err != nil {
-		return nil, cmp.Or(context.Cause(a.ctx), err)
+		return nil, cmp.Or(context.Cause(a.ctx), a.explainRetired(m.config, err))
 	}
 	own := *reply
 	own.Calls = slices.Clone(own.Calls)

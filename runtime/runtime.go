@@ -18,7 +18,6 @@ import (
 	"log/slog"
 	"os"
 	"sync"
-	"sync/atomic"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"go.opentelemetry.io/otel/metric"
@@ -45,6 +44,8 @@ type Options struct {
 	Limits   Limits
 	// Subagents is the mode of a binding that names none. Empty means revision.AsTool.
 	Subagents revision.Mode
+	// Repin sets Input.Repin on every message, so that sessions follow their agent's current revision.
+	Repin bool
 	// Exclusive promises that no other process uses the store, so a turn that this one is not running is dead.
 	Exclusive bool
 	// Deleted is called with a session's key once it has been deleted, to remove what is kept beside it.
@@ -71,7 +72,7 @@ var (
 	ErrWaiting = errors.New("the session is waiting for an answer")
 	// ErrFinished means that a task has ended, so that it can be neither answered nor canceled.
 	ErrFinished = errors.New("the task has ended")
-	// ErrOverloaded means that Limits.ConcurrentTurns are running.
+	// ErrOverloaded means that Limits.ConcurrentTurns are running, or the session's or user's share of them.
 	ErrOverloaded = errors.New("too many turns at once")
 	// ErrInvalid means that the input is malformed. An answer that does not fit is transcript.ErrDecisions.
 	ErrInvalid = errors.New("invalid input")
@@ -89,7 +90,7 @@ type Runtime struct {
 	blobs   *blobs
 	meters  *instruments
 	loop    func() (*adkLoop, error)
-	turns   atomic.Int64
+	queue   *turnQueue
 	// host is asked on every turn, since a process that is restored from a snapshot moves.
 	host func() (string, error)
 
@@ -114,6 +115,7 @@ func New(store snapshot.Store, opts *Options) *Runtime {
 		r.bridge = toolbridge.New(nil)
 		r.opts.Tools = r.bridge.Toolbox
 	}
+	r.queue = newTurnQueue(r.opts.Limits.ConcurrentTurns)
 	r.meters = newInstruments(&r.opts)
 	r.programs = newLRU[programKey, *program](cachedPrograms)
 	return r

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"iter"
 	"strings"
 
@@ -53,15 +52,19 @@ type Input struct {
 	TaskID string
 	// MessageID, when set, makes a resend harmless: the same id and parts give the events of the first send.
 	MessageID string
-	// Parts is the message. Its text also answers a turn that waits on a single question, but never an approval.
+	// Parts is the message. Its text also answers a single question that was asked before it arrived, but never an approval.
 	Parts     []transcript.Part
 	Decisions []transcript.Decision
 	// Caller is who sent the message. An empty Caller.User means the session's.
 	Caller toolbridge.Caller
 	// Metadata becomes attributes of the turn's span. It is not stored.
 	Metadata map[string]string
-	// Repin moves a session to the revision that is given to Turn. Otherwise it keeps the one it began with.
+	// Repin moves a session to the revision that is given to Turn. Otherwise it keeps the prompts and models of its own,
+	// and may call only what both allow.
 	Repin bool
+	// Gone is for a caller whose turns outlive their senders. If it is closed while the message waits for
+	// the session, the message is dropped. It has no effect on a turn that has begun.
+	Gone <-chan struct{}
 
 	// NewTaskID is for a caller that keeps the record of tasks itself, as kagent's controller does.
 	// The message then always starts a turn, with this id, and cancels one that waits.
@@ -92,23 +95,25 @@ type Delta struct {
 // loop does not slow the turn. A turn that fails is an Ended entry and no error. An error before the first event
 // means that the message was refused; a later one, that the store could not record the end.
 //
-// Canceling ctx, or leaving the loop, cancels the turn.
+// A session's messages to one Runtime run in the order of their arrival. Canceling ctx, or leaving the loop, cancels the turn.
 func (s *Session) Turn(ctx context.Context, rev *revision.Revision, in Input) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		limit := s.rt.opts.Limits.ConcurrentTurns
-		defer s.rt.turns.Add(-1)
-		if s.rt.turns.Add(1) > int64(limit) {
-			yield(Event{}, fmt.Errorf("%w: the limit is %d", ErrOverloaded, limit))
+		place, err := s.rt.queue.enter(queueKey{s.key, s.ref.User})
+		if err != nil {
+			yield(Event{}, err)
 			return
 		}
+		defer s.rt.queue.leave(place)
 		l := s.rt.ledgers.acquire(s.key)
 		defer s.rt.ledgers.release(l)
 
-		admitted, err := s.admit(ctx, l, rev, &in)
+		admitted, err := s.admit(ctx, l, rev, &in, place)
 		switch {
 		case err != nil:
 			yield(Event{}, err)
 		case admitted.turn == nil:
+			ctx, stop := whileAwaited(ctx, &in)
+			defer stop()
 			s.follow(ctx, l, admitted.resentTask, admitted.resentAt, yield)
 		default:
 			admitted.turn.drive(yield)
@@ -152,9 +157,10 @@ func (r *Runtime) SessionOfTask(ctx context.Context, agent, user, taskID string)
 const (
 	sessionPrefix = "sessions/"
 	keyLength     = 32
+	idKeyLength   = 24
 )
 
-func idKey(id string) string { return hashHex(id)[:24] }
+func idKey(id string) string { return hashHex(id)[:idKeyLength] }
 
 // agentKey ignores the difference between a manifest's name and its card's.
 func agentKey(agent string) string { return hashHex(strings.ReplaceAll(agent, "-", "_"))[:8] }

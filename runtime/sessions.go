@@ -97,11 +97,17 @@ func (r *Runtime) delete(ctx context.Context, l *ledger) error {
 }
 
 // Expire deletes the sessions that have been idle for longer than ttl, and returns how many.
-func (r *Runtime) Expire(ctx context.Context, ttl time.Duration) (deleted int, err error) {
+// It looks at those of the agents that are named, as in Ref.Agent, or else at all in the store.
+func (r *Runtime) Expire(ctx context.Context, ttl time.Duration, agents ...string) (deleted int, err error) {
 	logs, err := r.list(ctx, Filter{})
+	named := map[string]bool{}
+	for _, agent := range agents {
+		named[agentKey(agent)] = true
+	}
 	cutoff := time.Now().Add(-ttl)
 	for _, log := range logs {
-		if log.Updated.After(cutoff) || ctx.Err() != nil {
+		agent := log.Key[min(len(log.Key), idKeyLength):]
+		if len(agents) > 0 && !named[agent] || log.Updated.After(cutoff) || ctx.Err() != nil {
 			continue
 		}
 		if expired, expireErr := r.expire(ctx, log.Key, cutoff); expired {

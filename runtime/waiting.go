@@ -108,7 +108,7 @@ func (s *Session) withdraw(ctx context.Context, rev *revision.Revision, in Input
 	if err != nil {
 		return err
 	}
-	if in.Repin {
+	if in.Repin || s.rt.opts.Repin {
 		info.Revision = rev.Digest
 	}
 	program, err := s.rt.program(ctx, rev, info.Revision)

@@ -49,7 +49,7 @@ func (b *Bridge) remoteAgent(config revision.RemoteAgent) *remote {
 }
 
 func (r *remote) tool() *Tool {
-	return &Tool{Run: r.run, Spec: &transcript.ToolSpec{
+	return &Tool{Run: r.run, Origin: fmt.Sprintln(r.label, r.config.URL, r.config.Headers), Spec: &transcript.ToolSpec{
 		Name: r.config.Name, Description: cmp.Or(r.config.Description, "Ask the agent "+r.config.Name+"."), Schema: transcript.JSON(requestSchema),
 	}}
 }

@@ -27,8 +27,10 @@ type server struct {
 	policy *identity.Policy
 	// prefix goes before a tool's name that clashes, and label names the server in messages.
 	prefix, label string
-	allowed       []string
-	approval      revision.Approval
+	// name is the label's own part, and origin all that decides where a call lands.
+	name, origin string
+	allowed      []string
+	approval     revision.Approval
 }
 
 // servers numbers the entries that have no name, after stem.
@@ -36,7 +38,9 @@ func (b *Bridge) servers(list *Servers, stem string) []*server {
 	var all []*server
 	add := func(s *server, name, address string) {
 		s.pool, s.prefix = b.pool, cmp.Or(name, stem+strconv.Itoa(len(all)+1))
-		s.label = "MCP server " + cmp.Or(name, address)
+		s.name = cmp.Or(name, address)
+		s.label = "MCP server " + s.name
+		s.origin = fmt.Sprintln(name, address, s.origin)
 		s.key = sha256.Sum256(fmt.Appendf(nil, "%#v %q %t", s.config, s.policy.Static, s.policy.Passthrough))
 		all = append(all, s)
 	}
@@ -46,6 +50,7 @@ func (b *Bridge) servers(list *Servers, stem string) []*server {
 		policy.Passthrough = entry.TokenPassthrough
 		add(&server{
 			allowed: entry.Tools, approval: entry.Approval, policy: policy,
+			origin: fmt.Sprintln(params.URL, params.Headers),
 			config: mcpclient.Server{
 				URL: params.URL, SSE: i >= len(list.HTTP), TLS: params.TLS,
 				KeepSession: params.TerminateOnClose != nil && !*params.TerminateOnClose,
@@ -56,6 +61,7 @@ func (b *Bridge) servers(list *Servers, stem string) []*server {
 	for _, entry := range list.Stdio {
 		add(&server{
 			allowed: entry.Tools, approval: entry.Approval, policy: &identity.Policy{Secrets: slices.Collect(maps.Values(entry.Env))},
+			origin: fmt.Sprintln(entry.Command, entry.Args, entry.Env, entry.Dir),
 			config: mcpclient.Server{Command: entry.Command, Args: entry.Args, Env: b.environment(entry.Env), Dir: entry.Dir, Timeout: seconds(entry.Timeout)},
 		}, entry.Name, filepath.Base(entry.Command))
 	}
@@ -96,6 +102,8 @@ func (s *server) tools(catalogue *mcpclient.Catalogue) (tools []*Tool, warnings 
 		}
 		tools = append(tools, &Tool{
 			Spec:          spec,
+			Server:        s.name,
+			Origin:        s.origin + spec.Name,
 			NeedsApproval: s.approval.All || slices.Contains(s.approval.Tools, spec.Name),
 			Run: func(ctx context.Context, call *Call) Outcome {
 				return Outcome{Result: s.link(call.Turn.Caller).Call(ctx, s.label, spec.Name, call.Arguments)}

@@ -80,6 +80,9 @@ func (t *toolbox) Offer(ctx context.Context, turn *Turn) Offer {
 	}
 	for i, link := range links {
 		catalogue, failure := link.Catalogue(ctx)
+		if catalogue == nil && (slices.Contains(turn.Needs, state.servers[i].name) || slices.Contains(turn.Needs, AllServers)) {
+			catalogue, failure = link.Preview(ctx)
+		}
 		if state.catalogues = append(state.catalogues, catalogue); failure == "" {
 			continue
 		}

@@ -53,7 +53,12 @@ type Turn struct {
 	// Request is the text that the agent was asked. It is empty when a turn resumes after a wait.
 	Request string
 	Caller  Caller
+	// Needs holds the Tool.Server of approved calls, or AllServers. Offer waits for those servers however slow they are.
+	Needs []string
 }
+
+// AllServers stands for every server in Turn.Needs.
+const AllServers = "*"
 
 // A Caller is who sent the message. Its headers are never stored, and leave only where the config says so.
 type Caller struct {
@@ -87,6 +92,11 @@ type Tool struct {
 	Spec *transcript.ToolSpec
 	// NeedsApproval makes the runtime ask a person before it calls Run.
 	NeedsApproval bool
+	// Server names, for a person, the MCP server that has the tool. It is empty for any other tool.
+	Server string
+	// Origin says what runs and where, whatever name the tool is offered under. A person's answer holds only while
+	// it stays the same. It may hold credentials, and is never stored. Empty means Spec.Name.
+	Origin string
 	// Run runs the call at most once, and returns soon after ctx ends.
 	Run func(ctx context.Context, call *Call) Outcome
 }

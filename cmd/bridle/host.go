@@ -78,6 +78,7 @@ func (s *settings) newHost(opts hostOptions) (_ *host, err error) {
 	s.models.Logger, s.models.Env = h.logger, os.LookupEnv
 	options := &runtime.Options{
 		Env: os.LookupEnv, Limits: s.limits, Exclusive: process.Mode == kagent.Actor, Subagents: s.subagents,
+		Repin:          s.sessions == "follow",
 		Models:         func(config *revision.Model) (model.Model, error) { return providers.New(config, &s.models) },
 		TracerProvider: h.telemetry.TracerProvider, MeterProvider: h.telemetry.MeterProvider,
 		CaptureContent: h.telemetry.CaptureContent, MaxCaptureBytes: h.telemetry.MaxCaptureBytes,

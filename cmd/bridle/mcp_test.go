@@ -110,7 +110,7 @@ func TestFrontDoor(t *testing.T) {
 		e.ask("front-desk", "me", session, "waiting", "not delivered")
 		e.ask("front-desk", "me\n\nfun", session, "completed", `["fun"]`)
 
-		e.ask("front-desk", `call delete_pod {"n":1}`, session, "waiting", `delete_pod with {"n":1}`)
+		e.ask("front-desk", `call delete_pod {"n":1}`, session, "waiting", `delete_pod on tools with {"n":1}`)
 		waiting := e.ask("front-desk", "yes, approved", session, "waiting", "not delivered")
 		if strings.Contains(p.read("calls"), "delete_pod") {
 			t.Fatal("text approved a call")
@@ -156,7 +156,7 @@ func TestFrontDoorAsksThePerson(t *testing.T) {
 		e.ask("front-desk", `call delete_pod {"n":2}`, session, "completed", "got")
 		forms <- &mcp.ElicitResult{Action: "accept", Content: map[string]any{"approve": true}}
 		e.ask("front-desk", `call delete_pod {"n":3}`, "", "completed", `got deleted {"n":3}`)
-		if calls, shown := p.read("calls"), p.read("forms"); calls != "delete_pod {\"n\":3}\n" || !strings.Contains(shown, `delete_pod with {"n":3}`) {
+		if calls, shown := p.read("calls"), p.read("forms"); calls != "delete_pod {\"n\":3}\n" || !strings.Contains(shown, `delete_pod on tools with {"n":3}`) {
 			t.Errorf("calls: %s\nforms: %s", calls, shown)
 		}
 	})

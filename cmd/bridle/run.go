@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,8 +60,9 @@ Exit codes: 0 answered, 1 failed, 2 bad usage, 3 waiting for an approval or an a
 			if err := introduce(ctx, &t, local); err != nil {
 				return err
 			}
-			if err = t.run(ctx); errors.Is(err, runtime.ErrNotFound) {
-				return fmt.Errorf("%w; if it is another user's, name them with --user", err)
+			err = t.run(ctx)
+			if errors.Is(err, runtime.ErrNotFound) || errors.Is(err, errNothingWaits) {
+				return cmp.Or(h.checkUser(ctx, local.Session.Ref()), err)
 			}
 			return err
 		},
@@ -71,6 +73,18 @@ Exit codes: 0 answered, 1 failed, 2 bad usage, 3 waiting for an approval or an a
 	t.addFlags(command)
 	command.Flags().BoolVar(&upgrade, "upgrade", false, "move a session that runs an earlier revision to the current one")
 	return command
+}
+
+// checkUser says why a session is not found. Whoever can run this command can list the store, so it hides nothing.
+func (h *host) checkUser(ctx context.Context, ref runtime.Ref) error {
+	_, info, err := h.findSession(ctx, ref.ID, ref.Agent)
+	switch {
+	case err != nil || info.User == ref.User:
+		return err
+	case info.User == "":
+		return fmt.Errorf("session %q belongs to no user: leave out --user", ref.ID)
+	}
+	return fmt.Errorf("session %q belongs to the user %q: name them with --user", ref.ID, info.User)
 }
 
 // runCommand returns the run command that goes on from an outcome, with this command's agents.
@@ -98,7 +112,7 @@ func introduce(ctx context.Context, t *talk, local *conversation.Local) error {
 		t.printer.Note("Chatting with %s.", agent)
 	}
 	if current := local.Revision.Digest; info.Revision != "" && info.Revision != current && !local.Repin {
-		t.printer.Note("note: the session keeps its earlier revision %.12s, with its prompt, model and tools; --upgrade moves it to %.12s", info.Revision, current)
+		t.printer.Note("note: the session keeps its earlier revision %.12s, with its prompt and model, and calls only what both allow; --upgrade moves it to %.12s", info.Revision, current)
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ interfaces if there is a controller or a token.`,
 	v.source.addFlags(command, "also serve the agent with this `name` at /")
 	v.source.addConfigFlag(command)
 	s.addHostFlags(flags)
-	s.addFlags(flags, "public-url", "drain-timeout", "session-ttl")
+	s.addFlags(flags, "public-url", "drain-timeout", "session-ttl", "sessions")
 	flags.StringVar(&v.bind, "host", "", "`address` to listen on")
 	flags.Func("port", "`port` to listen on, by default $PORT or 8080; 0 picks a free one", into(&v.port, port))
 	flags.BoolVar(&v.noAuth, "no-auth", false, "serve beyond loopback without BRIDLE_TOKEN")
@@ -103,7 +103,7 @@ func (v *serving) serve(ctx context.Context) (err error) {
 	}
 	go agents.watch(ctx)
 	if v.sessionTTL > 0 && v.process.Controller == nil {
-		go expireSessions(ctx, h, v.sessionTTL)
+		go expireSessions(ctx, h, agents, v.sessionTTL)
 	}
 	h.logger.Info("serving", facts...)
 	return server.Serve(ctx, listener)
@@ -201,10 +201,17 @@ func mcpHandler(h *host, agents *fleet, address string) http.Handler {
 	return door.Handler()
 }
 
-// expireSessions deletes idle sessions until ctx ends. A session outlives its time by a tenth of it, or an hour, at most.
-func expireSessions(ctx context.Context, h *host, ttl time.Duration) {
+// expireSessions deletes the served agents' idle sessions until ctx ends. A session outlives its time by a tenth of it, or an hour, at most.
+func expireSessions(ctx context.Context, h *host, agents *fleet, ttl time.Duration) {
 	for due := true; due; due = clock.Sleep(ctx, min(max(ttl/10, 100*time.Millisecond), time.Hour)) == nil {
-		deleted, err := h.Expire(ctx, ttl)
+		var served []string
+		for _, rev := range agents.revisions() {
+			served = append(served, rev.ID())
+		}
+		if len(served) == 0 {
+			continue // naming no agent would mean all
+		}
+		deleted, err := h.Expire(ctx, ttl, served...)
 		if deleted > 0 {
 			h.logger.Info("deleted idle sessions", "count", deleted, "ttl", ttl)
 		}

@@ -20,7 +20,7 @@ import (
 func newSession(s *settings) *cobra.Command {
 	command := &cobra.Command{
 		Use: "session", Aliases: []string{"sessions"},
-		Short: "List, show, fork, export and delete stored sessions",
+		Short: "List, show, fork, upgrade, export and delete stored sessions",
 		Example: `  bridle session list
   bridle session show outage
   bridle session fork outage --at 2 -f agents/`,
@@ -28,7 +28,7 @@ func newSession(s *settings) *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	s.addFlags(command.PersistentFlags(), "store")
-	command.AddCommand(newSessionList(s), newSessionShow(s), newSessionFork(s), newSessionExport(s), newSessionDelete(s))
+	command.AddCommand(newSessionList(s), newSessionShow(s), newSessionFork(s), newSessionUpgrade(s), newSessionExport(s), newSessionDelete(s))
 	return command
 }
 

@@ -24,6 +24,7 @@ type settings struct {
 	logLevel, logFormat      string
 
 	subagents revision.Mode
+	sessions  string
 	limits    runtime.Limits
 	models    model.Options
 	tools     toolbridge.Options
@@ -61,6 +62,7 @@ func (s *settings) all() []setting {
 		{"BRIDLE_PUBLIC_URL", into(&s.publicURL, httpURL), "public-url", "the `URL` that agent cards announce, behind a proxy"},
 		{"BRIDLE_DRAIN_TIMEOUT", into(&s.drainTimeout, duration), "drain-timeout", "`time` that running turns get at shutdown, by default 4s"},
 		{"BRIDLE_SESSION_TTL", into(&s.sessionTTL, duration), "session-ttl", "delete sessions that are idle for this `time`, such as 30d"},
+		{"BRIDLE_SESSIONS", into(&s.sessions, oneOf("keep", "follow")), "sessions", "`policy` when an agent changes: its sessions keep their revision (the default), or follow"},
 
 		{variable: "BRIDLE_DATA_DIR", parse: into(&s.dataDir, anyText)},
 		{variable: "BRIDLE_CACHE_DIR", parse: into(&s.cacheDir, anyText)},

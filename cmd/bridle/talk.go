@@ -7,20 +7,22 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/bridle/bridle/internal/console"
 	"github.com/bridle/bridle/internal/conversation"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// maxPipedMessage is the size of request that a server takes.
-const maxPipedMessage = 10 << 20
+// besideTask bounds the wait for piped input when --task is given too, since a script may leave its stdin open and unused.
+var besideTask = console.Patience{First: 3 * time.Second, Next: 10 * time.Second}
+
+var errNothingWaits = errors.New("nothing waits for an answer in that session")
 
 // A talk is what run and invoke share: one turn or a chat, in a terminal or a script.
 type talk struct {
@@ -36,11 +38,13 @@ type talk struct {
 	prompter *console.Prompter // nil when nobody is at a terminal
 	// terminated says that SIGTERM came during a turn. Unlike Ctrl-C, it ends a chat too.
 	terminated bool
+	// warnings are those since the last outcome was reported.
+	warnings []string
 }
 
 func (t *talk) addFlags(command *cobra.Command) {
 	flags := command.Flags()
-	flags.StringVarP(&t.task, "task", "t", "", "send this `text` and exit; \"-\" reads it from standard input")
+	flags.StringVarP(&t.task, "task", "t", "", "send this `text` and what is piped in, and exit; \"-\" sends only that")
 	flags.StringVarP(&t.session, "session", "s", "", "the session's `id`: a new one starts a session, and a known one resumes it")
 	flags.StringVar(&t.user, "user", "", "act as the user with this `name`")
 	flags.BoolVarP(&t.quiet, "quiet", "q", false, "do not show tool calls")
@@ -68,25 +72,45 @@ func (t *talk) check(command *cobra.Command, stdinTaken bool) error {
 	case !hasTask && atTerminal:
 		return nil
 	case hasTask && t.task != "-":
+		if !stdinTaken && !console.IsTerminal(os.Stdin) {
+			if err := t.addPiped(besideTask); err != nil {
+				return err
+			}
+		}
 	case stdinTaken:
 		return usagef("standard input holds the manifests, so give the message with --task TEXT")
 	default:
-		text, err := io.ReadAll(io.LimitReader(os.Stdin, maxPipedMessage+1))
-		if err != nil {
-			return fmt.Errorf("read the message: %w", err)
-		} else if len(text) > maxPipedMessage {
-			return fmt.Errorf("the message on standard input is past the limit of %d MiB", maxPipedMessage>>20)
+		t.task = ""
+		if err := t.addPiped(console.Patience{}); err != nil {
+			return err
 		}
-		// Windows PowerShell saves a command's output as UTF-16.
-		if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
-			return fmt.Errorf("read the message: %w", err)
-		}
-		t.task = strings.TrimRight(string(text), "\r\n")
 	}
 	if strings.TrimSpace(t.task) == "" {
 		return usagef("there is no message: pass --task TEXT, pipe one in, or run at a terminal to chat")
 	}
 	return nil
+}
+
+// addPiped adds standard input to the message.
+func (t *talk) addPiped(patience console.Patience) error {
+	text, gaveUp, err := console.ReadPiped(os.Stdin, patience)
+	if gaveUp {
+		t.progress(conversation.Progress{Warning: fmt.Sprintf("standard input is open but silent, so the message has only the %d bytes that came. "+
+			"Add </dev/null to skip the wait, or save a slow command's output to a file first", len(text))})
+	}
+	if text = strings.TrimRight(text, "\r\n"); t.task != "" && text != "" {
+		t.task += "\n\n"
+	}
+	t.task += text
+	return err
+}
+
+// progress shows what has happened, and keeps warnings for the outcome.
+func (t *talk) progress(progress conversation.Progress) {
+	if warning := progress.Warning; warning != "" && !slices.Contains(t.warnings, warning) {
+		t.warnings = append(t.warnings, warning)
+	}
+	t.printer.Progress(progress)
 }
 
 func (t *talk) isChat() bool { return t.task == "" && !t.answers.given() }
@@ -113,7 +137,7 @@ func (t *talk) run(ctx context.Context) error {
 func (t *talk) begin(ctx context.Context, waiting *conversation.Outcome) (*conversation.Outcome, error) {
 	switch {
 	case waiting == nil && t.answers.given():
-		return nil, errors.New("nothing waits for an answer in that session")
+		return nil, errNothingWaits
 	case waiting == nil:
 		return t.send(ctx, conversation.Message{Text: t.task})
 	case t.answers.cancel:
@@ -140,7 +164,7 @@ func (t *talk) send(ctx context.Context, message conversation.Message) (*convers
 	defer stop()
 	sigterm := make(chan os.Signal, 1)
 	signal.Notify(sigterm, syscall.SIGTERM)
-	outcome, err := t.with.Send(ctx, message, t.printer.Progress)
+	outcome, err := t.with.Send(ctx, message, t.progress)
 	signal.Stop(sigterm)
 	t.terminated = len(sigterm) > 0
 	if err != nil || t.asJSON {
@@ -175,8 +199,13 @@ func (t *talk) attend(ctx context.Context, outcome *conversation.Outcome) (_ *co
 
 // conclude reports how a turn stands, and returns the exit code for that.
 func (t *talk) conclude(outcome *conversation.Outcome) error {
+	report := struct {
+		*conversation.Outcome
+		Warnings []string `json:"warnings,omitzero"`
+	}{outcome, t.warnings}
+	t.warnings = nil
 	if t.asJSON {
-		if err := console.JSON(os.Stdout, outcome); err != nil {
+		if err := console.JSON(os.Stdout, report); err != nil {
 			return err
 		}
 	}

@@ -43,7 +43,7 @@ func (e notDelivered) Unwrap() []error { return []error{e.error, ErrNotDelivered
 func (c *Client) Send(ctx context.Context, message *a2a.Message, observe func(a2a.Event)) (*a2a.Task, error) {
 	conn, err := c.connect(ctx)
 	if err == nil {
-		err = ctx.Err()
+		err = cmp.Or(ctx.Err(), outbound.Confirm(ctx))
 	}
 	if err != nil {
 		return nil, notDelivered{err}

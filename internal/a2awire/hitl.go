@@ -16,6 +16,9 @@ import (
 // HITL is the URI of kagent's human-in-the-loop extension, and the metadata key of its payload.
 const HITL = "https://kagent.dev/extensions/hitl/v1"
 
+// keyServers holds the MCP server of each request, by its id. kagent's payload has no place for that.
+const keyServers = "bridle/servers"
+
 const (
 	approvalRequest  = "tool_approval_request"
 	approvalResponse = "tool_approval_response"
@@ -82,10 +85,15 @@ func (e Encoding) Ask(requests []transcript.Request) *a2a.Message {
 	first := requests[0]
 	p := payload{Type: approvalRequest}
 	var lines []string
+	servers, hint := map[string]string{}, "Approve or reject each call."
 	for _, request := range requests {
 		shown := newTool(request.ID, request.Call)
 		p.Tools = append(p.Tools, shown)
-		lines = append(lines, fmt.Sprintf("Approval is needed to call %s with %s", shown.Name, shown.Args))
+		lines = append(lines, fmt.Sprintf("Approval is needed to call %s with %s", request.Tool(), shown.Args))
+		if request.Server != "" {
+			servers[request.ID] = request.Server
+			hint += fmt.Sprintf(" %s runs on %s.", shown.Name, request.Server)
+		}
 	}
 	if remote := first.Remote; remote != nil {
 		p.Nested = &nested{SubagentName: remote.Call.Name, TaskID: remote.TaskID, ContextID: remote.ContextID, Tools: p.Tools}
@@ -98,9 +106,14 @@ func (e Encoding) Ask(requests []transcript.Request) *a2a.Message {
 			lines = append(lines, q.Question)
 		}
 	} else {
-		p.Hint = "Approve or reject each call."
+		p.Hint = hint
 	}
-	return e.message(a2a.MessageRoleAgent, strings.Join(lines, "\n"), &p)
+	message := e.message(a2a.MessageRoleAgent, strings.Join(lines, "\n"), &p)
+	if len(servers) > 0 {
+		encoded, _ := json.Marshal(servers, lenient.JSON(), json.Deterministic(true)) // strings always encode
+		message.Metadata[keyServers] = e.Value(encoded)
+	}
+	return message
 }
 
 // Respond returns the user message that carries decisions. The caller sets its task and context ids.
@@ -165,8 +178,12 @@ func ReadRequests(message *a2a.Message) ([]transcript.Request, error) {
 		p.Tools = p.Nested.Tools
 	}
 	var requests []transcript.Request
+	var servers map[string]string
+	_ = convert(message.Metadata[keyServers], &servers) // only Bridle sends it, and only for show
 	for _, t := range p.Tools {
-		requests = append(requests, t.request())
+		request := t.request()
+		request.Server = servers[t.ID]
+		requests = append(requests, request)
 	}
 	switch {
 	case p.Type == approvalRequest && len(requests) > 0:

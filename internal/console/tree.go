@@ -30,7 +30,7 @@ func (t Tree) Turn(number int, turn *transcript.Turn) {
 	}
 	if asked := turn.Asked(); asked != nil {
 		for _, request := range asked.Requests {
-			root = append(root, node{label: "waiting for a person: " + t.text(request.Call.Name+" "+request.Call.Arguments)})
+			root = append(root, node{label: "waiting for a person: " + t.text(request.Tool()+" "+request.Call.Arguments)})
 		}
 	}
 	if ended := turn.Ended(); ended != nil && ended.Message != "" {

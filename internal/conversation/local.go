@@ -20,9 +20,18 @@ type Local struct {
 	Repin bool
 }
 
+type goneKey struct{}
+
+// WithSender is for a server whose turns outlive their requests. A message that is sent under the context that it
+// returns is dropped if the request ends while the message still waits for its session.
+func WithSender(request context.Context) context.Context {
+	return context.WithValue(request, goneKey{}, request.Done())
+}
+
 // Send implements Conversation.
 func (l *Local) Send(ctx context.Context, message Message, observe func(Progress)) (*Outcome, error) {
 	in := runtime.Input{TaskID: message.Task, Decisions: message.Decisions, Caller: l.Caller, Repin: l.Repin}
+	in.Gone, _ = ctx.Value(goneKey{}).(<-chan struct{})
 	if message.Text != "" {
 		in.Parts = transcript.Text(message.Text)
 	}

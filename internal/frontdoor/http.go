@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/bridle/bridle/a2aserver"
+	"github.com/bridle/bridle/internal/conversation"
 )
 
 const (
@@ -65,7 +66,7 @@ func (h *httpDoor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			(*running.(*context.CancelFunc))()
 		}
 	}
-	r = r.WithContext(Until(r.Context(), limit))
+	r = r.WithContext(Until(conversation.WithSender(r.Context()), limit))
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	h.sdk().ServeHTTP(w, r)
 }

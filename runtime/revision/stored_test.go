@@ -26,7 +26,7 @@ func TestAStoredRevisionIsVerifiedByItsBytes(t *testing.T) {
 	if earlier.Digest != digest || string(earlier.Encode()) != file {
 		t.Errorf("it came back as %s", earlier.Encode())
 	}
-	current := parse(t, `{"model":{"model":"m","type":"ollama"}}`).Revision
+	current := parse(t, `{"http_tools":[{"params":{"url":"`+address+`"}}],"model":{"model":"m","type":"ollama"}}`).Revision
 	resolved, err := current.ResolveEarlier(earlier, nil)
 	if err != nil || resolved.Config.HTTPTools[0].Params.URL != address {
 		t.Errorf("got %+v, %v", resolved, err)

@@ -23,6 +23,18 @@ type Request struct {
 	Agent     string     `json:"agent,omitzero"` // path of the subagent that asks; empty for the root
 	Questions []Question `json:"questions,omitzero"`
 	Remote    *Remote    `json:"remote,omitzero"`
+	// Server names the MCP server that the call would run on. It is empty for any other tool.
+	Server string `json:"server,omitzero"`
+	// Binding is a digest of the agent, the tool, where it runs and the arguments. The answer holds only for those.
+	Binding string `json:"binding,omitzero"`
+}
+
+// Tool names the call's tool for a person, with its server: "wipe on staging".
+func (r Request) Tool() string {
+	if r.Server == "" {
+		return r.Call.Name
+	}
+	return r.Call.Name + " on " + r.Server
 }
 
 // Paused returns the id of the call, in this session, that waits for the answer.

@@ -23,6 +23,9 @@ func (l *Link) Call(ctx context.Context, label, tool string, arguments transcrip
 	defer l.count(-1)
 	params := &mcp.CallToolParams{Name: tool, Arguments: arguments, Meta: traceMeta(ctx)}
 	raw, ran, err := l.request(ctx, cmp.Or(l.server.Timeout, defaultCallTimeout), l.server.ReadTimeout, func(ctx context.Context, s *session) error {
+		if err := outbound.Confirm(ctx); err != nil {
+			return err
+		}
 		_, err := s.client.CallTool(ctx, params)
 		return err
 	})

@@ -1,0 +1,105 @@
+package runtime
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/toolbridge"
+)
+
+// binding is a digest of what a person's answer holds for: this agent, this tool where it runs, and these arguments.
+func (a *activation) binding(tool *toolbridge.Tool, arguments transcript.JSON) string {
+	// Credentials are left out, so that none is hashed into the store and a rotated key voids nothing.
+	origin := a.turn.program.secrets.strike(cmp.Or(tool.Origin, tool.Spec.Name))
+	return hashHex(fmt.Appendf(nil, "%q %q %s", a.agent.path, origin, arguments))[:32]
+}
+
+// askFor returns a tool's requests, bound to the call as it would run now.
+func (a *activation) askFor(tool *toolbridge.Tool, arguments transcript.JSON, requests ...transcript.Request) toolbridge.Outcome {
+	requests = slices.Clone(requests)
+	for i := range requests {
+		requests[i].Binding = a.binding(tool, arguments)
+	}
+	return toolbridge.Outcome{Ask: requests}
+}
+
+// boundTool returns the tool that a request was made for, or nil. It goes by no name, since the names that
+// tools are offered under depend on which servers are up.
+func (a *activation) boundTool(request transcript.Request, arguments transcript.JSON) *toolbridge.Tool {
+	for _, tool := range a.tools {
+		if a.binding(tool, arguments) == request.Binding {
+			return tool
+		}
+	}
+	return nil
+}
+
+// mustHaveMeant reports whether a request that was stored without a binding can only have been for this tool.
+func (a *activation) mustHaveMeant(tool *toolbridge.Tool) bool {
+	if tool.Server == "" {
+		return true
+	}
+	l, p := a.turn.ledger, a.turn.program
+	l.mu.Lock()
+	pinned, err := l.log.Revision()
+	l.mu.Unlock()
+	return err == nil && pinned == p.digest && !p.serversChanged && a.agent.config.ServersThatMayHave(tool.Spec.Name) <= 1
+}
+
+// needs returns the servers that this activation's approved calls are to run on.
+func (a *activation) needs() (servers []string) {
+	for _, answers := range a.turn.answers.given {
+		request := answers[0].Request
+		if !a.begun && request.Agent == a.agent.path && isLocalApproval(request) && answers[0].Decision.Approved {
+			if request.Binding == "" {
+				servers = append(servers, toolbridge.AllServers)
+			} else {
+				servers = append(servers, request.Server)
+			}
+		}
+	}
+	return servers
+}
+
+// Another process can end a task at any time, and only a commit proves that none had. So a call starts
+// within confirmWindow of the start of a commit, or within slowConfirmWindow of one that was made for it.
+// Both are far below staleAfter, so a turn that was given up for dead starts none.
+const (
+	confirmWindow     = time.Second
+	slowConfirmWindow = 5 * time.Second
+	confirmAttempts   = 3
+)
+
+// confirm returns nil if a call may start now. It is free when the turn has just committed, as it usually has.
+func (t *turn) confirm() error {
+	if t.session.rt.opts.Exclusive {
+		return nil
+	}
+	t.confirmMu.Lock()
+	defer t.confirmMu.Unlock()
+	if t.sinceCommit() <= confirmWindow {
+		return nil
+	}
+	for range confirmAttempts {
+		if err := t.commitBeat(); err != nil {
+			return err
+		}
+		if t.sinceCommit() <= slowConfirmWindow {
+			return nil
+		}
+	}
+	slow := failuref(transcript.ReasonStore, "the store takes over %s for a commit, too long to be sure that the task still runs", slowConfirmWindow)
+	t.cancel(slow)
+	return slow
+}
+
+// sinceCommit returns the time since the last successful commit was sent. Of the two clocks it takes the one that
+// has gone further: the monotonic one stands still while a machine is suspended, and the wall clock can be set back.
+func (t *turn) sinceCommit() time.Duration {
+	t.ledger.mu.Lock()
+	defer t.ledger.mu.Unlock()
+	return max(time.Since(t.committed), time.Since(t.committed.Round(0)))
+}

@@ -14,7 +14,6 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2apb/v1"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/bridle/bridle/internal/a2awire"
@@ -25,8 +24,6 @@ const (
 	frameHeader = 5
 	// maxSmallRequest bounds all that a client sends to gRPC's health or reflection service in one call.
 	maxSmallRequest = 64 << 10
-	// maxProtoDepth allows for the three messages that make one level of a Struct, and for those around it.
-	maxProtoDepth = 3*a2awire.MaxDepth + 10
 )
 
 // readGRPC reads the one message of an A2A call, which gRPC would buffer and decode whatever it costs.
@@ -41,8 +38,7 @@ func (s *Server) readGRPC(w http.ResponseWriter, r *http.Request) (ok bool) {
 		if err != nil {
 			return nil, 0, err
 		}
-		var values int
-		err = countValues(frame[frameHeader:], method.Input(), 0, &values)
+		values, err := a2awire.CheckProto(frame[frameHeader:], method.Input())
 		return frame, values, err
 	})
 	if err == nil {
@@ -82,38 +78,4 @@ func (s *Server) decompress(r *http.Request, frame []byte) ([]byte, error) {
 	defer source.meter.Release()
 	message, err := io.ReadAll(source)
 	return slices.Concat(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message), err
-}
-
-// countValues adds up the elements of a message's lists and maps, which are what JSON's values are.
-// It leaves a message that is malformed for the decoder to refuse.
-func countValues(message []byte, kind protoreflect.MessageDescriptor, depth int, values *int) error {
-	if depth > maxProtoDepth {
-		return a2awire.ErrTooDeep
-	}
-	for len(message) > 0 {
-		number, wireType, length := protowire.ConsumeField(message)
-		if length < 0 {
-			return nil
-		}
-		encoded, field := message[:length], kind.Fields().ByNumber(number)
-		message = message[length:]
-		if field == nil || wireType != protowire.BytesType {
-			continue
-		}
-		if field.Cardinality() == protoreflect.Repeated {
-			*values++
-		}
-		if *values > a2awire.MaxValues {
-			return a2awire.ErrTooMany
-		}
-		if field.Message() == nil {
-			continue
-		}
-		_, _, tag := protowire.ConsumeTag(encoded)
-		content, _ := protowire.ConsumeBytes(encoded[tag:])
-		if err := countValues(content, field.Message(), depth+1, values); err != nil {
-			return err
-		}
-	}
-	return nil
 }

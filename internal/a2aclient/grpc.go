@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
 
+	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/httpclient"
 	"github.com/bridle/bridle/internal/loopback"
 	"github.com/bridle/bridle/internal/outbound"
@@ -79,7 +80,7 @@ func (g grpcChannel) dial(ctx context.Context) (_ *grpc.ClientConn, _ context.Co
 	addresses := manual.NewBuilderWithScheme("a2a")
 	addresses.InitialState(resolver.State{Addresses: g.addresses})
 	conn, err := grpc.NewClient("a2a:///"+g.base.Host, grpc.WithResolvers(addresses), grpc.WithAuthority(g.base.Host),
-		grpc.WithTransportCredentials(security), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(g.opts.MaxAnswerBytes)))
+		grpc.WithTransportCredentials(security), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(g.opts.MaxAnswerBytes), grpc.ForceCodec(a2awire.ResponseCodec{})))
 	return conn, ctx, err
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/bridle/bridle/internal/a2awire"
 )
 
 // partOverhead is what a part counts for beyond its content, so that empty ones also reach the limit.
@@ -84,14 +86,22 @@ func (p *progress) add(artifact *a2a.Artifact, appended bool) {
 		}
 		return
 	}
+	p.size += partOverhead + dataSize(own.Metadata)
 	p.task.Artifacts = append(p.task.Artifacts, &own)
+}
+
+// dataSize counts each value like a part, since it takes far more memory than its text.
+func dataSize(value any) int {
+	var size a2awire.Size
+	size.AddValue(value)
+	return size.Bytes + partOverhead*(size.Values-1)
 }
 
 func size(parts a2a.ContentParts) int {
 	total := partOverhead * len(parts)
 	for _, part := range parts {
 		if part != nil {
-			total += len(part.Text()) + len(part.Raw())
+			total += len(part.Text()) + len(part.Raw()) + len(part.URL()) + dataSize(part.Data()) + dataSize(part.Metadata)
 		}
 	}
 	return total

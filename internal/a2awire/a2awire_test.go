@@ -12,6 +12,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2apb/v1/pbconv"
+	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -183,6 +184,15 @@ func TestResponsesWithTooManyValuesAreRefused(t *testing.T) {
 		}
 		response.Body.Close()
 		server.Close()
+	}
+}
+
+func TestAProtobufResponseWithTooManyValuesIsRefused(t *testing.T) {
+	for count, refused := range map[int]bool{10: false, 2*MaxValues + 1: true} {
+		sent, got := must(structpb.NewList(make([]any, count))), &structpb.ListValue{}
+		if err := (ResponseCodec{}).Unmarshal(must(ResponseCodec{}.Marshal(sent)), got); (err != nil) != refused || !refused && len(got.Values) != count {
+			t.Errorf("%d values gave %d: %v", count, len(got.Values), err)
+		}
 	}
 }
 

@@ -64,18 +64,19 @@ func (s *Size) AddEvent(event a2a.Event) {
 func (s *Size) addMessage(message *a2a.Message) {
 	if message != nil {
 		s.addParts(message.Parts)
-		s.addValue(message.Metadata)
+		s.AddValue(message.Metadata)
 	}
 }
 
 func (s *Size) addParts(parts a2a.ContentParts) {
 	for _, p := range parts {
 		s.Bytes += escapedLen(p.Text(), true) + base64.StdEncoding.EncodedLen(len(p.Raw())) + len(p.URL()) + len(p.Filename) + len(p.MediaType)
-		s.addValue(p.Data())
+		s.AddValue(p.Data())
 	}
 }
 
-func (s *Size) addValue(value any) {
+// AddValue adds the size of decoded JSON.
+func (s *Size) AddValue(value any) {
 	s.Values++
 	switch v := value.(type) {
 	case string:
@@ -84,12 +85,12 @@ func (s *Size) addValue(value any) {
 		s.Bytes += escapedLen(v, true)
 	case []any:
 		for _, item := range v {
-			s.addValue(item)
+			s.AddValue(item)
 		}
 	case map[string]any:
 		for name, item := range v {
 			s.Bytes += len(name)
-			s.addValue(item)
+			s.AddValue(item)
 		}
 	}
 }

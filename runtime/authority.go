@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -12,9 +13,42 @@ import (
 
 // binding is a digest of what a person's answer holds for: this agent, this tool where it runs, and these arguments.
 func (a *activation) binding(tool *toolbridge.Tool, arguments transcript.JSON) string {
-	// Credentials are left out, so that none is hashed into the store and a rotated key voids nothing.
-	origin := a.turn.program.secrets.strike(cmp.Or(tool.Origin, tool.Spec.Name))
-	return hashHex(fmt.Appendf(nil, "%q %q %s", a.agent.path, origin, arguments))[:32]
+	return hashHex(fmt.Appendf(nil, "%q %q %s", a.agent.path, a.turn.program.origin(tool), arguments))[:32]
+}
+
+// origin leaves credentials out, so that none is hashed into the store and a rotated key voids nothing.
+func (p *program) origin(tool *toolbridge.Tool) string {
+	return p.secrets.strike(cmp.Or(tool.Origin, tool.Spec.Name))
+}
+
+// recheck asks the agent's revision as it is now, which may have changed during the turn, whether it still has a tool
+// and whether that needs approval.
+func (a *activation) recheck(ctx context.Context, tool *toolbridge.Tool) (allowed, gated bool) {
+	rt, begun := a.turn.session.rt, a.turn.program
+	if rt.opts.Current == nil {
+		return true, false
+	}
+	rev := rt.opts.Current(begun.current)
+	if rev == nil || rev.Digest == begun.current.Digest {
+		return rev != nil, false
+	}
+	p, err := rt.program(ctx, rev, rev.Digest)
+	if err != nil {
+		return false, false
+	}
+	agent := p.root.find(a.agent.path)
+	if agent == nil {
+		return false, false
+	}
+	turn := *a.toolTurn
+	turn.Request = "" // nothing is to be recalled
+	origin := begun.origin(tool)
+	for _, now := range agent.toolbox.Offer(ctx, &turn).Tools {
+		if p.origin(now) == origin {
+			return true, now.NeedsApproval
+		}
+	}
+	return false, false
 }
 
 // askFor returns a tool's requests, bound to the call as it would run now.

@@ -302,3 +302,20 @@ func TestExpireSparesOtherAgents(t *testing.T) {
 	equal(t, must(rt.Expire(t.Context(), -time.Hour, ref.Agent)), 1)
 	equal(t, must(other.Info(t.Context())).Turns, 1)
 }
+
+func TestEditDuringATurn(t *testing.T) {
+	var edited atomic.Pointer[revision.Revision]
+	w := newWorld(t, scripted.New(followOrders), testmcp.Echo("kept"), testmcp.Echo("gated"), testmcp.Echo("revoked"))
+	w.opts.Current = func(*revision.Revision) *revision.Revision { return edited.Load() }
+	begun := w.revision()
+	w.config.HTTPTools[0].Tools, w.config.HTTPTools[0].Approval.Tools = []string{"kept", "gated"}, []string{"gated"}
+	edited.Store(w.revision())
+	asked := must(runtime.Collect(w.session().Turn(t.Context(), begun, say("revoked {} ;; kept {} ;; gated {}"))))
+	equal(t, w.ran(), "kept {}")
+	w.send(w.session(), approveAll(asked), transcript.Completed)
+	equal(t, w.ran(), "kept {}; gated {}")
+
+	edited.Store(nil)
+	w.complete(w.session(), "kept {}")
+	contains(t, outcomes(w.lastRequest().Results()), "changed during this turn")
+}

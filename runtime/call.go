@@ -95,8 +95,8 @@ func (a *activation) runTool(ctx context.Context, call transcript.Call, argument
 		return toolbridge.Outcome{Ask: held}
 	}
 	tool, answers := a.offer.byName[call.Name], a.turn.answers.given[call.ID]
-	mustAsk := tool != nil && tool.NeedsApproval
-	if answers != nil {
+	mustAsk, answered := tool != nil && tool.NeedsApproval, answers != nil
+	if answered {
 		request, decision := answers[0].Request, answers[0].Decision
 		if isLocalApproval(request) {
 			if !decision.Approved {
@@ -120,7 +120,12 @@ func (a *activation) runTool(ctx context.Context, call transcript.Call, argument
 		return stoppedFirst()
 	case tool == nil:
 		return toolbridge.Errorf(notRun+"no tool named %.100q is available%s", call.Name, nearest.Hint(call.Name, a.offer.names()))
-	case mustAsk:
+	}
+	allowed, gated := a.recheck(ctx, tool)
+	switch {
+	case !allowed:
+		return toolbridge.Errorf(notRun + "the agent was changed during this turn, and no longer has that tool as it was.")
+	case mustAsk, gated && !answered:
 		return a.askFor(tool, arguments, transcript.Request{Server: tool.Server})
 	}
 	if a.turn.confirm() != nil {

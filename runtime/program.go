@@ -24,6 +24,8 @@ type program struct {
 	secrets secrets
 	encoded func() []byte
 	digest  string
+	// current is the agent's revision when the program was made.
+	current *revision.Revision
 
 	// These compare an earlier revision with the current one, and are zero for that itself.
 	currentModels  map[agentModel]bool
@@ -126,7 +128,7 @@ func (r *Runtime) newProgram(rev, current *revision.Revision) (*program, error) 
 	if err != nil {
 		return nil, err
 	}
-	p := &program{secrets: secrets{}.with(resolved.Secrets...), encoded: sync.OnceValue(rev.Encode), digest: rev.Digest}
+	p := &program{secrets: secrets{}.with(resolved.Secrets...), encoded: sync.OnceValue(rev.Encode), digest: rev.Digest, current: current}
 	if rev != current {
 		p.currentModels, p.serversChanged = map[agentModel]bool{}, !current.SameServers(rev)
 		for config := range current.Config.All() {

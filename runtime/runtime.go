@@ -46,6 +46,9 @@ type Options struct {
 	Subagents revision.Mode
 	// Repin sets Input.Repin on every message, so that sessions follow their agent's current revision.
 	Repin bool
+	// Current is for a host whose agents change while turns work. Before each call it is given the revision that was
+	// passed to Turn, and returns that agent's revision now, or nil if the agent is gone. What that does not allow does not run.
+	Current func(*revision.Revision) *revision.Revision
 	// Exclusive promises that no other process uses the store, so a turn that this one is not running is dead.
 	Exclusive bool
 	// Deleted is called with a session's key once it has been deleted, to remove what is kept beside it.

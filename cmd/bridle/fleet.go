@@ -43,6 +43,7 @@ type fleet struct {
 func newFleet(h *host, set *manifest.Set) *fleet {
 	f := &fleet{host: h, set: set, files: map[string]string{}}
 	f.current.Store(new([]*revision.Revision))
+	h.fleet = f
 	return f
 }
 

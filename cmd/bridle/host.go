@@ -28,6 +28,7 @@ import (
 // A host is a runtime with all that it runs on.
 type host struct {
 	*runtime.Runtime
+	fleet     *fleet // nil unless the host serves agents
 	location  string // of the store
 	store     snapshot.Store
 	logger    *slog.Logger
@@ -78,7 +79,7 @@ func (s *settings) newHost(opts hostOptions) (_ *host, err error) {
 	s.models.Logger, s.models.Env = h.logger, os.LookupEnv
 	options := &runtime.Options{
 		Env: os.LookupEnv, Limits: s.limits, Exclusive: process.Mode == kagent.Actor, Subagents: s.subagents,
-		Repin:          s.sessions == "follow",
+		Repin: s.sessions == "follow", Current: h.current,
 		Models:         func(config *revision.Model) (model.Model, error) { return providers.New(config, &s.models) },
 		TracerProvider: h.telemetry.TracerProvider, MeterProvider: h.telemetry.MeterProvider,
 		CaptureContent: h.telemetry.CaptureContent, MaxCaptureBytes: h.telemetry.MaxCaptureBytes,
@@ -155,6 +156,14 @@ func (h *host) wireTools(s *settings, options *runtime.Options) {
 	}
 	h.bridge = toolbridge.New(&tools)
 	options.Tools, options.Deleted = h.bridge.Toolbox, workspaces.Remove
+}
+
+// current returns an agent's revision after any reloads, or nil if the agent has been removed.
+func (h *host) current(rev *revision.Revision) *revision.Revision {
+	if h.fleet == nil {
+		return rev
+	}
+	return h.fleet.revision(rev.ID())
 }
 
 // prepare reports whether a revision can run here, and fetches its skills. It contacts no model or MCP server.

@@ -1,9 +1,11 @@
 package a2aserver_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -88,4 +90,25 @@ func TestACompressedRequestCountsAsWhatItHolds(t *testing.T) {
 	contains(t, fmt.Sprint(errorOf(c.send(text("", strings.Repeat("x", 2<<20))))), "limit of 1048576 bytes")
 	nulls := a2a.NewDataPart(map[string]any{"items": make([]any, a2awire.MaxValues)})
 	contains(t, fmt.Sprint(errorOf(c.send(a2a.NewMessage(a2a.MessageRoleUser, nulls)))), "100000 values")
+}
+
+// serveOnce returns when the server's handler has, which a client over the network cannot know.
+func serveOnce(ctx context.Context, s *server, body string) {
+	s.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, "POST", s.url+"/", strings.NewReader(body)))
+}
+
+func TestAWaitingMessageEndsWithItsRequest(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	s := w.serve(a2aserver.Options{})
+	c := s.client()
+	c.start(text("busy", "stall"))
+	<-w.held
+	for _, method := range []string{"SendMessage", "SendStreamingMessage"} {
+		ctx, leave := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		serveOnce(ctx, s, rpc(method, `{"message":{"contextId":"busy","parts":[{"text":"too late"}]}}`))
+		leave()
+	}
+	w.release()
+	wantAnswer(t, must(c.send(text("busy", "next"))), "You said stall, next")
 }

@@ -100,7 +100,9 @@ func convert(value, into any) error {
 
 // unshield writes, in place of what Shield and Value made, the JSON that it stands for.
 var unshield = json.JoinMarshalers(
-	json.MarshalToFunc(func(enc *jsontext.Encoder, number stdjson.Number) error { return enc.WriteValue(jsontext.Value(number)) }),
+	json.MarshalToFunc(func(enc *jsontext.Encoder, number stdjson.Number) error {
+		return enc.WriteValue(jsontext.Value(number))
+	}),
 	json.MarshalToFunc(func(enc *jsontext.Encoder, object map[string]any) error {
 		if packed, ok := object[packedKey].(string); ok {
 			return enc.WriteValue(jsontext.Value(packed))

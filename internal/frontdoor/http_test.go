@@ -85,6 +85,26 @@ func TestOnlyItsOwnClientsNotificationCancelsACall(t *testing.T) {
 	}
 }
 
+func TestAWaitingCallEndsWithItsConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newHeldDoor(t)
+		go d.post(t.Context(), "", askHeld)
+		synctest.Wait()
+		connection, drop := context.WithCancel(t.Context())
+		go d.post(connection, "", strings.Replace(askHeld, `"go"`, `"too late"`, 1))
+		synctest.Wait()
+		drop()
+		synctest.Wait()
+		close(d.release)
+		synctest.Wait()
+		turn, err := d.session.UpTo(t.Context(), runtime.Latest)
+		rig.Must(t, err)
+		if last := transcript.Join(turn.Started().Parts); last != "go" || turn.State() != transcript.Completed {
+			t.Errorf("the last turn is %q, and %s", last, turn.State())
+		}
+	})
+}
+
 func TestUndeclaredCapabilitiesHaveNoMethods(t *testing.T) {
 	d := newHeldDoor(t)
 	for _, method := range []string{"prompts/list", "resources/list", "resources/templates/list", "logging/setLevel"} {

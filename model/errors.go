@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/bridle/bridle/internal/redact"
 )
 
 // Failures of the exchange itself.
@@ -89,18 +91,12 @@ func (e *ProviderError) Error() string {
 	return fmt.Sprintf("the provider answered %d: %s", e.Status, cmp.Or(e.Message, e.Code, http.StatusText(e.Status)))
 }
 
-// Strike takes a credential, and any JWT, out of the message of a server that repeats what it was sent.
+// Redact takes credentials, and any JWT, out of the message of a server that repeats what it was sent.
 // The runtime cannot, since it knows only the credentials in the config.
-func (e *ProviderError) Strike(credential string) {
-	const shortest = 8 // a shorter one would match ordinary words
-	for word := range strings.FieldsFuncSeq(e.Message, func(r rune) bool { return strings.ContainsRune(" \n\"'\\=:,", r) }) {
-		if strings.HasPrefix(word, "eyJ") && strings.Count(word, ".") >= 2 {
-			e.Message = strings.Replace(e.Message, word, "[redacted]", 1)
-		}
-	}
-	if len(credential) >= shortest {
-		e.Message = strings.ReplaceAll(e.Message, credential, "[redacted]")
-	}
+func (e *ProviderError) Redact(credentials ...string) {
+	redactor := redact.New(credentials...)
+	e.Message = redact.JWTs(redactor.Text(e.Message))
+	e.Code = redactor.Text(e.Code)
 }
 
 // Is reports whether the failure is of the class ErrContextOverflow or ErrRejected.
@@ -156,8 +152,8 @@ func (e *ProviderError) outOfCredit() bool {
 	return e.says("insufficient_quota", "credit balance", "budget_exceeded", "budget has been exceeded")
 }
 
-// passing reports whether the same request could succeed later.
-func (e *ProviderError) passing() bool {
+// retryable reports whether the same request could succeed later.
+func (e *ProviderError) retryable() bool {
 	switch e.Status {
 	case 0, http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
 	default:

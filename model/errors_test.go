@@ -16,7 +16,7 @@ func TestErrorClasses(t *testing.T) {
 		{500, `{"error":{"code":500,"message":"Context size has been exceeded."}}`, "Context size has been exceeded.", "overflow"},
 		{400, `[{"error":{"message":"The input token count (9) exceeds the maximum number of tokens allowed"}}]`, "The input token", "overflow"},
 		{400, `{"error":{"message":"Provider returned error","metadata":{"raw":"prompt is too long"}}}`, "Provider returned error prompt is too long", "overflow"},
-		{429, `{"message":"Too many input tokens, please wait"}`, "Too many", "passing"},
+		{429, `{"message":"Too many input tokens, please wait"}`, "Too many", "retryable"},
 		{429, `{"error":{"message":"Check your plan","code":"insufficient_quota"}}`, "Check your plan", "final"},
 		{400, `{"error":{"message":"Invalid image","code":"invalid_image"}}`, "Invalid image", "rejected"},
 		{413, "<h1>Request Entity\n Too Large</h1>", "<h1>Request Entity Too Large</h1>", "overflow"},
@@ -24,12 +24,12 @@ func TestErrorClasses(t *testing.T) {
 		{422, `{"detail":[{"msg":"Extra inputs"}]}`, `{"detail"`, "rejected"},
 		{400, `{"error":{"message":"API key not valid"}}`, "API key not valid", "final"},
 		{400, `{"error":"llama2 does not support tools"}`, "llama2 does not", "final"},
-		{502, "", "", "passing"},
-		{0, `{"error":{"type":"overloaded_error","message":"Overloaded"}}`, "Overloaded", "passing"},
+		{502, "", "", "retryable"},
+		{0, `{"error":{"type":"overloaded_error","message":"Overloaded"}}`, "Overloaded", "retryable"},
 		{0, `{"error":{"type":"invalid_request_error","message":"No"}}`, "No", "rejected"},
 	} {
 		err, class := ParseError(c.status, []byte(c.body)), ""
-		for name, is := range map[string]bool{"overflow": errors.Is(err, ErrContextOverflow), "rejected": errors.Is(err, ErrRejected), "passing": passing(err)} {
+		for name, is := range map[string]bool{"overflow": errors.Is(err, ErrContextOverflow), "rejected": errors.Is(err, ErrRejected), "retryable": retryable(err)} {
 			if is {
 				class += name
 			}

@@ -38,6 +38,7 @@ func NewHTTPClient(cfg *revision.Model, opts *Options) *http.Client {
 		next:      httpclient.Transport(cfg.TLS),
 		headers:   cfg.Headers,
 		keepKey:   cfg.APIKeyPassthrough,
+		noReuse:   filled.Retries <= 0,
 		connect:   seconds(cfg.ConnectTimeout),
 		firstByte: cmp.Or(filled.FirstByteTimeout, seconds(cfg.ReadTimeout), seconds(cfg.Timeout), 10*time.Minute),
 		idle:      cmp.Or(filled.IdleTimeout, seconds(cfg.ReadTimeout), 5*time.Minute),
@@ -62,12 +63,17 @@ type transport struct {
 	next                            http.RoundTripper
 	headers                         map[string]string
 	keepKey                         bool // the key is the caller's token, which no configured header may replace
+	noReuse                         bool // with no retry, a connection that the server has closed would fail a request
 	connect, firstByte, idle, total time.Duration
 	maxBytes                        int64
 }
 
 // A connectionError is a failure to get any response.
-type connectionError struct{ error }
+type connectionError struct {
+	error
+	// reused is set if the connection had served an earlier request. The server may have closed it since.
+	reused bool
+}
 
 func (e connectionError) Unwrap() error { return e.error }
 
@@ -90,9 +96,14 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		defer dialing.Stop()
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { dialing.Stop() }})
 	}
-	response, err := t.send(t.withHeaders(ctx, request))
+	var reused atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { reused.Store(info.Reused) }})
+	sent := t.withHeaders(ctx, request)
+	sent.Close = t.noReuse
+	// net/http sends a POST again only on proof that the server did not take it. Any other failure is left to WithRetries.
+	response, err := t.next.RoundTrip(sent)
 	if err != nil {
-		err = cmp.Or(context.Cause(ctx), error(connectionError{err}))
+		err = cmp.Or(context.Cause(ctx), error(connectionError{err, reused.Load()}))
 		body.release()
 		return nil, err
 	}
@@ -103,25 +114,9 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	defer body.Close()
 	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status is the news, even if the body is cut
 	failure := ParseError(response.StatusCode, text)
-	failure.Strike(bearer.Token(request.Header.Get("Authorization")))
+	failure.Redact(bearer.Token(request.Header.Get("Authorization")), request.Header.Get("X-Amz-Security-Token"))
 	failure.RetryAfter = cmp.Or(retryAfter(response.Header), failure.RetryAfter)
 	return nil, failure
-}
-
-// send tries again at once when a kept connection turns out to be dead, which net/http does not do for a POST.
-// llama.cpp closes one after each stream without notice.
-func (t *transport) send(request *http.Request) (*http.Response, error) {
-	var kept atomic.Bool
-	ctx := httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { kept.Store(info.Reused) }})
-	response, err := t.next.RoundTrip(request.WithContext(ctx))
-	if err == nil || !kept.Load() || ctx.Err() != nil || request.GetBody == nil {
-		return response, err
-	}
-	again := request.WithContext(request.Context())
-	if again.Body, err = request.GetBody(); err != nil {
-		return nil, err
-	}
-	return t.next.RoundTrip(again)
 }
 
 func isKeyHeader(name string) bool {

@@ -10,7 +10,7 @@ import (
 
 // Options tunes how every provider is called. A nil *Options gives the defaults.
 type Options struct {
-	// Retries is how often a request that failed for a passing reason is sent again. Zero means 3; negative, never.
+	// Retries is how often a request that failed for a retryable reason is sent again. Zero means 3; negative, never.
 	Retries int
 	// Backoff is the longest wait before the first retry, and doubles for each one after. Zero means 1 s.
 	Backoff time.Duration

@@ -42,7 +42,7 @@ func (m *callable) Generate(ctx context.Context, request *Request, stream func(D
 	case len(bound.Calls) > 0:
 		m.trusted.Store(true)
 	case free == nil:
-		if free, err = m.once.Generate(ctx, &unbound, func(Delta) {}); passing(err) || ctx.Err() != nil {
+		if free, err = m.once.Generate(ctx, &unbound, func(Delta) {}); retryable(err) || ctx.Err() != nil {
 			return free, err
 		}
 	}

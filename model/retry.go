@@ -73,6 +73,9 @@ func retry[T any](ctx context.Context, opts *Options, try func() (T, error)) (T,
 			timeouts++
 		}
 		wait := backoff - rand.N(backoff/2+1) //nolint:gosec // Jitter.
+		if lost, ok := errors.AsType[connectionError](err); ok && lost.reused && attempt == 1 {
+			wait = 0 // no sign of overload: llama.cpp closes its connection after each stream, without notice
+		}
 		if failure, ok := errors.AsType[*ProviderError](err); ok {
 			err = failure // without the wrappers of net/http and the SDK
 			if failure.RetryAfter > 0 {
@@ -80,7 +83,7 @@ func retry[T any](ctx context.Context, opts *Options, try func() (T, error)) (T,
 			}
 		}
 		err, wait = httpclient.Scrub(err), min(wait, opts.MaxRetryWait)
-		if !passing(err) || attempt > opts.Retries || timeouts > 1 || !lasts(ctx, wait) {
+		if !retryable(err) || attempt > opts.Retries || timeouts > 1 || !lasts(ctx, wait) {
 			if attempt > 1 {
 				err = fmt.Errorf("%w (after %d attempts)", err, attempt)
 			}
@@ -99,9 +102,9 @@ func lasts(ctx context.Context, wait time.Duration) bool {
 	return !ok || time.Until(deadline) > wait
 }
 
-func passing(err error) bool {
+func retryable(err error) bool {
 	if failure, ok := errors.AsType[*ProviderError](err); ok {
-		return failure.passing()
+		return failure.retryable()
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return false

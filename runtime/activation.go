@@ -88,7 +88,7 @@ func (a *activation) work(ctx context.Context) (err error) {
 func (t *turn) recoverPanic(err *error) {
 	if value := recover(); value != nil {
 		*err = fmt.Errorf("internal error: %v", value)
-		t.logger.Error("recovered from a panic", "error", t.secrets.strike((*err).Error()), "stack", string(debug.Stack()))
+		t.logger.Error("recovered from a panic", "error", *err, "stack", string(debug.Stack()))
 	}
 }
 
@@ -109,7 +109,7 @@ func (a *activation) gatherTools() error {
 	if len(offered.Notes) == 0 || a.request == "" {
 		return nil
 	}
-	return t.stage(a.entry(transcript.Entry{Note: &transcript.Note{Text: t.secrets.strike(strings.Join(offered.Notes, "\n\n"))}}))
+	return t.stage(a.entry(transcript.Entry{Note: &transcript.Note{Text: t.redactor.Text(strings.Join(offered.Notes, "\n\n"))}}))
 }
 
 func (a *activation) entry(e transcript.Entry) *transcript.Entry {

@@ -18,7 +18,7 @@ func (a *activation) binding(tool *toolbridge.Tool, arguments transcript.JSON) s
 
 // origin leaves credentials out, so that none is hashed into the store and a rotated key voids nothing.
 func (p *program) origin(tool *toolbridge.Tool) string {
-	return p.secrets.strike(cmp.Or(tool.Origin, tool.Spec.Name))
+	return p.redactor.Text(cmp.Or(tool.Origin, tool.Spec.Name))
 }
 
 // recheck asks the agent's revision as it is now, which may have changed during the turn, whether it still has a tool

@@ -45,6 +45,7 @@ func (a *activation) call(id string) {
 		outcome = unsuccessful(transcript.StatusInterrupted, "The call failed, and it may have run: "+err.Error())
 	}
 	if outcome.Result.Status == "" {
+		t.redactor.RemoteRequests(outcome.Ask)
 		t.ask(a.completeRequests(call.Call, outcome.Ask))
 		return
 	}
@@ -56,7 +57,7 @@ func (a *activation) call(id string) {
 	if result.Structured != nil && !validJSON(result.Structured) {
 		result.Structured = nil
 	}
-	t.secrets.strikeResult(&result)
+	t.redactor.Result(&result)
 	if a.stopTurnOn(t.stage(a.entry(transcript.Entry{Result: &result}))) == nil {
 		call.result = &result
 		t.flushSoon()

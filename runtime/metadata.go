@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/internal/runes"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -21,10 +22,10 @@ const (
 func (t *turn) metadataAttributes() (attributes []attribute.KeyValue) {
 	keys := slices.Sorted(maps.Keys(t.input.Metadata))
 	for _, key := range keys[:min(len(keys), maxMetadataKeys)] {
-		value := t.secrets.strike(t.input.Metadata[key])
+		value := t.redactor.Text(t.input.Metadata[key])
 		_, inURL := revision.SplitURL(value)
 		if len(inURL) > 0 || revision.IsCredential(key, strings.ReplaceAll(value, "/", " ")) { // base64 has slashes
-			value = struck
+			value = redact.Mark
 		}
 		name := "a2a.message.metadata." + runes.Cut(key, maxMetadataBytes)
 		attributes = append(attributes, attribute.String(name, strings.Clone(runes.Cut(value, maxMetadataBytes))))

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/bridle/bridle/internal/handover"
+	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -19,11 +20,11 @@ const cachedPrograms = 256
 
 // A program is a revision made ready to run: its secrets resolved, and its models and toolboxes made.
 type program struct {
-	root    *agent
-	output  *outputSchema // nil for free text
-	secrets secrets
-	encoded func() []byte
-	digest  string
+	root     *agent
+	output   *outputSchema // nil for free text
+	redactor redact.Redactor
+	encoded  func() []byte
+	digest   string
 	// current is the agent's revision when the program was made.
 	current *revision.Revision
 
@@ -128,7 +129,7 @@ func (r *Runtime) newProgram(rev, current *revision.Revision) (*program, error) 
 	if err != nil {
 		return nil, err
 	}
-	p := &program{secrets: secrets{}.with(resolved.Secrets...), encoded: sync.OnceValue(rev.Encode), digest: rev.Digest, current: current}
+	p := &program{redactor: redact.New(resolved.Secrets...), encoded: sync.OnceValue(rev.Encode), digest: rev.Digest, current: current}
 	if rev != current {
 		p.currentModels, p.serversChanged = map[agentModel]bool{}, !current.SameServers(rev)
 		for config := range current.Config.All() {

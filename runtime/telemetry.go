@@ -47,7 +47,7 @@ func (t *turn) span(ctx context.Context, name string, kind trace.SpanKind, attri
 // capture adds content to a span if that is switched on.
 func (t *turn) capture(span trace.Span, key string, content func() string) {
 	if t.session.rt.opts.CaptureContent && span.IsRecording() {
-		text := strings.ToValidUTF8(t.secrets.strike(content()), "\uFFFD")
+		text := strings.ToValidUTF8(t.redactor.Text(content()), "\uFFFD")
 		span.SetAttributes(attribute.String(key, runes.Cut(text, t.captureLimit())))
 	}
 }

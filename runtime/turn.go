@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
 )
@@ -21,10 +22,10 @@ type turn struct {
 	input   *Input
 	taskID  string
 	// earlier is the task's entries up to first, which is the Started or Decided.
-	earlier *transcript.Turn
-	first   *transcript.Entry
-	logger  *slog.Logger
-	secrets secrets
+	earlier  *transcript.Turn
+	first    *transcript.Entry
+	logger   *slog.Logger
+	redactor redact.Redactor
 
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -56,11 +57,11 @@ func newTurn(ctx context.Context, s *Session, l *ledger, program *program, in *I
 		session: s, ledger: l, program: program, input: in, earlier: earlier,
 		taskID:   earlier.Started().TaskID,
 		first:    earlier.Entries[len(earlier.Entries)-1],
-		secrets:  program.secrets.withCaller(in.Caller),
+		redactor: program.redactor.With(callerCredential(in.Caller)),
 		answers:  answersOf(earlier),
 		finished: make(chan struct{}),
 	}
-	t.logger = s.rt.opts.Logger.With("agent", s.ref.Agent, "session", in.ContextID, "task", t.taskID)
+	t.logger = t.redactor.Logger(s.rt.opts.Logger.With("agent", s.ref.Agent, "session", in.ContextID, "task", t.taskID))
 	t.ctx, t.cancel = context.WithCancelCause(ctx)
 	t.budget.resume(&s.rt.opts.Limits, earlier)
 	return t
@@ -122,13 +123,13 @@ func (t *turn) closing(reply *transcript.Reply, err error) *transcript.Entry {
 	case errors.Is(err, errWaiting):
 		return &transcript.Entry{Asked: t.asked()}
 	case errors.As(err, &failed):
-		ended.Reason, ended.Message = failed.reason, t.secrets.strike(failed.message)
+		ended.Reason, ended.Message = failed.reason, t.redactor.Text(failed.message)
 	case errors.Is(err, ErrShutdown):
 		ended.Reason, ended.Message = transcript.ReasonInterrupted, ErrShutdown.Error()
 	case t.ctx.Err() != nil:
 		ended.State = transcript.Canceled
 	default:
-		ended.Reason, ended.Message = transcript.ReasonInternal, t.secrets.strike(err.Error())
+		ended.Reason, ended.Message = transcript.ReasonInternal, t.redactor.Text(err.Error())
 	}
 	return &transcript.Entry{Ended: ended}
 }
@@ -213,7 +214,7 @@ func (t *turn) salvage(cause error) (*transcript.Entry, error) {
 }
 
 func (t *turn) warn(warning string) {
-	warning = t.secrets.strike(warning)
+	warning = t.redactor.Text(warning)
 	t.logger.Warn(warning)
 	t.feed.write(Event{Warning: warning})
 }

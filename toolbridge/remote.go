@@ -82,9 +82,9 @@ func (r *remote) run(ctx context.Context, call *Call) Outcome {
 		outcome.Result = outbound.Failure(ctx, r.label, cause, !errors.Is(err, a2aclient.ErrNotDelivered))
 	} else {
 		outcome = r.outcome(task)
-		echoes := credentials.Echoes(call.Arguments)
-		echoes.StrikeResult(&outcome.Result)
-		echoes.StrikeRequests(outcome.Ask)
+		redactor := credentials.Redactor(call.Arguments)
+		redactor.Result(&outcome.Result)
+		redactor.RemoteRequests(outcome.Ask)
 	}
 	if task != nil {
 		outcome.Result.RemoteSession = cmp.Or(task.ContextID, message.ContextID)

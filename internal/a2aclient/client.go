@@ -20,6 +20,7 @@ import (
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/httpclient"
 	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -140,9 +141,7 @@ func (t transport) RoundTrip(original *http.Request) (*http.Response, error) {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
 		status.Text = strings.Join(strings.Fields(string(body)), " ")
 	}
-	if t.opts.Token != "" {
-		status.Text = strings.ReplaceAll(status.Text, t.opts.Token, "[redacted]")
-	}
+	status.Text = redact.New(t.opts.Token).Text(status.Text)
 	return nil, status
 }
 

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/bridle/bridle/runtime/revision"
 )
 
 // leftOrigin reports whether any redirect on the way to request went to another host or port, or dropped TLS.
@@ -30,8 +32,11 @@ func withoutCredentials(request *http.Request) *http.Request {
 	return bare
 }
 
-// Redact returns a URL without its user, password, query and fragment, for messages and logs.
+// Redact returns a URL without its user, password, query, fragment and any token in its path, for messages and logs.
 func Redact(address string) string {
+	if bare, _ := revision.SplitURL(address); bare != "" {
+		address = bare
+	}
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Opaque != "" {
 		return "(malformed URL)"

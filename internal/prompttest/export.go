@@ -21,7 +21,7 @@ import (
 type ExportOptions struct {
 	// Name is the test's name. Empty means the start of the first message.
 	Name string
-	// Env supplies the values of the revision's secrets, so that they are struck wherever the session holds them.
+	// Env supplies the values of the revision's secrets, so that they are redacted wherever the session holds them.
 	Env revision.Env
 }
 

@@ -121,7 +121,7 @@ func TestShapesOfCredentials(t *testing.T) {
 		"SLACK_TOKEN=@", "JWT_SECRET:  @", "client-key-data: @", "mysql --password @ -h db", "Cookie: @",
 		"- name: DB_PASSWORD\n  value: @\n- name: PORT", `{"name":"API_TOKEN","value":"@"}`, "{\"name\": \"DB_PASS\",\n \"value\": \"@\"}",
 	} {
-		raw, want := strings.Replace(shape, "@", "abcd1234efgh==", 1), strings.Replace(shape, "@", redacted, 1)
+		raw, want := strings.Replace(shape, "@", "abcd1234efgh==", 1), strings.Replace(shape, "@", "[redacted]", 1)
 		check(raw, want)
 		quotedRaw, _ := json.Marshal(raw)
 		quotedWant, _ := json.Marshal(want)

@@ -3,15 +3,13 @@ package prompttest
 import (
 	"bytes"
 	"encoding/base64"
-	"regexp"
-	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -63,59 +61,22 @@ func joinParts(first text, more []part) (parts []transcript.Part) {
 }
 
 // A scrubber takes credentials out of text: the values that it holds, and whatever has the shape of one.
-type scrubber []string
-
-const redacted = "[redacted]"
+type scrubber struct{ known redact.Redactor }
 
 // newScrubber knows the credentials of revisions, as far as env has them.
 func newScrubber(env revision.Env, revisions ...*revision.Revision) (s scrubber) {
 	for _, rev := range revisions {
 		if resolved, err := rev.Resolve(rev.Env(env).Or(blankEnv)); err == nil {
-			s = append(s, resolved.Secrets...)
+			s.known = s.known.With(resolved.Secrets...)
 		}
 	}
-	slices.SortFunc(s, func(a, b string) int { return len(b) - len(a) })
 	return s
 }
 
 func blankEnv(string) (string, bool) { return "", true }
 
-// Each shape's first group stays. None takes a quote or half an escape along, so JSON stays JSON.
-var credentialShapes = sync.OnceValue(func() (shapes []*regexp.Regexp) {
-	// A variable's name counts only in capitals: a next_page_token, or the name of a tls_secret, is needed to go on.
-	const named = `((?:(?i:password|passwd|passphrase|api[_-]?key|secret[_-]?(?:access[_-]?)?key|client[_-]?secret|` +
-		`private[_-]?key|account[_-]?key|client-key-data|(?:access|auth|refresh|session|bearer|api|bot|private)[_-]?token|\btoken)|` +
-		`[A-Z0-9]_(?:TOKEN|SECRET|KEY|PASS))`
-	const bare = `(?:'|\\")?)[^\s"'\\,;&\[\]{}]{8,}`
-	for _, shape := range []string{
-		`()-----BEGIN [A-Z ]*PRIVATE KEY-----[^"]*?-----END [A-Z ]*PRIVATE KEY-----`,
-		`()\b(?:sk-[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{10,}|AIza[\w-]{35})`,
-		`()\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*`,
-		`((?i:authorization\\*"?: *\\*"?(?:bearer|basic) ))[\w.~+/=-]{8,}`,
-		`(\bBearer )[\w.~+/=-]{20,}`,
-		named + `\\*" *: *\\*")[^"\\]{6,}`,
-		named + ` *[:=] *` + bare,
-		`(--(?:password|token|api-key) +` + bare,
-		// A container's env, as JSON and as YAML.
-		named + `\\*",(?:\s|\\+n)*\\*"value\\*": *\\*")[^"\\]{6,}`,
-		named + `(?:\s|\\+[nr])+value: *` + bare,
-		`(\b(?:Set-)?Cookie: *)[\w.-]+=[^"\\\r\n]+`,
-	} {
-		shapes = append(shapes, regexp.MustCompile(shape))
-	}
-	return shapes
-})
-
-var urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^\s/:@"\\]*:)[^\s/@"\\]+@`) })
-
 func (s scrubber) text(raw string) text {
-	for _, secret := range s {
-		raw = strings.ReplaceAll(raw, secret, redacted)
-	}
-	for _, shape := range credentialShapes() {
-		raw = shape.ReplaceAllString(raw, "${1}"+redacted)
-	}
-	return text(strings.ToValidUTF8(urlPassword().ReplaceAllString(raw, "${1}"+redacted+"@"), "\uFFFD"))
+	return text(strings.ToValidUTF8(redact.Shapes(s.known.Text(raw)), "\uFFFD"))
 }
 
 // same reports whether something would be recorded as it was.

@@ -147,7 +147,7 @@ func (c *client) encodeReply(reply []blocks.Block) []types.ContentBlock {
 			}})
 		case c.noReasoning:
 		case block.Kind == blocks.Redacted:
-			// Content that no longer decodes, because a secret was struck from it, would only be refused.
+			// Content that no longer decodes, because a secret was redacted from it, would only be refused.
 			if content, err := base64.StdEncoding.DecodeString(block.Signature); err == nil {
 				list = append(list, &types.ContentBlockMemberReasoningContent{Value: &types.ReasoningContentBlockMemberRedactedContent{Value: content}})
 			}

@@ -54,7 +54,7 @@ func locate(cfg *revision.Model, opts *model.Options) (*service, error) {
 		if contentType := blocks.Header(cfg, "Content-Type"); contentType != "" {
 			r.Header.Set("Content-Type", contentType)
 		}
-		// Without this, a request on a dead connection could not be sent again.
+		// Without this, net/http could not send again a request of which nothing was written.
 		if body, ok := r.GetStream().(*bytes.Reader); ok {
 			r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(body, 0, body.Size())), nil }
 		}

@@ -63,11 +63,16 @@ func failureCases() []contractCase {
 			t.retry()
 			t.ask(model.Request{})
 		}},
-		{"a request on a kept connection that is dead is sent again at once", false, func(t *trial) {
+		{"a request lost on a kept connection is sent again only as a retry", false, func(t *trial) {
 			t.serve(t.fine(), Response{Drop: true}, t.fine())
-			if first, second := t.sent(model.Request{}), t.sent(model.Request{}); first.Body != second.Body {
-				t.Errorf("sent %s, and then %s", first.Body, second.Body)
+			t.ask(model.Request{})
+			if reply, err := t.try(model.Request{}); err == nil {
+				t.Errorf("with retries off, it was sent again and got %+v", reply)
 			}
+			t.serve(t.fine(), Response{Drop: true}, t.fine())
+			t.retry()
+			t.ask(model.Request{})
+			t.ask(model.Request{})
 		}},
 		{"silence times out", false, func(t *trial) {
 			stalled := t.begun()

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"encoding/base64"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -36,7 +38,7 @@ func ArgumentCredentials(previous, argument string) []string {
 }
 
 // SplitURL separates an address from the credentials in it: its user information, the values of query
-// parameters that are named like a credential, and the parts of its path and query that look random.
+// parameters that are named like a credential, and the parts of its path and query that could be a token.
 func SplitURL(address string) (bare string, credentials []string) {
 	parsed, err := url.Parse(address)
 	if err != nil && strings.ContainsAny(address, "@?") {
@@ -44,9 +46,10 @@ func SplitURL(address string) (bare string, credentials []string) {
 	} else if err != nil {
 		return address, nil
 	}
+	isToken := func(part string) bool { return looksRandom(part) || parsed.Host != "" && IsOpaque(part) }
 	segments := strings.Split(parsed.Path, "/")
 	for i, segment := range segments {
-		if looksRandom(segment) {
+		if isToken(segment) {
 			credentials, segments[i] = append(credentials, segment), "-"
 		}
 	}
@@ -56,13 +59,13 @@ func SplitURL(address string) (bare string, credentials []string) {
 	parsed.Path = strings.Join(segments, "/")
 	if parsed.User != nil {
 		password, _ := parsed.User.Password()
-		basic := base64.StdEncoding.EncodeToString([]byte(parsed.User.Username() + ":" + password)) // as it is sent, and echoed
+		basic := base64.StdEncoding.EncodeToString([]byte(parsed.User.Username() + ":" + password)) // as it is sent
 		credentials = append(credentials, cmp.Or(password, parsed.User.Username()), basic)
 		parsed.User = nil
 	}
 	query := parsed.Query()
 	for name, values := range query {
-		if NamesCredential(name) || name == "code" || name == "sig" || slices.ContainsFunc(values, looksRandom) {
+		if NamesCredential(name) || name == "code" || name == "sig" || slices.ContainsFunc(values, isToken) {
 			credentials = append(credentials, values...)
 			delete(query, name)
 		}
@@ -88,3 +91,29 @@ func looksRandom(text string) bool {
 		return len(run) >= 20 && strings.ContainsFunc(run, unicode.IsDigit) && strings.ContainsFunc(run, unicode.IsLetter)
 	})
 }
+
+// IsOpaque reports whether a part of a URL could be a token, and is no name that a person chose: it looks random, holds
+// a UUID, or changes between digits, small letters and capitals more often than words do.
+func IsOpaque(text string) bool {
+	const shortest, fewestChanges = 16, 5
+	if len(text) < shortest || strings.ContainsAny(text, `/\ `) {
+		return false
+	}
+	changes, run := 0, 0
+	previous := '-'
+	for _, r := range text {
+		run++
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			run = 0
+		} else if run > 1 && (unicode.IsDigit(r) != unicode.IsDigit(previous) || unicode.IsLower(previous) && unicode.IsUpper(r)) {
+			changes++
+		}
+		previous = r
+	}
+	return changes >= max(fewestChanges, len(text)/4) || run >= 24 || looksRandom(text) ||
+		strings.Count(text, "-") >= 4 && uuidShape().MatchString(text)
+}
+
+var uuidShape = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
+})

@@ -23,6 +23,8 @@ func (r *Revision) ResolveEarlier(earlier *Revision, base Env) (*Resolved, error
 		return r.Resolve(env)
 	}
 	config := copyConfig(earlier.Config, func(text string) string { return text })
+	// It may hold a literal that is now taken for a credential, and is compared with r in the same form.
+	env = env.Or(MapEnv(extractSecrets(config)))
 	narrow(config, r.Config)
 	r.lendAccess(config, r.Config, env)
 	resolved, current := resolve(config, env), resolve(r.Config, env)

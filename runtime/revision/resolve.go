@@ -62,7 +62,7 @@ func (r *Revision) Env(base Env) Env {
 // Resolved is a config whose references have been replaced by values. It must never be stored or logged.
 type Resolved struct {
 	Config *Agent
-	// Secrets lists the credentials in Config, longest first, so that they can be struck from text before it is stored.
+	// Secrets lists the credentials in Config, longest first, so that they can be redacted from text before it is stored.
 	Secrets []string
 }
 

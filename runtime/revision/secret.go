@@ -156,7 +156,7 @@ func (s slot) find(value string) (credentials []string, mixed bool) {
 const injectedCredential = "kagent-credential-injected"
 
 // secretsOf lists the credentials of a resolved config, longest first. Short values, and ordinary ones such as
-// a media type, are left out: striking those from a conversation would damage it and protect nothing.
+// a media type, are left out: redacting those from a conversation would damage it and protect nothing.
 func secretsOf(config *Agent, secrets []string) []string {
 	const shortest = 8
 	editSlots(config, "", func(at slot, value string) string {

@@ -37,7 +37,7 @@ type cache struct {
 	env revision.Env
 
 	mu      sync.Mutex
-	fetches map[string]*fetch // by origin and login
+	fetches map[string]*fetch // by accessKey
 }
 
 // A fetch is shared by all who want one package, and outlives any of them.
@@ -72,7 +72,7 @@ func (c *cache) folder(ctx context.Context, source revision.Source) (string, err
 	case len(origins) != 1 || source.Directory != "":
 		return "", errors.New("a source needs exactly one of oci, git, s3 and directory")
 	}
-	f := c.join(ctx, origins[0], login)
+	f := c.join(ctx, origins[0], accessKey(source))
 	select {
 	case <-f.done:
 	case <-ctx.Done():
@@ -86,8 +86,14 @@ func (c *cache) folder(ctx context.Context, source revision.Source) (string, err
 	return within(f.dir, source.Path)
 }
 
-func (c *cache) join(ctx context.Context, from origin, login revision.Login) *fetch {
-	key := fmt.Sprint(from, login) // One agent's wrong login must not fail another's fetch.
+// accessKey names a package with the credentials that reach it. A source with other credentials, or none, shares
+// neither the package nor a failure to fetch it.
+func accessKey(source revision.Source) string {
+	source.Path = ""
+	return fmt.Sprintf("%q %#v %#v %#v", source.OCI, source.Git, source.S3, cmp.Or(source.Login, &revision.Login{}))
+}
+
+func (c *cache) join(ctx context.Context, from origin, key string) *fetch {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if f := c.fetches[key]; f != nil && !f.stale() {
@@ -102,7 +108,7 @@ func (c *cache) join(ctx context.Context, from origin, login revision.Login) *fe
 		defer close(f.done)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)
 		defer cancel()
-		f.dir, f.err = c.fill(ctx, from)
+		f.dir, f.err = c.fill(ctx, from, key)
 		f.ended = time.Now()
 	}()
 	return f
@@ -139,12 +145,12 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func (c *cache) fill(ctx context.Context, from origin) (string, error) {
+func (c *cache) fill(ctx context.Context, from origin, key string) (string, error) {
 	pin, err := from.pin(ctx)
 	if err != nil {
 		return "", err
 	}
-	name := sha256.Sum256([]byte(from.String() + "\n" + pin))
+	name := sha256.Sum256([]byte(key + "\n" + pin))
 	dir := filepath.Join(c.dir, fmt.Sprintf("%x", name[:16]))
 	if exists(dir) {
 		return dir, nil

@@ -124,7 +124,7 @@ func (r *repository) run(ctx context.Context, cmd *exec.Cmd, stdout io.Writer) e
 	var stderr builtin.Output
 	cmd.Stdout, cmd.Stderr = stdout, &stderr
 	if err := cmd.Run(); err != nil {
-		message := strike(strings.ReplaceAll(stderr.String(), r.URL, r.shownURL()), tokenUser, r.login.Token)
+		message := loginRedactor(tokenUser, r.login.Token).Text(strings.ReplaceAll(stderr.String(), r.URL, r.shownURL()))
 		message = runes.Cut(strings.Join(strings.Fields(message), " "), 500)
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %s", cmd.Args[0], cmp.Or(message, err.Error())))
 	}

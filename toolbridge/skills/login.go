@@ -3,7 +3,6 @@ package skills
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
 	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/redact"
 )
 
 // login is called only when a registry asks.
@@ -66,21 +66,18 @@ func (i *image) scrub(err error) error {
 	if err = httpclient.Scrub(err); err == nil {
 		return nil
 	}
-	if text := strike(err.Error(), i.sent.Username, i.sent.Password, i.sent.RefreshToken, i.sent.AccessToken); text != err.Error() {
+	if text := loginRedactor(i.sent.Username, i.sent.Password, i.sent.RefreshToken, i.sent.AccessToken).Text(err.Error()); text != err.Error() {
 		return errors.New(text)
 	}
 	return err
 }
 
-// strike takes a user's secrets out of a server's message, as they are and as basic authentication sends them.
-func strike(message, user string, secrets ...string) string {
-	const shortest = 8 // a shorter one would match ordinary words
+// loginRedactor knows a user's secrets, as they are and as basic authentication sends them.
+func loginRedactor(user string, secrets ...string) (r redact.Redactor) {
 	for _, secret := range secrets {
-		for _, form := range []string{base64.StdEncoding.EncodeToString([]byte(user + ":" + secret)), secret} {
-			if secret != "" && len(form) >= shortest {
-				message = strings.ReplaceAll(message, form, "[redacted]")
-			}
+		if secret != "" {
+			r = r.With(secret, user+":"+secret)
 		}
 	}
-	return message
+	return r
 }

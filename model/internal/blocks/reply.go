@@ -55,7 +55,7 @@ func replay(reply *transcript.Reply, stored []Block) []Block {
 	for _, block := range stored {
 		length += block.Length
 	}
-	whole := length != len(text) // a secret was struck from it
+	whole := length != len(text) // a secret was redacted from it
 	list := make([]Block, 0, max(len(stored), 1+len(calls)))
 	for _, block := range stored {
 		switch {

@@ -39,7 +39,7 @@ func ClientCredentials(client func() (*clientcredentials.Config, error)) Grant {
 		}
 		token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, plain))
 		if failure, ok := errors.AsType[*model.ProviderError](err); ok {
-			failure.Strike(config.ClientSecret)
+			failure.Redact(config.ClientSecret)
 		}
 		return token, err
 	}

@@ -2,7 +2,6 @@
 package identity
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -15,13 +14,7 @@ import (
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-const (
-	authorization = "Authorization"
-	redacted      = "[redacted]"
-	// A shorter value is no secret, and striking it would garble a message.
-	minSecret  = 6
-	maxMessage = 2000
-)
+const authorization = "Authorization"
 
 // A Policy is one peer's rules. In rising precedence they are Propagate, Allowed, STS, Static and Passthrough.
 type Policy struct {
@@ -141,33 +134,6 @@ func (c Credentials) Header(ctx context.Context) (http.Header, error) {
 		header.Set(authorization, c.forwarded.Get(authorization))
 	}
 	return header, nil
-}
-
-// Redact strikes every value that the peer was sent from a message, which may quote it, and cuts a long one short.
-// It is stricter than Echoes, because a message is logged too and holds no answer to corrupt.
-func (c Credentials) Redact(text string) string {
-	values := slices.AppendSeq(slices.Concat(c.policy.Secrets, []string{c.subject}), maps.Values(c.policy.Static))
-	for _, forwarded := range c.forwarded {
-		values = append(values, forwarded...)
-	}
-	if c.subject != "" {
-		values = append(values, c.policy.STS.cached(c.subject))
-	}
-	for _, value := range values {
-		if _, token, ok := strings.Cut(value, " "); ok {
-			values = append(values, token)
-		}
-	}
-	slices.SortFunc(values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, value := range values {
-		if value = strings.TrimSpace(value); len(value) >= minSecret {
-			text = strings.ReplaceAll(text, value, redacted)
-		}
-	}
-	if text = c.Echoes(nil).Strike(text); len(text) > maxMessage {
-		text = text[:maxMessage] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
 }
 
 // URLSecrets returns the parts of an address that can hold a credential.

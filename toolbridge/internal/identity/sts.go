@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -193,9 +194,7 @@ func fetch(ctx context.Context, method, address string, form url.Values) (*stsRe
 	err = json.NewDecoder(io.LimitReader(response.Body, maxSTSReply)).Decode(reply)
 	if response.StatusCode != http.StatusOK {
 		reason := strings.TrimSpace(response.Status + " " + reply.Error + " " + reply.Description)
-		if actor := form.Get("actor_token"); actor != "" {
-			reason = strings.ReplaceAll(reason, actor, redacted)
-		}
+		reason = redact.New(form.Get("actor_token")).Text(reason)
 		return nil, fmt.Errorf("%s answered %s", httpclient.Redact(address), reason)
 	}
 	return reply, err

@@ -35,7 +35,7 @@ func (l *Link) Call(ctx context.Context, label, tool string, arguments transcrip
 		if err != nil {
 			return outbound.Result(transcript.StatusError, "The tool ran, but the answer of %s is malformed: %v", label, err)
 		}
-		l.credentials.Echoes(arguments).StrikeResult(&result)
+		l.credentials.Redactor(arguments).Result(&result)
 		return result
 	case errors.Is(err, errTooLarge):
 		return outbound.Result(transcript.StatusError, "The tool ran on %s, but %v. Ask for less.", label, err)

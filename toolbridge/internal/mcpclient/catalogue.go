@@ -184,7 +184,8 @@ func (l *Link) List(ctx context.Context) (*Catalogue, error) {
 		if err != nil {
 			return nil, errors.New(l.describe(err))
 		}
-		echoes := l.credentials.Echoes(nil)
+		redactor := l.credentials.CatalogueRedactor()
+		credentials := redactor.Credentials() // a caller's other values may be what an argument must hold
 		for _, tool := range p.Tools {
 			if tool.Name == "" || names[tool.Name] || hiddenFromModel(tool.Meta.UI) {
 				continue
@@ -192,7 +193,7 @@ func (l *Link) List(ctx context.Context) (*Catalogue, error) {
 			if names[tool.Name] = true; jsontext.Value(tool.Schema).Kind() != '{' {
 				tool.Schema = transcript.JSON(`{"type":"object"}`)
 			}
-			catalogue.Tools = append(catalogue.Tools, transcript.ToolSpec{Name: tool.Name, Description: echoes.Strike(tool.Description), Schema: tool.Schema})
+			catalogue.Tools = append(catalogue.Tools, transcript.ToolSpec{Name: tool.Name, Description: redactor.Text(tool.Description), Schema: credentials.JSON(tool.Schema)})
 		}
 		if len(catalogue.Tools) > maxTools {
 			return nil, fmt.Errorf("it lists more than %d tools", maxTools)

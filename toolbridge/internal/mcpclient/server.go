@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/runtime/revision"
-	"github.com/bridle/bridle/toolbridge/internal/identity"
 )
 
 // A Server says how to reach an MCP server: by URL, or else by Command.
@@ -44,10 +44,12 @@ type Options struct {
 // Credentials supplies the headers of a link's HTTP requests.
 type Credentials interface {
 	Header(context.Context) (http.Header, error)
-	// Redact strikes the headers' values from text.
+	// Redact takes the headers' values out of text.
 	Redact(text string) string
-	// Echoes returns what to strike from the answer to a request with these arguments.
-	Echoes(arguments []byte) identity.Echoes
+	// Redactor returns what to redact from the answer to a request with these arguments.
+	Redactor(arguments []byte) redact.Redactor
+	// CatalogueRedactor returns what to redact from the list of tools.
+	CatalogueRedactor() redact.Redactor
 }
 
 const (

@@ -34,7 +34,7 @@ func forwarding(t *testing.T, tools ...testmcp.Tool) fixture {
 	return setUp(t, toolbridge.Options{}, over(e)).as(header...)
 }
 
-func TestEchoedHeadersAreStruckAndAnswersKept(t *testing.T) {
+func TestRepeatedHeadersAreRedactedAndAnswersKept(t *testing.T) {
 	const same = ""
 	cases := [][2]string{
 		{"xcallers-keyx a1b2c3d4e5f6a7b8c9d0e1f2 crumbs-1", "x[redacted]x [redacted] [redacted]"},
@@ -65,7 +65,7 @@ func TestEchoedHeadersAreStruckAndAnswersKept(t *testing.T) {
 	}
 }
 
-func TestEchoesAreStruckFromAllThatAServerSays(t *testing.T) {
+func TestForwardedValuesAreRedactedFromAllThatAServerSays(t *testing.T) {
 	f := forwarding(t, testmcp.Echo("echo"),
 		testmcp.Tool{Name: "fails", Description: "For big-tenant.", Result: func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return &mcp.CallToolResult{IsError: true, StructuredContent: json.RawMessage(`{"no":"big-tenant"}`), Content: []mcp.Content{
@@ -84,7 +84,7 @@ func TestEchoesAreStruckFromAllThatAServerSays(t *testing.T) {
 	f.want("echo", `{"in":"big-tenant","with":"callers-key"}`, ok, `{"in":"big-tenant","with":"[redacted]"}`)
 }
 
-func TestEchoesAreStruckFromARemoteAgentsQuestions(t *testing.T) {
+func TestForwardedValuesAreRedactedFromARemoteAgentsQuestions(t *testing.T) {
 	identity, _ := serveSTS(t, 3600)
 	const token = "narrow-alice-token"
 	remote := &testagent.Agent{Run: func(_ context.Context, turn testagent.Turn) {

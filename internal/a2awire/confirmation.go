@@ -78,10 +78,10 @@ type Verdict struct {
 // Confirm is Ask for the clients of kagent 0.x.
 func (e Encoding) Confirm(requests []transcript.Request) *a2a.Message {
 	message := a2a.NewMessage(a2a.MessageRoleAgent)
-	add := func(id string, call transcript.Call, child *childRequest) {
+	add := func(id, tool string, call transcript.Call, child *childRequest) {
 		c := confirmation{ID: id, Name: confirmationTool}
 		c.Args.Original = newFunctionCall(call)
-		c.Args.Confirmation.Hint, c.Args.Confirmation.Payload = call.Name+" waits for a person.", child
+		c.Args.Confirmation.Hint, c.Args.Confirmation.Payload = tool+" waits for a person.", child
 		encoded, _ := json.Marshal(c, lenient.JSON()) // its only raw members come from Call.Object, and are valid
 		part := a2a.NewDataPart(e.Value(encoded))
 		part.Metadata = map[string]any{KeyADKType: PartCall, KeyADKLongRunning: true}
@@ -90,7 +90,7 @@ func (e Encoding) Confirm(requests []transcript.Request) *a2a.Message {
 	remote := requests[0].Remote
 	if remote == nil {
 		for _, request := range requests {
-			add(request.ID, request.Call, nil)
+			add(request.ID, request.Tool(), request.Call, nil)
 		}
 		return message
 	}
@@ -98,7 +98,7 @@ func (e Encoding) Confirm(requests []transcript.Request) *a2a.Message {
 	for _, request := range requests {
 		child.Parts = append(child.Parts, childCall{request.ID, confirmationTool, newFunctionCall(request.Call)})
 	}
-	add(requests[0].ID, remote.Call, child)
+	add(requests[0].ID, remote.Call.Name, remote.Call, child)
 	return message
 }
 

@@ -42,7 +42,7 @@ func TestFileLimits(t *testing.T) {
 		"file":             {compile, strings.Repeat("#\n", 16*mebibyte+1), "limit of 32 MiB"},
 		"document":         {compile, "a: " + strings.Repeat("x", 3*mebibyte), "limit of 3 MiB"},
 		"YAML nesting":     {compile, "a: " + nest(101), "limit of 100 levels"},
-		"YAML abyss":       {compile, "a: " + nest(mebibyte), "exceeded max depth"},
+		"YAML abyss":       {compile, "a: " + nest(mebibyte), "limit of 200000 commas"},
 		"aliases":          {compile, aliases, "aliases expand to more than the limit of 1 MiB"},
 		"depth":            {compile + " --agent a0-0", agentTree(11, 1), "more than 10 calls away"},
 		"agents":           {compile + " --agent a0-0", agentTree(8, 5), "limit of 1000 subagents"},
@@ -57,7 +57,10 @@ func TestFileLimits(t *testing.T) {
 			rig.Must(t, os.WriteFile(filepath.Join(dir, "agent.yaml"), []byte(agent), 0o600))
 			rig.Must(t, os.WriteFile(filepath.Join(dir, "input"), []byte(limit.input), 0o600))
 			cmd := exec.CommandContext(t.Context(), binary(t), strings.Fields(limit.command)...)
-			cmd.Dir, cmd.Env, cmd.Stdin = dir, []string{"HOME=" + dir}, strings.NewReader(limit.input)
+			cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}
+			if !strings.Contains(limit.command, " input") {
+				cmd.Stdin = strings.NewReader(limit.input)
+			}
 			output, err := cmd.CombinedOutput()
 			wantError(t, err, "exit status")
 			wantText(t, string(output), limit.want)

@@ -67,8 +67,9 @@ func TestLibrariesHaveOneOwner(t *testing.T) {
 		"google.golang.org/adk":                  {"runtime", "internal/kagent"},
 		"github.com/sashabaranov/go-openai":      {"model"},
 		"github.com/anthropics":                  {"model"},
-		"github.com/aws":                         {"model"},
-		"github.com/minio":                       {"snapshot", "internal/s3client", "toolbridge/skills", "internal/awskeys", "model/bedrock"}, // the last two for credentials
+		"github.com/aws":                         {"model", "internal/awskeys", "internal/s3client"},
+		"github.com/aws/aws-sdk-go-v2/config":    {"internal/awskeys"}, // it reads the environment itself
+		"github.com/minio":                       {"snapshot", "internal/s3client", "toolbridge/skills"},
 		"github.com/modelcontextprotocol/go-sdk": {"toolbridge", "internal/frontdoor", "cmd/bridle"},
 		"github.com/a2aproject/a2a-go/v2/a2asrv": {"a2aserver"},
 		"k8s.io":                                 nil,

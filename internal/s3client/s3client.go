@@ -3,6 +3,7 @@ package s3client
 
 import (
 	"cmp"
+	"context"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
@@ -60,7 +62,7 @@ func configure(env func(string) (string, bool), opts *Options) (*minio.Client, e
 		// With no region, the client would spend a round trip on asking for the bucket's.
 		region = cmp.Or(region, "us-east-1")
 	}
-	creds, err := awskeys.Find(vars, awskeys.Options{
+	source, err := awskeys.Find(vars, awskeys.Options{
 		ID: vars.First("AWS_ACCESS_KEY_ID"), Secret: vars.First("AWS_SECRET_ACCESS_KEY"), SessionToken: vars.First("AWS_SESSION_TOKEN"),
 		Region: region, Anonymous: true,
 		NoInstanceRole: !onAWS, // it means nothing to another provider's store
@@ -68,27 +70,42 @@ func configure(env func(string) (string, bool), opts *Options) (*minio.Client, e
 	if err != nil {
 		return nil, err
 	}
-	if !onAWS && !strings.EqualFold(strings.TrimSuffix(own, "/"), endpoint.Scheme+"://"+endpoint.Host) {
-		creds = credentials.New(tokenless{creds})
-	}
+	foreign := !onAWS && !strings.EqualFold(strings.TrimSuffix(own, "/"), endpoint.Scheme+"://"+endpoint.Host)
+	creds := credentials.New(&provider{source: source, foreign: foreign})
 	// The client uses path style, except with the few providers that it knows to prefer host style.
 	return minio.New(endpoint.Host, &minio.Options{
 		Creds: creds, Secure: endpoint.Scheme == "https", Transport: transport, Region: region, MaxRetries: opts.Attempts,
 	})
 }
 
-// tokenless gives no keys in place of temporary ones. Unlike a secret key, their token travels in each request,
-// and must not reach a host that only a manifest names.
-type tokenless struct{ *credentials.Credentials }
+// A provider gives AWS's credentials to the S3 client.
+type provider struct {
+	source aws.CredentialsProvider
+	// foreign gives no keys in place of temporary ones. Unlike a secret key, their token travels in each request,
+	// and must not reach a host that only a manifest names.
+	foreign bool
+	// lasting is set once the source has given keys that never expire. The client's lock guards it.
+	lasting bool
+}
 
-func (t tokenless) Retrieve() (credentials.Value, error) { return t.RetrieveWithCredContext(nil) }
+// IsExpired leaves it to the source to renew temporary keys.
+func (p *provider) IsExpired() bool { return !p.lasting }
 
-func (t tokenless) RetrieveWithCredContext(call *credentials.CredContext) (credentials.Value, error) {
-	keys, err := t.GetWithContext(call)
-	if keys.SessionToken != "" {
-		keys = credentials.Value{SignerType: credentials.SignatureAnonymous}
+func (p *provider) Retrieve() (credentials.Value, error) { return p.RetrieveWithCredContext(nil) }
+
+func (p *provider) RetrieveWithCredContext(call *credentials.CredContext) (credentials.Value, error) {
+	ctx := context.Background()
+	if call != nil && call.Context != nil {
+		ctx = call.Context
 	}
-	return keys, err
+	keys, err := p.source.Retrieve(ctx)
+	p.lasting = keys.HasKeys() && !keys.CanExpire
+	if !keys.HasKeys() || p.foreign && keys.SessionToken != "" {
+		return credentials.Value{SignerType: credentials.SignatureAnonymous}, err
+	}
+	return credentials.Value{
+		AccessKeyID: keys.AccessKeyID, SecretAccessKey: keys.SecretAccessKey, SessionToken: keys.SessionToken, SignerType: credentials.SignatureV4,
+	}, err
 }
 
 // ParseURL splits s3://bucket/key. The key may be empty.

@@ -29,7 +29,7 @@ func identityServices(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.FormValue("WebIdentityToken") == "jwt" && r.FormValue("RoleArn") == "role":
 		fmt.Fprint(w, `<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/">
-			<AssumeRoleWithWebIdentityResult><Credentials><AccessKeyId>web</AccessKeyId><SecretAccessKey>s</SecretAccessKey>
+			<AssumeRoleWithWebIdentityResult><Credentials><AccessKeyId>web</AccessKeyId><SecretAccessKey>s</SecretAccessKey><SessionToken>t</SessionToken>
 			<Expiration>2100-01-01T00:00:00Z</Expiration></Credentials></AssumeRoleWithWebIdentityResult>
 			</AssumeRoleWithWebIdentityResponse>`)
 	case r.Header.Get("Authorization") == "jwt":
@@ -42,6 +42,7 @@ func identityServices(w http.ResponseWriter, r *http.Request) {
 func TestCredentials(t *testing.T) {
 	services := httptest.NewServer(http.HandlerFunc(identityServices))
 	defer services.Close()
+	t.Setenv("HTTPS_PROXY", services.URL) // so that not even a mistake reaches AWS
 	token := file(t, "jwt")
 	webIdentity := []string{"AWS_WEB_IDENTITY_TOKEN_FILE=" + token, "AWS_ROLE_ARN=role"}
 	for want, variables := range map[string][]string{
@@ -58,7 +59,8 @@ func TestCredentials(t *testing.T) {
 				}
 			}
 			profiles := file(t, "[work]\naws_access_key_id = profile\naws_secret_access_key = s\n")
-			for _, pair := range append(variables, "AWS_ENDPOINT_URL="+services.URL, "AWS_SHARED_CREDENTIALS_FILE="+profiles) {
+			for _, pair := range append(variables, "AWS_ENDPOINT_URL="+services.URL, "AWS_EC2_METADATA_SERVICE_ENDPOINT="+services.URL,
+				"AWS_SHARED_CREDENTIALS_FILE="+profiles, "AWS_CONFIG_FILE="+profiles+".config") {
 				name, value, _ := strings.Cut(pair, "=")
 				t.Setenv(name, value)
 			}

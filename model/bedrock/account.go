@@ -4,32 +4,25 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"sync"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 
 	"github.com/bridle/bridle/internal/awskeys"
-	"github.com/bridle/bridle/internal/httpclient"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-// credentialTimeout limits one request to STS or SSO.
-const credentialTimeout = 10 * time.Second
-
 type account struct {
 	cfg  *revision.Model
-	find func() (*credentials.Credentials, error)
+	find func() (aws.CredentialsProvider, error)
 }
 
 func newAccount(cfg *revision.Model, opts *model.Options) *account {
-	return &account{cfg, sync.OnceValues(func() (*credentials.Credentials, error) {
+	return &account{cfg, sync.OnceValues(func() (aws.CredentialsProvider, error) {
 		if cfg.IgnoreEnv && cfg.AWSAccessKeyID == "" {
 			return nil, blocks.ErrNoOwnCredentials
 		}
@@ -43,12 +36,11 @@ func (a *account) keys(ctx context.Context) (aws.Credentials, error) {
 	if err != nil {
 		return aws.Credentials{}, err
 	}
-	client := &http.Client{Transport: httpclient.Transport(revision.TLS{}), Timeout: credentialTimeout}
-	keys, err := found.GetWithContext(&credentials.CredContext{Context: ctx, Client: client})
+	keys, err := found.Retrieve(ctx)
 	if err != nil {
 		return aws.Credentials{}, fmt.Errorf("%w; set AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", err)
 	}
-	return aws.Credentials{AccessKeyID: keys.AccessKeyID, SecretAccessKey: keys.SecretAccessKey, SessionToken: keys.SessionToken}, nil
+	return keys, nil
 }
 
 // signIn returns the option that gives one call its credentials: a default header, a token, or keys to sign with.

@@ -27,6 +27,7 @@ func workload(t *testing.T, role http.HandlerFunc) string {
 	}
 	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", server.URL)
 	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", file)
+	t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", server.URL)
 	t.Setenv("AWS_CONFIG_FILE", file+".config")
 	return file
 }
@@ -89,7 +90,7 @@ func TestWorkloadCredentials(t *testing.T) {
 	write("[default]\nstray-secret\n")
 	p := bt.Start(t, adapter(claude), func(cfg *revision.Model) { cfg.APIKey = "" })
 	host := strings.TrimPrefix(p.URL, "http://")
-	if _, err := p.Try(model.Request{}); err == nil || !strings.Contains(err.Error(), "role: 403") || strings.Contains(err.Error(), "stray-secret") {
+	if _, err := p.Try(model.Request{}); err == nil || !strings.Contains(err.Error(), "denied") || strings.Contains(err.Error(), "stray-secret") {
 		t.Errorf("got %v", err)
 	}
 	for range 2 {
@@ -105,6 +106,7 @@ func TestWorkloadCredentials(t *testing.T) {
 
 func TestTheInstancesRoleCanBeTurnedOff(t *testing.T) {
 	workload(t, func(http.ResponseWriter, *http.Request) { t.Error("a role was asked for") })
+	t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", "")
 	cfg := adapter(claude).Config(modeltest.Serve(t, bt.OK(adapter(claude))).URL)
 	m, err := adapter(claude).New(cfg, &model.Options{Env: revision.MapEnv(map[string]string{"AWS_EC2_METADATA_DISABLED": "TRUE"})})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -51,6 +52,7 @@ func TestAPodSendsWhatKagentsUIDraws(t *testing.T) {
 		t.Errorf("another user's chat of the same id has the history %q", history)
 	}
 	want(t, p.say("a/../b", "hello"), "error.code", "-32602")
+	want(t, p.say("binary", "say a\x00b"), "result.status.state", "completed")
 }
 
 func TestAChatOutlivesItsPods(t *testing.T) {
@@ -81,6 +83,35 @@ func TestAChatOutlivesItsPods(t *testing.T) {
 	c.controller.PurgeChat("ada", "chat")
 	if history := answerOf(a.say("chat", "history")); history == "" || strings.Contains(history, "turn0") {
 		t.Errorf("after a deletion the history is %q", history)
+	}
+}
+
+func TestATurnOutlastsARestartOfTheController(t *testing.T) {
+	c := newCluster(t)
+	p := c.pod("")
+	// It goes away once the call has run, for longer than a request is retried.
+	var missed atomic.Int32
+	c.controller.Intercept(func(r *http.Request, apply func() int) int {
+		if c.read("calls") != "" && strings.Contains(r.URL.Path, "/sessions/") && missed.Add(1) <= 20 {
+			return http.StatusServiceUnavailable
+		}
+		return apply()
+	})
+	response := p.say("chat", "call get_pods {}")
+	want(t, c.stored(response), "status.state", "completed", "history.3.parts.0.text", "got 3 pods")
+	if calls := c.read("calls"); calls != "get_pods {}\n" || missed.Load() < 20 {
+		t.Errorf("after %d requests these ran: %s", missed.Load(), calls)
+	}
+
+	// A fault of the database is not taken for a deleted chat.
+	c.controller.Intercept(func(r *http.Request, apply func() int) int {
+		if r.URL.Path == "/api/sessions" {
+			return http.StatusInternalServerError
+		}
+		return apply()
+	})
+	if message := p.say("new", "hello").Get("error.message").Str; !strings.Contains(message, "500") || strings.Contains(message, "deleted") {
+		t.Errorf("the error is %q", message)
 	}
 }
 
@@ -235,6 +266,12 @@ func TestAChatSurvivesASwitchOfRuntime(t *testing.T) {
 	if calls := c.read("calls"); calls != "get_pods {}\n" {
 		t.Errorf("these ran: %s", calls)
 	}
+
+	// A call of ours still waited when the chat went on elsewhere.
+	asked := p.say("chat", "call delete_pod {}")
+	c.controller.AddEvents(podApp, "ada", "chat", inGo("user", `{"text":"never mind"}`), inGo("help_desk", `{"text":"Fine."}`))
+	wantText(t, answerOf(p.say("chat", "history")), "never mind", "Fine.")
+	want(t, c.stored(asked), "status.state", "canceled")
 }
 
 func TestAPodsMemoriesSharesAndSkills(t *testing.T) {

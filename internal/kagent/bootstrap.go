@@ -191,10 +191,9 @@ func parseBundle(b *controllerpb.Bundle, env revision.Env) (*revision.Loaded, er
 		return nil, err
 	}
 	// ProtoJSON leaves out a strict_output_schema that is false.
-	rev := loaded.Revision
-	if config := rev.Config; config.Output != nil && config.Model != nil && config.Model.StrictOutput == nil {
+	if config := loaded.Revision.Config; config.Output != nil && config.Model != nil && config.Model.StrictOutput == nil {
 		config.Model.StrictOutput = new(false)
-		loaded.Revision, err = revision.New(rev.Namespace, rev.Name, config, rev.Card)
+		loaded.Revision, err = recompile(loaded.Revision)
 	}
 	return loaded, err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/bridle/bridle/internal/kagent/controllerpb"
 	"github.com/bridle/bridle/internal/kagenttest"
 	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/runtime/revision"
 )
 
 func TestDigestAgreesWithKagent(t *testing.T) {
@@ -160,6 +161,20 @@ func TestOutputIsStrictOnlyIfTheBundleSaysSo(t *testing.T) {
 		if got := loaded.Revision.Config.Model.StrictOutput; got == nil || *got != want {
 			t.Errorf("%s: got %v", block, got)
 		}
+	}
+}
+
+// The egress gateway replaces a placeholder in a header, and never adds the header.
+func TestAnAgentWithAnOutputSchemaKeepsItsHeaders(t *testing.T) {
+	t.Parallel()
+	const config = `{"agent":{"name":"desk","model":{"model":"m","headers":{"X-Key":"injected"},"openai":{}},"output":{"json_schema":"eyJ0eXBlIjoib2JqZWN0In0="}}}`
+	env := revision.MapEnv(nil)
+	loaded, err := parseBundle(&controllerpb.Bundle{ConfigJson: []byte(config)}, env)
+	rig.Must(t, err)
+	resolved, err := loaded.Revision.Resolve(loaded.Revision.Env(env))
+	rig.Must(t, err)
+	if got := resolved.Config.Model.Headers; got["X-Key"] != "injected" {
+		t.Errorf("the model's headers are %v", got)
 	}
 }
 

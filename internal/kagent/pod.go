@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/google/uuid"
@@ -180,8 +181,8 @@ func (p *pod) abandon(v *visit, stored *a2a.Task, status a2a.TaskStatus) *a2a.Ta
 
 // createChat makes the chat of a caller that did not come through the UI.
 func (p *pod) createChat(v *visit, c *a2atask.Call, parts []transcript.Part) error {
-	const nameBytes = 20 // as in kagent
-	text := transcript.Join(parts)
+	const nameBytes = 20                                           // as in kagent
+	text := strings.ReplaceAll(transcript.Join(parts), "\x00", "") // the controller's database cannot hold it
 	name := runes.Cut(text, nameBytes)
 	if name != text {
 		name += "..."
@@ -195,7 +196,8 @@ func (p *pod) createChat(v *visit, c *a2atask.Call, parts []transcript.Part) err
 	}
 	body := session{v.id, v.user, p.client.app, name, c.Caller.Header.Get("x-kagent-source")}
 	err := p.client.repeat(v.ctx, request{method: http.MethodPost, path: []string{"api", "sessions"}, user: v.user, body: body})
-	if status, ok := errors.AsType[*statusError](err); ok && status.code == http.StatusInternalServerError {
+	// The controller stores a deleted chat again, leaves it deleted, and fails to read it back.
+	if status, ok := errors.AsType[*statusError](err); ok && strings.HasPrefix(status.text, "Failed to load created session") {
 		return a2a.NewError(a2a.ErrInternalError, err.Error()+"; the id of a chat that was deleted cannot be used again")
 	}
 	return fromREST(err)

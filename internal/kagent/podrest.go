@@ -132,8 +132,8 @@ func (c *restClient) newRequest(ctx context.Context, r request) (*http.Request, 
 	address := *c.base
 	address.RawQuery = r.query.Encode()
 	for _, segment := range r.path {
-		// The controller's router unescapes and cleans a path before it matches it.
-		if segment == "" || segment == "." || segment == ".." || strings.Contains(segment, "/") {
+		// The controller's router unescapes and cleans a path before it matches it, and its database takes no NUL.
+		if segment == "" || segment == "." || segment == ".." || strings.ContainsAny(segment, "/\x00") {
 			return nil, &statusError{code: http.StatusBadRequest, text: fmt.Sprintf("%.100q cannot be an id", segment)}
 		}
 		address.Path = strings.TrimSuffix(address.Path, "/") + "/" + segment

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-
-	"github.com/bridle/bridle/runtime/revision"
 )
 
 // probeTimeout is how long a start waits to learn which controller it has.
@@ -30,23 +28,13 @@ func (p *Process) becomePod(ctx context.Context, opts *Options) (err error) {
 	}
 	p.memories = podMemories{p.rest}
 	if folder := p.env.Get("KAGENT_SKILLS_FOLDER"); folder != "" && p.Revision.Config.SkillsDir == "" {
-		p.Revision, err = withSkills(p.Revision, folder)
+		p.Revision.Config.SkillsDir = folder // the pod's init container has fetched them
+		p.Revision, err = recompile(p.Revision)
 		if err != nil {
 			return err
 		}
 	}
 	return p.rest.checkController(ctx)
-}
-
-// withSkills returns a revision with the skills that the pod's init container has fetched.
-func withSkills(rev *revision.Revision, folder string) (*revision.Revision, error) {
-	config := *rev.Config
-	config.SkillsDir = folder
-	with, err := revision.New(rev.Namespace, rev.Name, &config, rev.Card)
-	if err != nil {
-		return nil, err
-	}
-	return with.WithValues(rev.Env(nil)), nil
 }
 
 // checkController refuses a controller that is known not to keep sessions as Bridle needs. One that cannot be

@@ -13,7 +13,14 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bridle/bridle/internal/clock"
 	"github.com/bridle/bridle/snapshot"
+)
+
+const (
+	// maxOutage is how long a commit waits for the controller, which is enough for a restart of it or its database.
+	maxOutage     = 2 * time.Minute
+	maxOutageWait = time.Second
 )
 
 // A chat is the controller's session that a request is for. It reaches the store in the request's context,
@@ -144,17 +151,22 @@ func (s *podStore) Append(ctx context.Context, _ string, after snapshot.Head, re
 		return snapshot.Head{}, err
 	}
 	for _, row := range rows[1:] {
-		// The commit has landed. Without one of these, only kagent's own runtime would miss a message.
-		_ = s.insert(ctx, c, at.since, row)
+		// The commit has landed. Without these, only kagent's own runtime would miss a message.
+		if s.insert(ctx, c, at.since, row) != nil {
+			break
+		}
 	}
 	at.next = next
 	return at.head(), nil
 }
 
-// insert stores an event. It returns ErrConflict if another has its id.
+// insert stores an event. It returns ErrConflict if another has its id. It waits for a controller that is away,
+// since a commit that fails ends the turn, and loses the results of calls that have run.
 func (s *podStore) insert(ctx context.Context, c *chat, since string, event row) error {
-	var conflict error
-	err := retry(ctx, func() error {
+	ctx, cancel := context.WithTimeout(ctx, maxOutage)
+	defer cancel()
+	failures := 0 // of a controller that answers
+	for wait := firstWait; ; wait = min(2*wait, maxOutageWait) {
 		err := s.client.do(ctx, request{
 			method: http.MethodPost, path: []string{"api", "sessions", c.id, "events"}, query: url.Values{"user_id": {c.user}}, user: c.user, body: event,
 		})
@@ -162,17 +174,20 @@ func (s *podStore) insert(ctx context.Context, c *chat, since string, event row)
 			return err
 		}
 		// The controller reports a taken id as a fault like any other, and a lost reply may hide a success.
-		stored, _ := s.rows(ctx, c, since) // the write's error is the one to report
+		stored, readErr := s.rows(ctx, c, since)
 		i := slices.IndexFunc(stored, func(r row) bool { return r.ID == event.ID })
-		if i < 0 {
+		switch {
+		case i >= 0 && stored[i].Data == event.Data:
+			return nil
+		case i >= 0:
+			return snapshot.ErrConflict
+		case readErr == nil || isRefused(readErr):
+			failures++
+		}
+		if failures == attempts || clock.Sleep(ctx, wait) != nil {
 			return err
 		}
-		if stored[i].Data != event.Data {
-			conflict = snapshot.ErrConflict
-		}
-		return nil
-	})
-	return errors.Join(err, conflict)
+	}
 }
 
 var errControllerKeeps = fmt.Errorf("kagent's controller lists and deletes the sessions: %w", errors.ErrUnsupported)

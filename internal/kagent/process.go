@@ -77,6 +77,15 @@ func Start(ctx context.Context, opts *Options) (*Process, error) {
 	return p, err
 }
 
+// recompile returns the revision of a config that has been changed. It keeps the keys and headers that were taken out of it.
+func recompile(rev *revision.Revision) (*revision.Revision, error) {
+	changed, err := revision.New(rev.Namespace, rev.Name, rev.Config, rev.Card)
+	if err != nil {
+		return nil, err
+	}
+	return changed.WithValues(rev.Env(nil)), nil
+}
+
 // Warnings says what the config asks for and does not get.
 func (p *Process) Warnings() []string {
 	warnings := slices.Clone(p.Loaded.Warnings)

@@ -169,6 +169,9 @@ func (s *REST) createChat(c restCall) (int, any) {
 	if json.Unmarshal(c.body, &request) != nil || request.Agent == "" {
 		return failure(http.StatusBadRequest, "agent_ref is required")
 	}
+	if strings.Contains(request.Name, "\x00") { // PostgreSQL's text cannot hold it
+		return failure(http.StatusInternalServerError, "Failed to create session")
+	}
 	key := owned{request.ID, c.user}
 	if s.chats[key] == nil {
 		s.chats[key] = &chat{}

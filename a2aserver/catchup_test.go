@@ -57,7 +57,7 @@ func TestASessionKeepsItsConversationAcrossRuntimes(t *testing.T) {
 		activity(a2awire.PartResult, "delete", "response", map[string]any{"output": "gone"}), a2a.NewTextPart("Deleted."))
 	want := `user: one
 call: delete {"pod":"a"}
-result: {"output":"gone"}
+result: gone
 assistant: Deleted.
 user: say two`
 	equal(t, "from kagent's runtime", c.history("say two"), want)

@@ -2,7 +2,6 @@ package kagent
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -20,8 +19,8 @@ func turnFromTask(task *a2a.Task) *transcript.Turn {
 	shown := shownParts(task)
 	results := map[string][]*transcript.Result{} // by call id, which a provider may use twice
 	for _, activity := range a2awire.ReadActivity(slices.Concat(shown...)) {
-		if result := resultOf(activity); result != nil {
-			results[activity.ID] = append(results[activity.ID], result)
+		if activity.Response != nil {
+			results[activity.ID] = append(results[activity.ID], activity.Result())
 		}
 	}
 	for _, parts := range shown {
@@ -80,23 +79,6 @@ func replyOf(parts a2a.ContentParts) *transcript.Reply {
 		}
 	}
 	return reply
-}
-
-// resultOf returns nil for a call, and for the response with which ADK holds a call for approval.
-func resultOf(activity a2awire.Activity) *transcript.Result {
-	if activity.Response == nil {
-		return nil
-	}
-	var response struct{ Error, Status string }
-	_ = json.Unmarshal(activity.Response, &response) // a response of another shape is neither an error nor held
-	if strings.HasSuffix(response.Error, "requires confirmation, please approve or reject") || activity.Name == "ask_user" && response.Status == "pending" {
-		return nil
-	}
-	result := &transcript.Result{CallID: activity.ID, Name: activity.Name, Status: transcript.StatusOK, Parts: transcript.Text(string(activity.Response))}
-	if response.Error != "" {
-		result.Status = transcript.StatusError
-	}
-	return result
 }
 
 // endOf counts a task that waits as canceled: what would resume it is in the other runtime's database.

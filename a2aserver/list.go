@@ -61,9 +61,7 @@ func turnCost(turn *transcript.Turn) int {
 			parts = e.Result.Parts
 			cost += len(e.Result.Structured)
 		}
-		for _, p := range parts {
-			cost += a2atask.PartSize(p)
-		}
+		cost += transcript.Size(parts)
 	}
 	return cost
 }
@@ -158,9 +156,13 @@ func (s *standalone) List(ctx context.Context, c *a2atask.Call, request *a2a.Lis
 	if err := budget.Keep(ctx, listingMemory); err != nil {
 		return nil, err
 	}
-	for listed, err := range s.rt.Listing(ctx, runtime.Filter{Agent: c.Agent.ID(), ID: request.ContextID}) {
-		if err == nil && listed.User == c.Caller.User {
+	for listed, err := range s.rt.Listing(ctx, runtime.Filter{Agent: c.Agent.ID(), ID: request.ContextID, User: &c.Caller.User}) {
+		if err == nil {
 			err = p.addSession(ctx, s.rt, listed)
+		}
+		if runtime.IsDamage(err) {
+			s.tasks.Group.Logger.Warn("a damaged session is left out of a listing", "error", err)
+			continue
 		}
 		if err == nil {
 			err = meter.Reach(ctx, p.cost)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/runtime"
 )
 
 const (
@@ -103,10 +104,17 @@ func (s *Server) public(pattern string, serve http.HandlerFunc) {
 	s.mux.Handle(pattern, Guard{AnyHost: s.opts.Guard.AnyHost}.Wrap(serve))
 }
 
-func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	if s.draining.Err() != nil {
 		http.Error(w, "shutting down", http.StatusServiceUnavailable)
 		return
+	}
+	// kagent freezes an actor once it is ready, and gives it its store only later. A pod's store is the controller.
+	if s.opts.Kagent == nil {
+		if err := s.rt.Ready(r.Context()); err != nil {
+			http.Error(w, runtime.ForClient(err), http.StatusServiceUnavailable)
+			return
+		}
 	}
 	fmt.Fprintln(w, "ok")
 }

@@ -157,8 +157,12 @@ func findResend(log *transcript.Log, in *Input) (admission, error) {
 	if err != nil {
 		return admission{}, err
 	}
+	sent, err := log.Entry(index)
+	if err != nil {
+		return admission{}, err
+	}
 	var same bool
-	switch sent := turn.Entries[index-turn.Entries[0].Index]; {
+	switch {
 	case sent.Started != nil:
 		called := slices.ContainsFunc(turn.Entries, func(e *transcript.Entry) bool { return e.Result != nil })
 		futile := turn.State().Final() && turn.State() != transcript.Completed && !called
@@ -203,10 +207,13 @@ func (s *Session) start(ctx context.Context, l *ledger, rev *revision.Revision, 
 	if err != nil {
 		return admission{}, err
 	}
-	if pin != nil {
+	// A session that has just woken stores its revision too, which repairs a damaged copy.
+	if pin != nil || digest == rev.Digest && l.threads == nil {
 		if err := s.rt.blobs.put(ctx, revisionPrefix+digest, program.encoded()); err != nil {
 			return admission{}, err
 		}
+	}
+	if pin != nil {
 		entries = append(entries, pin)
 	}
 	started := &transcript.Started{

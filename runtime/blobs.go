@@ -46,6 +46,17 @@ func (b *blobs) recall(ctx context.Context, key string) {
 	go found()
 }
 
+// get returns a blob. If that fails, the next put does not take it to be stored.
+func (b *blobs) get(ctx context.Context, key string) ([]byte, error) {
+	data, err := b.store.Blob(ctx, key)
+	if err != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.stored.Remove(key)
+	}
+	return data, err
+}
+
 func (b *blobs) put(ctx context.Context, key string, data []byte) error {
 	b.mu.Lock()
 	stored, asked := b.stored.Get(key)
@@ -66,7 +77,7 @@ func (b *blobs) put(ctx context.Context, key string, data []byte) error {
 
 // Revision returns a revision that a session of this store has run.
 func (r *Runtime) Revision(ctx context.Context, digest string) (*revision.Revision, error) {
-	data, err := r.store.Blob(ctx, revisionPrefix+digest)
+	data, err := r.blobs.get(ctx, revisionPrefix+digest)
 	if err != nil {
 		return nil, fmt.Errorf("reading the session's revision: %w", err)
 	}
@@ -82,7 +93,7 @@ func (r *Runtime) Offer(ctx context.Context, digest string) (specs []*transcript
 	if digest == "" {
 		return nil, nil
 	}
-	data, err := r.store.Blob(ctx, offerPrefix+digest)
+	data, err := r.blobs.get(ctx, offerPrefix+digest)
 	if err != nil {
 		return nil, fmt.Errorf("reading a reply's tools: %w", err)
 	}

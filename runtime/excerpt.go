@@ -21,6 +21,11 @@ func resultText(result *transcript.Result) string {
 
 // excerpt returns what the model sees of a result: all of it, or its start and end around a mark.
 func excerpt(result *transcript.Result, limit int) (_ *transcript.Result, cut bool) {
+	if len(result.Structured) > limit { // it is for clients, and a message outlives its entry in memory
+		plain := *result
+		plain.Structured = nil
+		result = &plain
+	}
 	size := -1
 	for _, part := range result.Parts {
 		if !part.IsFile() {
@@ -72,7 +77,10 @@ func (a *activation) readResult(arguments transcript.JSON) toolbridge.Outcome {
 	index, _ := l.log.Call(query.CallID)
 	entry, err := l.log.Entry(index)
 	l.mu.Unlock()
-	if err != nil || entry.Result == nil || entry.Thread != a.thread {
+	if err != nil {
+		return toolbridge.Errorf("The result could not be read: %s", ForClient(err))
+	}
+	if entry.Result == nil || entry.Thread != a.thread {
 		return toolbridge.Errorf("No result has the call_id %.100q.", query.CallID)
 	}
 	text := resultText(entry.Result)

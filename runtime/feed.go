@@ -2,7 +2,10 @@ package runtime
 
 import (
 	"context"
+	"slices"
 	"sync"
+
+	"github.com/bridle/bridle/runtime/transcript"
 )
 
 // A feed hands a live turn's events to any number of readers. Writing never waits for a reader.
@@ -29,6 +32,12 @@ func (f *feed) close(err error) {
 	f.wake()
 }
 
+func (f *feed) abridge(index int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.events[index].Entry = f.events[index].Entry.Abridge(transcript.AbridgedBytes)
+}
+
 func (f *feed) wake() {
 	if f.changed != nil {
 		close(f.changed)
@@ -37,19 +46,24 @@ func (f *feed) wake() {
 }
 
 // read yields every event from the first, until the feed closes, ctx ends or yield returns false.
-func (f *feed) read(ctx context.Context, yield func(Event, error) bool) {
+// Once the turn's sender has had a large result, other readers get it abridged.
+func (f *feed) read(ctx context.Context, sender bool, yield func(Event, error) bool) {
 	for next := 0; ; {
 		f.mu.Lock()
-		events, closed, err := f.events[next:], f.closed, f.err
+		events, closed, err := slices.Clone(f.events[next:]), f.closed, f.err
 		if len(events) == 0 && f.changed == nil {
 			f.changed = make(chan struct{})
 		}
 		changed := f.changed
 		f.mu.Unlock()
 
-		for _, event := range events {
+		for i, event := range events {
 			if !yield(event, nil) {
 				return
+			}
+			events[i] = Event{}
+			if sender && event.Entry != nil {
+				f.abridge(next + i)
 			}
 		}
 		next += len(events)

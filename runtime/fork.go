@@ -27,45 +27,79 @@ func (s *Session) Fork(ctx context.Context, turns int, opts *ForkOptions) (*Sess
 	if opts == nil {
 		opts = &ForkOptions{}
 	}
-	var entries []*transcript.Entry
-	err := s.view(ctx, func(l *ledger) (err error) {
-		entries, err = firstTurns(l.log, turns)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
 	fork := s.rt.Session(Ref{Agent: s.ref.Agent, ID: opts.ID, User: s.ref.User})
-	var pinned string
-	for i, entry := range entries {
-		entries[i] = fork.adopt(*entry, s.ref.ID)
-		pinned = cmp.Or(entry.Revision(), pinned)
-	}
-	if rev := opts.Revision; rev != nil && rev.Digest != pinned {
-		if err := s.rt.blobs.put(ctx, revisionPrefix+rev.Digest, rev.Encode()); err != nil {
-			return nil, err
-		}
-		entries = append(entries, &transcript.Entry{Revised: &transcript.Revised{Revision: rev.Digest}})
-	}
-
-	l := s.rt.ledgers.lock(fork.key)
-	defer s.rt.ledgers.unlock(l)
-	if err := l.refresh(ctx, s.rt.store); err != nil {
-		return nil, err
-	}
-	if err = snapshot.ErrConflict; l.log.Len() == 0 {
-		err = s.rt.append(ctx, l, entries)
-	}
-	if errors.Is(err, snapshot.ErrConflict) {
+	w := &forkWriter{fork: fork}
+	err := w.copy(ctx, s, turns, opts.Revision)
+	switch {
+	case err == nil:
+		return fork, nil
+	case w.head != snapshot.Head{}:
+		return nil, errors.Join(err, s.rt.store.Delete(context.WithoutCancel(ctx), sessionPrefix+fork.key, w.head))
+	case errors.Is(err, snapshot.ErrConflict):
 		return nil, fmt.Errorf("%w: session %q already exists", ErrInvalid, fork.ref.ID)
 	}
-	return fork, err
+	return nil, err
 }
 
-func firstTurns(log *transcript.Log, turns int) ([]*transcript.Entry, error) {
+// forkBatch is how much of a fork goes into one commit, so that a large session is never all in memory.
+const forkBatch = 16 << 20
+
+type forkWriter struct {
+	fork    *Session
+	head    snapshot.Head
+	records [][]byte
+	size    int
+	waits   bool // the last record asks a person
+}
+
+func (w *forkWriter) copy(ctx context.Context, from *Session, turns int, rev *revision.Revision) error {
+	var pinned string
+	for entry, err := range from.entries(ctx, func(log *transcript.Log) (int, error) { return firstTurns(log, turns) }) {
+		// A crash must not leave a fork that waits for an approval which has been given already.
+		if err == nil && w.size > forkBatch && !w.waits {
+			err = w.commit(ctx)
+		}
+		if err == nil {
+			err = w.add(w.fork.adopt(*entry, from.ref.ID))
+		}
+		if err != nil {
+			return err
+		}
+		pinned = cmp.Or(entry.Revision(), pinned)
+	}
+	if rev != nil && rev.Digest != pinned {
+		if err := w.fork.rt.blobs.put(ctx, revisionPrefix+rev.Digest, rev.Encode()); err != nil {
+			return err
+		}
+		if err := w.add(&transcript.Entry{Revised: &transcript.Revised{Revision: rev.Digest}}); err != nil {
+			return err
+		}
+	}
+	return w.commit(ctx)
+}
+
+func (w *forkWriter) add(entry *transcript.Entry) error {
+	records, err := encodeAll([]*transcript.Entry{entry})
+	if err != nil {
+		return err
+	}
+	w.records, w.size, w.waits = append(w.records, records[0]), w.size+len(records[0]), entry.Asked != nil
+	return nil
+}
+
+func (w *forkWriter) commit(ctx context.Context) error {
+	head, err := w.fork.rt.commit(context.WithoutCancel(ctx), w.fork.key, w.head, w.records)
+	if err == nil {
+		w.head, w.records, w.size = head, nil, 0
+	}
+	return err
+}
+
+// firstTurns returns how many entries the first turns have.
+func firstTurns(log *transcript.Log, turns int) (int, error) {
 	ended := log.TurnCount()
 	if open, err := log.Open(); err != nil {
-		return nil, err
+		return 0, err
 	} else if open != nil {
 		ended--
 	}
@@ -73,7 +107,7 @@ func firstTurns(log *transcript.Log, turns int) ([]*transcript.Entry, error) {
 	case turns == AllTurns:
 		turns = ended
 	case turns < 0 || turns > ended:
-		return nil, fmt.Errorf("%w: cannot fork after turn %d of a session in which %d have ended", ErrInvalid, turns, ended)
+		return 0, fmt.Errorf("%w: cannot fork after turn %d of a session in which %d have ended", ErrInvalid, turns, ended)
 	}
 	end := log.Len()
 	if turns < log.TurnCount() {
@@ -82,7 +116,7 @@ func firstTurns(log *transcript.Log, turns int) ([]*transcript.Entry, error) {
 			end--
 		}
 	}
-	return log.Entries(0, end)
+	return end, nil
 }
 
 // adopt makes a copy of an entry fit this session. Entries keep their places, which summaries refer to.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/snapshot"
 )
 
 // linger is how long a result waits for company before it is committed to a remote store.
@@ -69,6 +70,7 @@ func (t *turn) flush(last ...*transcript.Entry) error {
 
 	sent := time.Now()
 	head, err = t.session.rt.commit(context.WithoutCancel(t.ctx), l.key, head, records)
+	places := snapshot.Places(head, records)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -77,7 +79,8 @@ func (t *turn) flush(last ...*transcript.Entry) error {
 		t.cancel(&failure{transcript.ReasonStore, err.Error()})
 		return err
 	}
-	l.head, t.committed = head, sent
+	l.advance(t.session.rt.store, head, len(records), places)
+	t.committed = sent
 	if t.beat != nil && !t.stopped {
 		t.beat.Reset(beatInterval)
 	}
@@ -86,7 +89,7 @@ func (t *turn) flush(last ...*transcript.Entry) error {
 
 // flushSoon commits results, which are worth keeping but which nothing depends on yet.
 func (t *turn) flushSoon() {
-	if !t.session.rt.store.Remote() {
+	if !t.session.rt.store.Remote() || t.stagedBytes() > maxStaged {
 		t.flushBehind()
 		return
 	}
@@ -97,6 +100,18 @@ func (t *turn) flushSoon() {
 	} else {
 		t.delayed.Reset(linger)
 	}
+}
+
+// maxStaged is where results stop waiting, so that quick tools cannot outrun a slow store.
+const maxStaged = 4 << 20
+
+func (t *turn) stagedBytes() (size int) {
+	t.ledger.mu.Lock()
+	defer t.ledger.mu.Unlock()
+	for _, record := range t.staged {
+		size += len(record)
+	}
+	return size
 }
 
 // flushBehind is flush for a caller with no use for the error, which the turn's context carries.

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -14,27 +15,37 @@ import (
 
 // A ledger is what this process knows of one session. It is only a cache: the store's head has the last word.
 type ledger struct {
-	key string
+	key  string
+	pool *largePool
+	// cached is false for a listing's ledger, which keeps no large records at hand.
+	cached bool
 
 	// mu guards the rest. It is held across store calls, except those of the live turn, which is then the only writer.
 	mu      sync.Mutex
 	log     *transcript.Log
 	head    snapshot.Head
+	stored  int // how many of the log's entries the store has
 	threads map[string]*thread
 	live    *turn
+	// charged is the ledger's share of the pool. waking is set while a thread reads the log.
+	charged int
+	waking  bool
 
 	// These two belong to the ledgerCache.
 	users, weight int
 }
 
-func (l *ledger) forget() { l.log, l.head, l.threads = &transcript.Log{}, snapshot.Head{}, nil }
+func (l *ledger) forget() {
+	l.log, l.head, l.stored, l.threads = &transcript.Log{}, snapshot.Head{}, 0, nil
+	l.account()
+}
 
 // refresh catches up with the store.
 func (l *ledger) refresh(ctx context.Context, store snapshot.Store) error {
 	if l.live != nil {
 		return nil
 	}
-	tail, err := store.Read(ctx, sessionPrefix+l.key, l.head)
+	tail, err := l.read(ctx, store)
 	if err != nil {
 		return fmt.Errorf("reading the session: %w", err)
 	}
@@ -45,7 +56,7 @@ func (l *ledger) refresh(ctx context.Context, store snapshot.Store) error {
 		l.forget()
 		return fmt.Errorf("reading %s%s: %w", sessionPrefix, l.key, err)
 	}
-	l.head = tail.Head
+	l.advance(store, tail.Head, len(tail.Records), tail.Places)
 	return nil
 }
 
@@ -70,7 +81,31 @@ func (l *ledger) thread(name string, excerptBytes int) (*thread, error) {
 		history = &thread{name: name, excerptBytes: excerptBytes}
 		l.threads[name] = history
 	}
-	return history, history.catchUp(l.log, l.log.Len())
+	defer l.account()
+	if err := l.catchUp(history); err != nil {
+		delete(l.threads, name)
+		return nil, err
+	}
+	return history, nil
+}
+
+// catchUp reads the log into a live turn's thread. Fetching large records takes time, so it lets the turn's heartbeats in between.
+func (l *ledger) catchUp(history *thread) error {
+	const entriesAtOnce = 8
+	if err := history.skipToSummary(l.log, l.log.Len()); err != nil {
+		return err
+	}
+	for history.next < l.log.Len() {
+		l.waking = true
+		err := history.read(l.log, min(history.next+entriesAtOnce, l.log.Len()))
+		l.waking = false
+		if err != nil {
+			return err
+		}
+		l.mu.Unlock()
+		l.mu.Lock() //nolint:staticcheck // Whoever has waited for the lock gets it first.
+	}
+	return nil
 }
 
 // append commits entries to a locked ledger that has no live turn.
@@ -84,10 +119,10 @@ func (r *Runtime) append(ctx context.Context, l *ledger, entries []*transcript.E
 	if err != nil {
 		return err
 	}
-	l.head = head
 	for i, entry := range entries {
 		l.log.Append(entry, len(records[i]))
 	}
+	l.advance(r.store, head, len(records), snapshot.Places(head, records))
 	return nil
 }
 
@@ -96,6 +131,9 @@ func (r *Runtime) commit(ctx context.Context, key string, after snapshot.Head, r
 	head, err := r.store.Append(ctx, sessionPrefix+key, after, records)
 	r.meters.committed(ctx, time.Since(start), err)
 	if err != nil {
+		if !errors.Is(err, snapshot.ErrConflict) {
+			r.readiness.commitFailed.Store(true)
+		}
 		return head, fmt.Errorf("saving the session: %w", err)
 	}
 	return head, nil
@@ -123,6 +161,8 @@ const (
 )
 
 type ledgerCache struct {
+	pool *largePool
+
 	mu        sync.Mutex
 	inUse     map[string]*ledger
 	idle      *simplelru.LRU[string, *ledger]
@@ -130,7 +170,7 @@ type ledgerCache struct {
 }
 
 func newLedgerCache() *ledgerCache {
-	return &ledgerCache{inUse: map[string]*ledger{}, idle: newLRU[string, *ledger](cachedSessions + 1)}
+	return &ledgerCache{pool: newLargePool(), inUse: map[string]*ledger{}, idle: newLRU[string, *ledger](cachedSessions + 1)}
 }
 
 // lock is acquire for a caller that holds the ledger's mutex from start to end.
@@ -153,8 +193,9 @@ func (c *ledgerCache) acquire(key string) *ledger {
 		if l, _ = c.idle.Peek(key); l != nil {
 			c.idle.Remove(key)
 			c.idleBytes -= l.weight
+			l.account()
 		} else {
-			l = &ledger{key: key, log: &transcript.Log{}}
+			l = &ledger{key: key, pool: c.pool, cached: true, log: &transcript.Log{}}
 		}
 		c.inUse[key] = l
 	}
@@ -169,7 +210,12 @@ func (c *ledgerCache) release(l *ledger) {
 		return
 	}
 	delete(c.inUse, l.key)
-	if l.weight = l.log.Bytes(); l.weight == 0 {
+	l.charge(0)
+	l.weight = l.log.Bytes() + l.attached()
+	for _, history := range l.threads {
+		l.weight += history.excerpts
+	}
+	if l.weight == 0 {
 		return
 	}
 	c.idle.Add(l.key, l)

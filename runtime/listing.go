@@ -17,6 +17,8 @@ import (
 // A Filter selects sessions. An empty field selects all.
 type Filter struct {
 	Agent, ID string
+	// User, if it is set, selects the sessions of one user. Of the others, only the first entry is read.
+	User *string
 }
 
 // A Listed is a session as a listing read it. It is not safe for concurrent use.
@@ -25,7 +27,7 @@ type Listed struct {
 	log *transcript.Log
 }
 
-// Turn returns one of the session's turns, counted from 0, without asking the store again.
+// Turn returns one of the session's turns, counted from 0, as Session.Task does, but as it stood then.
 // A turn that is working may be a dead process's; Session.Task finds that out.
 func (l Listed) Turn(n int) (*transcript.Turn, error) { return l.log.Turn(n) }
 
@@ -40,7 +42,7 @@ func (r *Runtime) Sessions(ctx context.Context, filter Filter) iter.Seq2[Info, e
 	}
 }
 
-// readers returns how many sessions a listing reads ahead, each of which it holds in memory.
+// readers returns how many sessions a listing reads ahead, each of which it holds but for its large records.
 func (r *Runtime) readers() int {
 	if r.store.Remote() {
 		return 64
@@ -48,8 +50,8 @@ func (r *Runtime) readers() int {
 	return 16
 }
 
-// Listing yields the sessions of every user, the latest first. It reads them as the loop goes, and never writes.
-// A session that cannot be read yields an error, and the listing goes on.
+// Listing yields sessions, the latest first. It reads them as the loop goes, and never writes.
+// A session that cannot be read yields an error, perhaps a *DamagedError, and the listing goes on.
 func (r *Runtime) Listing(ctx context.Context, filter Filter) iter.Seq2[Listed, error] {
 	type result struct {
 		Listed
@@ -71,7 +73,7 @@ func (r *Runtime) Listing(ctx context.Context, filter Filter) iter.Seq2[Listed, 
 			lanes[first] = make(chan result)
 			reading.Go(func() {
 				for i := first; i < len(logs) && ctx.Err() == nil; i += len(lanes) {
-					listed, err := r.peek(ctx, logs[i].Key)
+					listed, err := r.peek(ctx, logs[i].Key, filter.User)
 					select {
 					case lanes[first] <- result{listed, err}:
 					case <-ctx.Done():
@@ -119,8 +121,37 @@ func (r *Runtime) list(ctx context.Context, filter Filter) ([]snapshot.Info, err
 }
 
 // peek reads a session past the cache, so that a listing does not push out the sessions in use.
-func (r *Runtime) peek(ctx context.Context, key string) (Listed, error) {
-	l := &ledger{key: key, log: &transcript.Log{}}
+func (r *Runtime) peek(ctx context.Context, key string, user *string) (Listed, error) {
+	isOthers := func(ref Ref) bool { return user != nil && ref != Ref{} && ref.User != *user }
+	if user != nil && isOthers(r.peekRef(ctx, key)) {
+		return Listed{}, ErrNotFound
+	}
+	listed, err := r.readListed(ctx, key)
+	switch {
+	case IsDamage(err):
+		return Listed{}, &DamagedError{Ref: r.peekRef(ctx, key), key: key, cause: err}
+	case isOthers(listed.Ref):
+		return Listed{}, ErrNotFound
+	}
+	return listed, err
+}
+
+// peekRef returns whose session a log's first record says that it is, or the zero Ref.
+func (r *Runtime) peekRef(ctx context.Context, key string) Ref {
+	skimmer, ok := r.store.(snapshot.Skimmer)
+	if !ok {
+		return Ref{}
+	}
+	record, _ := skimmer.Peek(ctx, sessionPrefix+key) // reading the whole log reports what is wrong
+	entry, err := transcript.Decode(record)
+	if err != nil || entry.Opened == nil {
+		return Ref{}
+	}
+	return Ref{Agent: entry.Opened.Agent, ID: entry.Opened.Session, User: entry.Opened.User}
+}
+
+func (r *Runtime) readListed(ctx context.Context, key string) (Listed, error) {
+	l := &ledger{key: key, pool: r.ledgers.pool, log: &transcript.Log{}}
 	if err := l.refresh(ctx, r.store); err != nil {
 		return Listed{}, err
 	}

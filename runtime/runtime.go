@@ -86,14 +86,15 @@ var ErrShutdown = errors.New("the runtime shut down before the turn finished")
 
 // A Runtime runs turns on one store. It is safe for concurrent use, and several can share a store.
 type Runtime struct {
-	store   snapshot.Store
-	opts    Options
-	bridge  *toolbridge.Bridge // set when the runtime made it
-	ledgers *ledgerCache
-	blobs   *blobs
-	meters  *instruments
-	loop    func() (*adkLoop, error)
-	queue   *turnQueue
+	store     snapshot.Store
+	opts      Options
+	bridge    *toolbridge.Bridge // set when the runtime made it
+	ledgers   *ledgerCache
+	blobs     *blobs
+	readiness readiness
+	meters    *instruments
+	loop      func() (*adkLoop, error)
+	queue     *turnQueue
 	// host is asked on every turn, since a process that is restored from a snapshot moves.
 	host func() (string, error)
 

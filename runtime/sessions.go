@@ -84,7 +84,12 @@ func (r *Runtime) delete(ctx context.Context, l *ledger) error {
 	if l.live != nil || open != nil && open.State() == transcript.Working && !r.abandoned(open) {
 		return ErrBusy
 	}
-	if err := r.store.Delete(ctx, sessionPrefix+l.key, l.head); errors.Is(err, snapshot.ErrConflict) {
+	return r.deleted(l, r.store.Delete(ctx, sessionPrefix+l.key, l.head))
+}
+
+// deleted finishes a deletion, given what the store said.
+func (r *Runtime) deleted(l *ledger, err error) error {
+	if errors.Is(err, snapshot.ErrConflict) {
 		return ErrBusy
 	} else if err != nil {
 		return fmt.Errorf("deleting the session: %w", err)
@@ -122,6 +127,21 @@ func (r *Runtime) Expire(ctx context.Context, ttl time.Duration, agents ...strin
 func (r *Runtime) expire(ctx context.Context, key string, cutoff time.Time) (bool, error) {
 	l := r.ledgers.lock(key)
 	defer r.ledgers.unlock(l)
+	deleted, err := r.deleteIdle(ctx, l, cutoff)
+	if !IsDamage(err) {
+		return deleted, err
+	}
+	// Only the store can say how long a damaged session has been idle.
+	for log, listErr := range r.store.List(ctx, sessionPrefix+key) {
+		if listErr != nil || log.Updated.After(cutoff) {
+			return false, listErr
+		}
+	}
+	err = r.discard(ctx, l)
+	return err == nil, err
+}
+
+func (r *Runtime) deleteIdle(ctx context.Context, l *ledger, cutoff time.Time) (bool, error) {
 	if err := l.refresh(ctx, r.store); err != nil {
 		return false, err
 	}

@@ -78,6 +78,7 @@ func (s *Session) task(ctx context.Context, l *ledger, id string) (*transcript.T
 }
 
 // Task returns a turn by its task id. A turn whose process has died is closed as interrupted first.
+// Here and in Watch, UpTo and Cancel, a large message or result may be Abridged: Entry returns it whole.
 func (s *Session) Task(ctx context.Context, id string) (*transcript.Turn, error) {
 	l := s.rt.ledgers.lock(s.key)
 	defer s.rt.ledgers.unlock(l)
@@ -117,7 +118,7 @@ func (s *Session) follow(ctx context.Context, l *ledger, taskID string, from int
 			from = max(from, entry.Index+1)
 		}
 		if here {
-			live.feed.read(ctx, yield)
+			live.feed.read(ctx, false, yield)
 			return
 		}
 		if turn.State() != transcript.Working {
@@ -172,15 +173,6 @@ func (s *Session) UpTo(ctx context.Context, index int) (turn *transcript.Turn, e
 		return err
 	})
 	return turn, err
-}
-
-// Entries returns the whole transcript. It never writes, so a turn whose process has died still shows as working.
-func (s *Session) Entries(ctx context.Context) (entries []*transcript.Entry, err error) {
-	err = s.view(ctx, func(l *ledger) error {
-		entries, err = l.log.Entries(0, l.log.Len())
-		return err
-	})
-	return entries, err
 }
 
 // pause waits for a duration, or until early is closed.

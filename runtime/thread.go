@@ -6,6 +6,7 @@ import (
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/snapshot"
 )
 
 // A thread is one conversation of a session as its model sees it. It grows with the log and keeps its messages,
@@ -17,7 +18,8 @@ type thread struct {
 	// next is the index of the first entry that has not been looked at.
 	next     int
 	messages []*model.Message
-	// sources holds, for each message, the entry that it shows. It is nil for a result that is still to come.
+	// sources holds, for each message, the entry that it shows. It is nil for a result that is still to come,
+	// and an outline where the entry is large.
 	sources []*transcript.Entry
 	// awaited maps a call without a result to its place in messages.
 	awaited map[string]int
@@ -29,6 +31,8 @@ type thread struct {
 	promptTokens int
 	// excerpted means that some result is shown in part.
 	excerpted bool
+	// attached is the size of the large messages and files among messages, and excerpts that of the excerpts.
+	attached, excerpts int
 	// offered is the digest of the tools that the latest reply names, which are therefore in the store.
 	offered string
 	// refused means that the provider has refused a request since its last reply.
@@ -63,10 +67,7 @@ func (h *thread) skipToSummary(log *transcript.Log, end int) error {
 		if summary.Request == 0 {
 			return nil
 		}
-		if entry, err = log.Entry(summary.Request); err == nil {
-			h.apply(entry)
-		}
-		return err
+		return h.apply(log, summary.Request)
 	}
 	return nil
 }
@@ -82,11 +83,9 @@ func (h *thread) read(log *transcript.Log, end int) error {
 		switch label.Kind {
 		case transcript.KindStarted, transcript.KindDelegated, transcript.KindNote,
 			transcript.KindReply, transcript.KindResult, transcript.KindTrimmed:
-			entry, err := log.Entry(h.next)
-			if err != nil {
+			if err := h.apply(log, h.next); err != nil {
 				return err
 			}
-			h.apply(entry)
 		}
 	}
 	return nil
@@ -96,7 +95,11 @@ func (h *thread) add(message *model.Message, source *transcript.Entry) {
 	h.messages, h.sources = append(h.messages, message), append(h.sources, source)
 }
 
-func (h *thread) apply(entry *transcript.Entry) {
+func (h *thread) apply(log *transcript.Log, index int) error {
+	entry, err := log.Entry(index)
+	if err != nil {
+		return err
+	}
 	switch {
 	case entry.Started != nil:
 		h.addRequest(entry.Started.Parts, entry)
@@ -115,18 +118,19 @@ func (h *thread) apply(entry *transcript.Entry) {
 	case entry.Result != nil:
 		if place, awaited := h.awaited[entry.Result.CallID]; awaited {
 			delete(h.awaited, entry.Result.CallID)
-			h.sources[place] = entry
-			h.showResult(place, h.excerptBytes)
+			h.showResult(place, entry, h.excerptBytes)
 		}
 	case entry.Trimmed != nil:
-		h.trim(entry.Trimmed.Bytes)
 		h.refused = h.refused || entry.Trimmed.Bytes == 0
+		return h.trim(log, entry.Trimmed.Bytes)
 	}
+	return nil
 }
 
 func (h *thread) addRequest(parts []transcript.Part, source *transcript.Entry) {
 	h.request = len(h.messages)
-	h.add(&model.Message{User: parts}, source)
+	h.add(nil, outline(source))
+	h.set(h.request, &model.Message{User: parts})
 }
 
 // addNote extends the last message, which has not been sent yet: the request or, after a transfer, a result.
@@ -135,9 +139,9 @@ func (h *thread) addNote(note transcript.Part) {
 	if message := h.messages[last]; message.Result != nil {
 		result := *message.Result
 		result.Parts = append(slices.Clip(result.Parts), note)
-		h.messages[last] = &model.Message{Result: &result}
+		h.set(last, &model.Message{Result: &result})
 	} else {
-		h.messages[last] = &model.Message{User: append(slices.Clip(message.User), note)}
+		h.set(last, &model.Message{User: append(slices.Clip(message.User), note)})
 	}
 }
 
@@ -153,10 +157,22 @@ func (h *thread) addReply(entry *transcript.Entry) {
 	}
 }
 
-func (h *thread) showResult(place, limit int) {
-	result, cut := excerpt(h.sources[place].Result, limit)
-	h.messages[place] = &model.Message{Result: result}
-	h.excerpted = h.excerpted || cut
+func (h *thread) showResult(place int, source *transcript.Entry, limit int) {
+	result, cut := excerpt(source.Result, limit)
+	h.sources[place] = outline(source)
+	h.set(place, &model.Message{Result: result})
+	if cut {
+		h.excerpted = true
+		h.excerpts += limit
+	}
+}
+
+// outline returns an entry without the content of a large message or result.
+func outline(entry *transcript.Entry) *transcript.Entry {
+	if short := entry.Abridge(snapshot.LargeRecord); short != entry {
+		return short.Abridge(0)
+	}
+	return entry
 }
 
 // unsent returns the place of the first message after the last reply: what the provider has never accepted.
@@ -168,22 +184,27 @@ func (h *thread) unsent() int {
 	return place
 }
 
-func (h *thread) trim(limit int) {
+func (h *thread) trim(log *transcript.Log, limit int) error {
 	// Requests that were made share the old slice.
 	h.messages = slices.Clone(h.messages)
 	for place := h.unsent(); place < len(h.messages); place++ {
 		switch source := h.sources[place]; {
 		case source == nil:
 		case source.Result != nil && limit > 0:
-			h.showResult(place, limit)
+			whole, err := log.Entry(source.Index)
+			if err != nil {
+				return err
+			}
+			h.showResult(place, whole, limit)
 		case source.Result != nil:
 			result := *source.Result
 			result.Parts = transcript.Text(fmt.Sprintf("[The call ended with status %q. Its result is left out: the model's provider refused it.]", result.Status))
-			h.messages[place] = &model.Message{Result: &result}
+			h.set(place, &model.Message{Result: &result})
 		case limit == 0:
-			h.messages[place] = &model.Message{User: transcript.Text("[A message is left out here: the model's provider refused it.]")}
+			h.set(place, &model.Message{User: transcript.Text("[A message is left out here: the model's provider refused it.]")})
 		}
 	}
+	return nil
 }
 
 // unanswered returns the calls of the last reply that have no result.

@@ -79,7 +79,7 @@ func (t *turn) drive(yield func(Event, error) bool) {
 	}()
 	if yield(Event{Entry: t.first}, nil) {
 		run()
-		t.feed.read(context.WithoutCancel(t.ctx), yield)
+		t.feed.read(context.WithoutCancel(t.ctx), true, yield)
 	}
 }
 

@@ -69,7 +69,7 @@ func (b *bucket) retry(ctx context.Context, attempt func(context.Context) error)
 
 func transient(err error) bool {
 	var certificate *tls.CertificateVerificationError
-	if errors.Is(err, errNoObject) || errors.Is(err, errOverBudget) || errors.Is(err, ErrCorrupt) ||
+	if errors.Is(err, errNoObject) || errors.Is(err, errOverBudget) || errors.Is(err, ErrCorrupt) || errors.Is(err, errNewerFormat) ||
 		errors.Is(err, fs.ErrNotExist) || errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, &certificate) {
 		return false
 	}
@@ -89,26 +89,44 @@ func responseOf(err error) minio.ErrorResponse {
 	return response
 }
 
-// get returns an object, or errNoObject. Its size is charged to the budget, which may be nil.
-func (b *bucket) get(ctx context.Context, name string, budget *budget) ([]byte, error) {
-	return b.download(ctx, name, minio.GetObjectOptions{}, budget)
+// get returns an object, or errNoObject.
+func (b *bucket) get(ctx context.Context, name string) ([]byte, error) {
+	return b.getBytes(ctx, name, minio.GetObjectOptions{})
 }
 
 // getEnd returns the last n bytes of an object, or fewer if it is shorter.
 func (b *bucket) getEnd(ctx context.Context, name string, n int64) ([]byte, error) {
+	return b.getPart(ctx, name, 0, -n)
+}
+
+// getRange returns n bytes of an object from an offset, or fewer if it is shorter.
+func (b *bucket) getRange(ctx context.Context, name string, offset int64, n int) ([]byte, error) {
+	return b.getPart(ctx, name, offset, offset+int64(n)-1)
+}
+
+func (b *bucket) getPart(ctx context.Context, name string, first, last int64) ([]byte, error) {
 	var opts minio.GetObjectOptions
-	if err := opts.SetRange(0, -n); err != nil {
+	if err := opts.SetRange(first, last); err != nil {
 		return nil, err
 	}
-	data, err := b.download(ctx, name, opts, nil)
+	data, err := b.getBytes(ctx, name, opts)
 	if responseOf(err).StatusCode == http.StatusRequestedRangeNotSatisfiable {
 		return nil, nil
 	}
 	return data, err
 }
 
-func (b *bucket) download(ctx context.Context, name string, opts minio.GetObjectOptions, budget *budget) (data []byte, err error) {
-	err = b.retry(ctx, func(ctx context.Context) error {
+func (b *bucket) getBytes(ctx context.Context, name string, opts minio.GetObjectOptions) (data []byte, err error) {
+	err = b.download(ctx, name, opts, func(body io.Reader, size int64) error {
+		data, err = readBody(body, size, nil)
+		return err
+	})
+	return data, err
+}
+
+// download calls read with the body of each attempt. The size is negative if a proxy has dropped it.
+func (b *bucket) download(ctx context.Context, name string, opts minio.GetObjectOptions, read func(body io.Reader, size int64) error) error {
+	return b.retry(ctx, func(ctx context.Context) error {
 		body, info, _, err := b.client.GetObject(ctx, b.name, name, opts)
 		if responseOf(err).Code == minio.NoSuchKey {
 			return errNoObject
@@ -120,17 +138,21 @@ func (b *bucket) download(ctx context.Context, name string, opts minio.GetObject
 		if info.Size > maxObjectSize {
 			return fmt.Errorf("%w: %s has %d bytes", ErrCorrupt, name, info.Size)
 		}
-		if info.Size < 0 { // a proxy has dropped the length
-			data, err = io.ReadAll(io.LimitReader(body, maxObjectSize))
-			return errors.Join(err, budget.spend(int64(len(data))))
-		}
-		if err := budget.spend(info.Size); err != nil {
-			return err
-		}
-		data = make([]byte, info.Size)
-		_, err = io.ReadFull(body, data)
-		return err
+		return read(body, info.Size)
 	})
+}
+
+// readBody charges what it reads to the budget, which may be nil.
+func readBody(body io.Reader, size int64, budget *budget) ([]byte, error) {
+	if size < 0 {
+		data, err := io.ReadAll(io.LimitReader(body, maxObjectSize))
+		return data, errors.Join(err, budget.spend(int64(len(data))))
+	}
+	if err := budget.spend(size); err != nil {
+		return nil, err
+	}
+	data := make([]byte, size)
+	_, err := io.ReadFull(body, data)
 	return data, err
 }
 

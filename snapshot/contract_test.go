@@ -32,6 +32,8 @@ func TestContract(t *testing.T) {
 			"bad input":                    testBadInput,
 			"a canceled context":           testCanceled,
 			"damage":                       testDamage,
+			"skimming":                     testSkim,
+			"discarding damage":            testDiscard,
 			"a newer format":               testNewerFormat,
 			"random operations":            testRandomOperations,
 		} {

@@ -30,12 +30,11 @@ func (d *dirStore) path(key, extension string) string {
 	return filepath.Join(d.root, flatten(key)+extension)
 }
 
-func (d *dirStore) Read(ctx context.Context, key string, after Head) (_ Tail, err error) {
-	defer explain(&err, "read", d.path(key, logExtension))
-	return d.read(ctx, key, logExtension, after)
+func (d *dirStore) Read(ctx context.Context, key string, after Head) (Tail, error) {
+	return d.Skim(ctx, key, after, unlimited)
 }
 
-func (d *dirStore) read(ctx context.Context, key, extension string, after Head) (Tail, error) {
+func (d *dirStore) read(ctx context.Context, key, extension string, after Head, room int) (Tail, error) {
 	f, err := d.open(ctx, key, extension, os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Tail{Reset: after != Head{}}, nil
@@ -44,9 +43,9 @@ func (d *dirStore) read(ctx context.Context, key, extension string, after Head) 
 		return Tail{}, err
 	}
 	defer f.close()
-	tail, err := f.readAfter(after)
+	tail, err := f.readAfter(ctx, after, room)
 	if errors.Is(err, ErrConflict) {
-		tail, err = f.readAfter(Head{})
+		tail, err = f.readAfter(ctx, Head{}, room)
 		tail.Reset = true
 	}
 	return tail, err
@@ -82,7 +81,7 @@ func (d *dirStore) openAt(ctx context.Context, key string, head Head) (*logFile,
 	if err != nil {
 		return nil, err
 	}
-	tail, err := f.readAfter(head)
+	tail, err := f.readAfter(ctx, head, 0)
 	if err == nil && tail.Head != head {
 		err = ErrConflict
 	}
@@ -148,7 +147,7 @@ func (d *dirStore) PutBlob(ctx context.Context, key string, data []byte) (err er
 	}
 	defer f.close()
 	// A damaged blob is simply written again, since the key decides the content.
-	stored, err := f.readAfter(Head{})
+	stored, err := f.readAfter(ctx, Head{}, unlimited)
 	if len(stored.Records) > 0 || err != nil && !errors.Is(err, ErrCorrupt) {
 		return err
 	}
@@ -161,7 +160,7 @@ func (d *dirStore) PutBlob(ctx context.Context, key string, data []byte) (err er
 
 func (d *dirStore) Blob(ctx context.Context, key string) (_ []byte, err error) {
 	defer explain(&err, "read", d.path(key, blobExtension))
-	tail, err := d.read(ctx, key, blobExtension, Head{})
+	tail, err := d.read(ctx, key, blobExtension, Head{}, unlimited)
 	if err != nil {
 		return nil, err
 	}

@@ -88,8 +88,12 @@ func (f *logFile) close() {
 	_ = f.Close()
 }
 
-// readAfter returns the commits after head, in one read, or ErrConflict if the file does not hold that head.
-func (f *logFile) readAfter(head Head) (Tail, error) {
+// readAfter returns the commits after head, or ErrConflict if the file does not hold that head.
+// If they fit the room, that takes one read.
+func (f *logFile) readAfter(ctx context.Context, head Head, room int) (Tail, error) {
+	if f.size-head.offset > int64(max(room, 4*LargeRecord)) {
+		return f.skimAfter(ctx, head)
+	}
 	if f.size < head.offset {
 		return Tail{}, ErrConflict
 	}

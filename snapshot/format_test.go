@@ -70,7 +70,7 @@ func TestEncoderWritesVersion1(t *testing.T) {
 	var tail Tail
 	for _, want := range split(t, goldenLog(t)) {
 		before := tail
-		rig.Must(t, tail.decodeObject(want))
+		rig.Must(t, tail.decodeObject(segment{data: want}))
 		got, _, err := encode(before.Head, tail.Records[len(before.Records):])
 		rig.Must(t, err)
 		if copy(got[nonceAt:checksumAt], want[nonceAt:]); !bytes.Equal(seal(got), want) {
@@ -119,7 +119,7 @@ func FuzzDecode(f *testing.F) {
 			if base, err := baseOf(5, input); err == nil && base > 5 {
 				t.Fatalf("slot 5 has base %d", base)
 			}
-			if segments := unpack(input, run{1, 2}); segments != nil && !bytes.Equal(slices.Concat(segments...), input) {
+			if segments := unpack(input, run{1, 2}); segments != nil && !bytes.Equal(slices.Concat(segments[0].data, segments[1].data), input) {
 				t.Fatal("unpack lost bytes")
 			}
 		}

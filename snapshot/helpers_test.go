@@ -102,7 +102,7 @@ func (p s3Place) log(t testing.TB, key string) (log s3Log) {
 func (p s3Place) rewrite(t testing.TB, name string, change func([]byte) []byte) {
 	t.Helper()
 	b := p.openWith(t).bucket
-	data, err := b.get(t.Context(), name, nil)
+	data, err := b.get(t.Context(), name)
 	rig.Must(t, err)
 	if data = change(data); data == nil {
 		rig.Must(t, b.remove(t.Context(), name))
@@ -124,7 +124,7 @@ func (p s3Place) files(t testing.TB) map[string][]byte {
 	objects, err := b.list(t.Context(), p.prefix+"/", 0, nil)
 	rig.Must(t, err)
 	for _, o := range objects {
-		files[strings.TrimPrefix(o.name, p.prefix+"/")], err = b.get(t.Context(), o.name, nil)
+		files[strings.TrimPrefix(o.name, p.prefix+"/")], err = b.get(t.Context(), o.name)
 		rig.Must(t, err)
 	}
 	return files

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/bridle/bridle/internal/s3client"
 )
 
@@ -45,13 +47,14 @@ func openS3(location string, env func(string) (string, bool)) (Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("store %s: %w", location, err)
 	}
+	damaged, _ := lru.New[string, struct{}](maxDamaged) // fails only for a size below 1
 	b := &bucket{client: client, name: name, attempts: attempts}
 	return &s3Store{
 		bucket: b,
 		root:   root,
 		probe:  probe{bucket: b, name: root + "probes/" + strings.ReplaceAll(client.Host, ":", "_")},
 		index:  index{bucket: b, root: root + "index/"},
-		packer: packer{running: make(chan struct{}, parallelPackers), due: map[string]Head{}},
+		packer: packer{running: make(chan struct{}, parallelPackers), due: map[string]Head{}, damaged: damaged},
 	}, nil
 }
 
@@ -80,7 +83,7 @@ func (s *s3Store) url(name string) string { return "s3://" + s.bucket.name + "/"
 // withLog runs an operation on a log and explains its error.
 func (s *s3Store) withLog(operation, key string, run func(s3Log) error) error {
 	name, err := flatName(key)
-	log := s3Log{bucket: s.bucket, name: name, folder: s.root + "logs/" + name + "/"}
+	log := s3Log{bucket: s.bucket, damagedPacks: s.packer.damaged, name: name, folder: s.root + "logs/" + name + "/"}
 	if err != nil {
 		log.folder = s.root
 	} else {
@@ -90,13 +93,8 @@ func (s *s3Store) withLog(operation, key string, run func(s3Log) error) error {
 	return err
 }
 
-func (s *s3Store) Read(ctx context.Context, key string, after Head) (tail Tail, err error) {
-	err = s.withLog("read", key, func(log s3Log) error {
-		defer s.probe.recall(ctx)()
-		tail, err = log.read(ctx, after)
-		return err
-	})
-	return tail, err
+func (s *s3Store) Read(ctx context.Context, key string, after Head) (Tail, error) {
+	return s.Skim(ctx, key, after, unlimited)
 }
 
 func (s *s3Store) Append(ctx context.Context, key string, after Head, records [][]byte) (head Head, err error) {
@@ -110,7 +108,7 @@ func (s *s3Store) Append(ctx context.Context, key string, after Head, records []
 		}
 		if err != nil {
 			head = Head{}
-		} else if head.commit%packFanout == 0 {
+		} else if head.commit%packFanout == 0 || s.packer.damaged.Contains(log.name) {
 			s.packer.request(log, head)
 		}
 		return err
@@ -145,9 +143,9 @@ func (s *s3Store) commit(ctx context.Context, log s3Log, after Head, records [][
 	})
 }
 
-// checkHolder returns what a taken slot holds, with ErrConflict unless that is ours, from an attempt whose reply was lost.
+// checkHolder returns the start of what a taken slot holds, with ErrConflict unless that is ours, from an attempt whose reply was lost.
 func (l s3Log) checkHolder(ctx context.Context, slot uint64, ours []byte) ([]byte, error) {
-	holder, err := l.bucket.get(ctx, l.slotName(slot), nil)
+	holder, err := l.bucket.getRange(ctx, l.slotName(slot), 0, len(ours)+1)
 	if err == nil && !bytes.Equal(holder, ours) {
 		err = ErrConflict
 	}
@@ -178,7 +176,7 @@ func (s *s3Store) blob(ctx context.Context, key string) ([]byte, error) {
 	if _, err := flatName(key); err != nil {
 		return nil, err
 	}
-	data, err := s.bucket.get(ctx, s.blobName(key), nil)
+	data, err := s.bucket.get(ctx, s.blobName(key))
 	if errors.Is(err, errNoObject) {
 		return nil, ErrNotFound
 	}
@@ -186,7 +184,7 @@ func (s *s3Store) blob(ctx context.Context, key string) ([]byte, error) {
 		return nil, err
 	}
 	var tail Tail
-	if err := tail.decodeObject(data); err != nil {
+	if err := tail.decodeObject(segment{data: data}); err != nil {
 		return nil, err
 	}
 	return blobOf(tail)

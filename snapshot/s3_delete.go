@@ -24,21 +24,26 @@ func (s *s3Store) Delete(ctx context.Context, key string, head Head) error {
 			}
 			return s.erase(ctx, log, slot)
 		}
-		slot, tombstone := head.slot()+1, []byte(tombstonePrefix+rand.Text()+"\n")
-		holder := tombstone
-		err := s.probe.guard(ctx, func() error {
-			created, err := s.bucket.create(ctx, log.slotName(slot), tombstone)
-			if err == nil && !created {
-				holder, err = log.checkHolder(ctx, slot, tombstone)
-			}
-			return err
-		})
-		// Another's tombstone may be that of an interrupted Delete.
-		if err == nil || errors.Is(err, ErrConflict) && isTombstone(holder) {
-			return errors.Join(err, s.erase(ctx, log, slot))
+		return s.deleteAfter(ctx, log, head.slot())
+	})
+}
+
+// deleteAfter deletes a log, provided that it ends in the given slot.
+func (s *s3Store) deleteAfter(ctx context.Context, log s3Log, last uint64) error {
+	slot, tombstone := last+1, []byte(tombstonePrefix+rand.Text()+"\n")
+	holder := tombstone
+	err := s.probe.guard(ctx, func() error {
+		created, err := s.bucket.create(ctx, log.slotName(slot), tombstone)
+		if err == nil && !created {
+			holder, err = log.checkHolder(ctx, slot, tombstone)
 		}
 		return err
 	})
+	// Another's tombstone may be that of an interrupted Delete.
+	if err == nil || errors.Is(err, ErrConflict) && isTombstone(holder) {
+		return errors.Join(err, s.erase(ctx, log, slot))
+	}
+	return err
 }
 
 // emptyAt returns the slot after which an empty log would start, or ErrConflict if the log is not empty.
@@ -47,7 +52,7 @@ func (l s3Log) emptyAt(ctx context.Context) (uint64, error) {
 	if err != nil || found.newest == 0 {
 		return 0, err
 	}
-	content, err := l.bucket.get(ctx, l.slotName(found.newest), nil)
+	content, err := l.bucket.getRange(ctx, l.slotName(found.newest), 0, headerSize)
 	if err == nil && !isTombstone(content) {
 		err = ErrConflict
 	}

@@ -92,6 +92,7 @@ func TestS3Faults(t *testing.T) {
 			test(t, newS3Place(server))
 		})
 	}
+	run("a damaged pack is written again", testPackRepair)
 	for name, handle := range map[string]fault{
 		"a lost request":     hangUp,
 		"a lost reply":       afterLanding(hangUp),

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bridle/bridle/internal/s3client"
@@ -13,9 +14,10 @@ import (
 
 // An s3Log is the folder of one key. Its names sort so that one short listing shows every pack and then the newest slot.
 type s3Log struct {
-	bucket *bucket
-	name   string // the flattened key
-	folder string
+	bucket       *bucket
+	name         string // the flattened key
+	folder       string
+	damagedPacks *lru.Cache[string, struct{}]
 }
 
 // slot numbers the objects of a key from 1, across deletions.

@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // A pack is a copy of an aligned run of 16, 256 or 4,096 segments, joined. It is only a cache.
@@ -15,6 +19,7 @@ const (
 	largestRun      = packFanout * packFanout * packFanout
 	maxPackSize     = 8 << 20
 	parallelPackers = 4
+	maxDamaged      = 1024
 	packTimeout     = 2 * time.Minute
 )
 
@@ -31,13 +36,13 @@ func (b *budget) spend(n int64) error {
 }
 
 // unpack returns the segments in a pack, or nil if it is damaged.
-func unpack(data []byte, r run) (segments [][]byte) {
+func unpack(data []byte, r run) (segments []segment) {
 	for len(data) > 0 {
-		segment, err := firstSegment(data)
+		first, err := firstSegment(data)
 		if err != nil {
 			return nil
 		}
-		segments, data = append(segments, segment), data[len(segment):]
+		segments, data = append(segments, segment{data: first}), data[len(first):]
 	}
 	if uint64(len(segments)) != r.size() {
 		return nil
@@ -49,6 +54,8 @@ func unpack(data []byte, r run) (segments [][]byte) {
 type packer struct {
 	jobs    sync.WaitGroup
 	running chan struct{}
+	// damaged has the logs in which a read has met a bad pack. Readers never write, so the next commit has them made anew.
+	damaged *lru.Cache[string, struct{}]
 
 	mu  sync.Mutex
 	due map[string]Head // by log: how far its job is to pack
@@ -86,6 +93,11 @@ func (p *packer) next(log s3Log, done Head) (Head, bool) {
 // pack writes whichever packs the log lacks up to head, and removes those that a larger one has replaced.
 func (l s3Log) pack(ctx context.Context, head Head) error {
 	found, err := l.survey(ctx)
+	var suspect []run
+	if l.damagedPacks.Remove(l.name) {
+		suspect = slices.Collect(maps.Keys(found.packs))
+		clear(found.packs)
+	}
 	if err == nil {
 		err = l.packRuns(ctx, found.packs, run{head.base + 1, head.slot()}, largestRun)
 	}
@@ -93,6 +105,11 @@ func (l s3Log) pack(ctx context.Context, head Head) error {
 	end, endErr := l.bucket.getEnd(ctx, l.slotName(head.slot()), trailerSize)
 	deleted := endErr == nil && len(end) == 0
 	var obsolete []string
+	for _, pack := range suspect {
+		if _, rewritten := found.packs[pack]; !rewritten {
+			obsolete = append(obsolete, l.packName(pack))
+		}
+	}
 	for pack := range found.packs {
 		if deleted && pack.last <= head.slot() || replaced(pack, found.packs) {
 			obsolete = append(obsolete, l.packName(pack))
@@ -131,12 +148,12 @@ func (l s3Log) packRuns(ctx context.Context, packs map[run]int64, all run, size 
 }
 
 func (l s3Log) writePack(ctx context.Context, packs map[run]int64, r run) error {
-	slots := newSlotCache(l, packs, new(budget))
+	slots := newSlotCache(l, packs, new(budget), nil)
 	var data []byte
 	if err := slots.load(ctx, r); err == nil {
 		segments := make([][]byte, r.size())
 		for i := range segments {
-			segments[i] = slots.have[r.first+uint64(i)]
+			segments[i] = slots.have[r.first+uint64(i)].data
 		}
 		if data = bytes.Join(segments, nil); unpack(data, r) == nil {
 			return ErrCorrupt

@@ -26,7 +26,7 @@ func (p *probe) recall(ctx context.Context) (wait func()) {
 	var lookup sync.WaitGroup
 	if !p.recalled.Swap(true) {
 		lookup.Go(func() {
-			_, err := p.bucket.get(ctx, p.name, nil)
+			_, err := p.bucket.get(ctx, p.name)
 			p.passedBefore.Store(err == nil)
 		})
 	}

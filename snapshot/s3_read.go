@@ -12,36 +12,42 @@ import (
 // and one to see the end. Together they cost less than one listing.
 const lookahead = 7
 
-func (l s3Log) read(ctx context.Context, after Head) (Tail, error) {
+func (l s3Log) read(ctx context.Context, after Head, room int) (Tail, error) {
 	if after != (Head{}) {
-		if tail, complete, err := l.readNearby(ctx, after); complete || err != nil {
+		if tail, complete, err := l.readNearby(ctx, after, newAllowance(room)); complete || err != nil {
 			return tail, err
 		}
 	}
-	tail, err := l.readListed(ctx, after, true)
+	tail, err := l.readListed(ctx, after, true, newAllowance(room))
 	if errors.Is(err, ErrCorrupt) {
 		// The damage may be a pack's, or a Delete may have overtaken us.
-		return l.readListed(ctx, after, false)
+		tail, err = l.readListed(ctx, after, false, newAllowance(room))
+		if err == nil {
+			l.damagedPacks.Add(l.name, struct{}{})
+		}
 	}
 	return tail, err
 }
 
 // readNearby reads in one round trip, if the log still holds the head and ends soon after it.
-func (l s3Log) readNearby(ctx context.Context, after Head) (_ Tail, complete bool, _ error) {
-	var objects [1 + lookahead][]byte
+func (l s3Log) readNearby(ctx context.Context, after Head, room *allowance) (_ Tail, complete bool, _ error) {
+	var objects [1 + lookahead]segment
 	var exists [1 + lookahead]bool
 	err := inParallel(ctx, len(objects), func(ctx context.Context, i int) (err error) {
-		if name := l.slotName(after.slot() + uint64(i)); i == 0 {
-			objects[i], err = l.bucket.getEnd(ctx, name, trailerSize)
+		if slot := after.slot() + uint64(i); i == 0 {
+			objects[i].data, err = l.bucket.getEnd(ctx, l.slotName(slot), trailerSize)
 		} else {
-			objects[i], err = l.bucket.get(ctx, name, nil)
+			var found []segment
+			found, err = l.getSegments(ctx, run{slot, slot}, nil, room)
+			copy(objects[i:i+1], found)
 		}
-		if exists[i] = err == nil; errors.Is(err, errNoObject) {
+		exists[i] = err == nil
+		if errors.Is(err, errNoObject) {
 			return nil
 		}
 		return err
 	})
-	if err != nil || !after.hasTrailer(objects[0]) || exists[lookahead] {
+	if err != nil || !after.hasTrailer(objects[0].data) || exists[lookahead] {
 		return Tail{}, false, err
 	}
 	tail := Tail{Head: after}
@@ -54,7 +60,7 @@ func (l s3Log) readNearby(ctx context.Context, after Head) (_ Tail, complete boo
 }
 
 // readListed reads in two round trips, if the packs are up to date.
-func (l s3Log) readListed(ctx context.Context, after Head, usePacks bool) (Tail, error) {
+func (l s3Log) readListed(ctx context.Context, after Head, usePacks bool, room *allowance) (Tail, error) {
 	found, err := l.survey(ctx)
 	if err != nil || found.newest == 0 {
 		return Tail{Reset: err == nil && after != Head{}}, err
@@ -64,12 +70,12 @@ func (l s3Log) readListed(ctx context.Context, after Head, usePacks bool) (Tail,
 	}
 	// The newest slot tells where the log starts, and vouches for the packs through the chain of hashes.
 	// What is probably needed comes with it.
-	slots := newSlotCache(l, found.packs, nil)
+	slots := newSlotCache(l, found.packs, nil, room)
 	likely := slots.plan(run{max(min(after.slot(), found.newest), 1), found.newest - 1}, s3client.Parallel-1)
 	if err := slots.fetch(ctx, append(likely, run{found.newest, found.newest})); err != nil {
 		return Tail{}, err
 	}
-	base, err := baseOf(found.newest, slots.have[found.newest])
+	base, err := baseOf(found.newest, slots.have[found.newest].data)
 	if err != nil || base == found.newest {
 		return Tail{Reset: err == nil && after != Head{}}, err
 	}
@@ -78,7 +84,7 @@ func (l s3Log) readListed(ctx context.Context, after Head, usePacks bool) (Tail,
 		if err := slots.load(ctx, run{after.slot(), found.newest}); err != nil {
 			return Tail{}, err
 		}
-		if known := slots.have[after.slot()]; after.hasTrailer(known[max(len(known)-trailerSize, 0):]) {
+		if known := slots.have[after.slot()].data; after.hasTrailer(known[max(len(known)-trailerSize, 0):]) {
 			return slots.decode(Tail{Head: after}, found.newest)
 		}
 	}

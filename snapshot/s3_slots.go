@@ -15,11 +15,12 @@ type slotCache struct {
 	log    s3Log
 	packs  []run
 	budget *budget
-	have   map[uint64][]byte
+	room   *allowance
+	have   map[uint64]segment
 }
 
-func newSlotCache(log s3Log, packs map[run]int64, budget *budget) *slotCache {
-	c := &slotCache{log: log, budget: budget, have: map[uint64][]byte{}}
+func newSlotCache(log s3Log, packs map[run]int64, budget *budget, room *allowance) *slotCache {
+	c := &slotCache{log: log, budget: budget, room: room, have: map[uint64]segment{}}
 	for pack, size := range packs {
 		if size > 0 {
 			c.packs = append(c.packs, pack)
@@ -61,9 +62,9 @@ func (c *slotCache) plan(wanted run, limit int) (pieces []run) {
 
 // fetch gets pieces in parallel. A pack that is gone or damaged is forgotten, so that the next plan does without it.
 func (c *slotCache) fetch(ctx context.Context, pieces []run) error {
-	contents := make([][][]byte, len(pieces))
+	fetched := make([][]segment, len(pieces))
 	err := inParallel(ctx, len(pieces), func(ctx context.Context, i int) (err error) {
-		contents[i], err = c.fetchPiece(ctx, pieces[i])
+		fetched[i], err = c.fetchPiece(ctx, pieces[i])
 		return err
 	})
 	if err != nil {
@@ -71,7 +72,7 @@ func (c *slotCache) fetch(ctx context.Context, pieces []run) error {
 	}
 	for i, piece := range pieces {
 		c.packs = slices.DeleteFunc(c.packs, func(pack run) bool { return pack == piece })
-		for j, content := range contents[i] {
+		for j, content := range fetched[i] {
 			slot := piece.first + uint64(j)
 			if _, ok := c.have[slot]; !ok || piece.size() == 1 {
 				c.have[slot] = content
@@ -81,19 +82,21 @@ func (c *slotCache) fetch(ctx context.Context, pieces []run) error {
 	return nil
 }
 
-func (c *slotCache) fetchPiece(ctx context.Context, piece run) ([][]byte, error) {
-	if piece.size() == 1 {
-		data, err := c.log.bucket.get(ctx, c.log.slotName(piece.first), c.budget)
-		if errors.Is(err, errNoObject) {
-			err = fmt.Errorf("%w: %s is missing", ErrCorrupt, path.Base(c.log.slotName(piece.first)))
-		}
-		return [][]byte{data}, err
+func (c *slotCache) fetchPiece(ctx context.Context, piece run) ([]segment, error) {
+	segments, err := c.log.getSegments(ctx, piece, c.budget, c.room)
+	missing, damaged := errors.Is(err, errNoObject), errors.Is(err, ErrCorrupt)
+	switch {
+	case piece.size() == 1 && missing:
+		return nil, fmt.Errorf("%w: %s is missing", ErrCorrupt, slotFile(piece.first))
+	case piece.size() == 1 && damaged:
+		return nil, fmt.Errorf("in %s, %w", slotFile(piece.first), err)
+	case damaged:
+		c.log.damagedPacks.Add(c.log.name, struct{}{})
+		return nil, nil
+	case missing:
+		return nil, nil
 	}
-	data, err := c.log.bucket.get(ctx, c.log.packName(piece), c.budget)
-	if errors.Is(err, errNoObject) {
-		err = nil
-	}
-	return unpack(data, piece), err
+	return segments, err
 }
 
 // decode adds the slots after tail's head to it, up to last.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/zeebo/xxh3"
@@ -35,8 +36,15 @@ type hash [hashSize]byte
 
 var le = binary.LittleEndian
 
-// errShort means that the bytes end inside a segment.
-var errShort = fmt.Errorf("%w: a commit is cut short", ErrCorrupt)
+var (
+	// errShort means that the bytes end inside a segment.
+	errShort       = fmt.Errorf("%w: a commit is cut short", ErrCorrupt)
+	errNewerFormat = errors.New("upgrade Bridle")
+	errTooLarge    = fmt.Errorf("a commit is over the limit of %d MiB", maxCommitSize>>20)
+	errChecksum    = fmt.Errorf("%w: a commit fails its checksum", ErrCorrupt)
+	errOverrun     = fmt.Errorf("%w: a record overruns its commit", ErrCorrupt)
+	errMiscounted  = fmt.Errorf("%w: an object does not hold the commits that its name says", ErrCorrupt)
+)
 
 // encode returns the segment that commits records after the given head, and the head it leads to.
 func encode(after Head, records [][]byte) ([]byte, Head, error) {
@@ -45,7 +53,7 @@ func encode(after Head, records [][]byte) ([]byte, Head, error) {
 		length += 4 + len(record)
 	}
 	if length > maxCommitSize {
-		return nil, Head{}, fmt.Errorf("a commit of %d bytes is over the limit of %d MiB", length, maxCommitSize>>20)
+		return nil, Head{}, fmt.Errorf("%w: it has %d bytes", errTooLarge, length)
 	}
 	segment := make([]byte, headerSize, headerSize+length+trailerSize)
 	copy(segment, magic)
@@ -68,7 +76,7 @@ func headerChecksum(segment []byte) uint32 { return uint32(xxh3.Hash(segment[:ch
 // next returns the head after a segment that follows h.
 func (h Head) next(segment []byte) Head {
 	h.commit++
-	h.offset += int64(len(segment))
+	h.offset += headerSize + int64(le.Uint32(segment[lengthAt:])) + trailerSize
 	h.hash = hash(segment[len(segment)-trailerSize:])
 	return h
 }
@@ -88,7 +96,7 @@ func segmentSize(data []byte) (int, error) {
 		return 0, fmt.Errorf("%w: a commit's header fails its checksum", ErrCorrupt)
 	}
 	if version := le.Uint32(data[versionAt:]); version != formatVersion {
-		return 0, fmt.Errorf("it has format version %d and this program reads version %d: upgrade Bridle", version, formatVersion)
+		return 0, fmt.Errorf("it has format version %d and this program reads version %d: %w", version, formatVersion, errNewerFormat)
 	}
 	length := le.Uint32(data[lengthAt:])
 	if length > maxCommitSize {
@@ -108,7 +116,7 @@ func firstSegment(data []byte) ([]byte, error) {
 	}
 	end := size - trailerSize
 	if !(Head{hash: xxh3.Hash128(data[:end]).Bytes()}).hasTrailer(data[end:]) {
-		return nil, fmt.Errorf("%w: a commit fails its checksum", ErrCorrupt)
+		return nil, errChecksum
 	}
 	return data[:size], nil
 }
@@ -116,38 +124,50 @@ func firstSegment(data []byte) ([]byte, error) {
 // decode adds the segments in data to t, as sub-slices. On an error, rest starts at the segment that caused it.
 func (t *Tail) decode(data []byte) (rest []byte, err error) {
 	for len(data) > 0 {
-		segment, err := firstSegment(data)
+		first, err := firstSegment(data)
 		if err == nil {
-			err = t.add(segment)
+			err = t.add(segment{data: first})
 		}
 		if err != nil {
 			return data, fmt.Errorf("commit %d: %w", t.Head.commit+1, err)
 		}
-		data = data[len(segment):]
+		data = data[len(first):]
 	}
 	return nil, nil
 }
 
-func (t *Tail) add(segment []byte) error {
-	if le.Uint64(segment[numberAt:]) != t.Head.commit+1 || hash(segment[previousAt:]) != t.Head.hash {
+func (s segment) size() int64 { return Head{}.next(s.data).offset }
+
+// add adds a segment that is intact.
+func (t *Tail) add(s segment) error {
+	if le.Uint64(s.data[numberAt:]) != t.Head.commit+1 || hash(s.data[previousAt:]) != t.Head.hash {
 		return fmt.Errorf("%w: a commit does not follow the one before it", ErrCorrupt)
 	}
-	records := t.Records
-	for body := segment[headerSize : len(segment)-trailerSize]; len(body) > 0; {
+	if s.skimmed != nil {
+		t.extend(s.skimmed, t.Head.next(s.data))
+		return nil
+	}
+	// The records go straight to the end of t's, so that a commit costs no allocation.
+	found := contents{records: t.Records[len(t.Records):]}
+	for body := s.data[headerSize : len(s.data)-trailerSize]; len(body) > 0; {
 		if len(body) < 4 || uint64(le.Uint32(body)) > uint64(len(body)-4) {
-			return fmt.Errorf("%w: a record overruns its commit", ErrCorrupt)
+			return errOverrun
 		}
 		end := 4 + int(le.Uint32(body))
-		records, body = append(records, body[4:end:end]), body[end:]
+		found.addWhole(body[4:end:end])
+		body = body[end:]
 	}
-	t.Records, t.Head = records, t.Head.next(segment)
+	t.extend(&found, t.Head.next(s.data))
 	return nil
 }
 
 // decodeObject is decode for an S3 object, which is never written in part and holds exactly one segment.
-func (t *Tail) decodeObject(data []byte) error {
+func (t *Tail) decodeObject(s segment) error {
+	if s.skimmed != nil {
+		return t.add(s)
+	}
 	next := t.Head.commit + 1
-	_, err := t.decode(data)
+	_, err := t.decode(s.data)
 	if err == nil && t.Head.commit != next {
 		return fmt.Errorf("commit %d: %w: its object does not hold one commit", next, ErrCorrupt)
 	}
@@ -157,22 +177,21 @@ func (t *Tail) decodeObject(data []byte) error {
 // decodeFile is decode for the end of a file, where the last write may be unfinished.
 func (t *Tail) decodeFile(data []byte) error {
 	rest, err := t.decode(data)
-	if err != nil && torn(rest) {
+	if err != nil && torn(rest, int64(len(bytes.TrimRight(rest, "\x00"))), int64(len(rest))) {
 		return nil
 	}
 	return err
 }
 
-// torn reports whether rest is what a crash leaves of one segment: its beginning, perhaps followed by zeros
-// where the file had grown but the data had not reached the disk.
-func torn(rest []byte) bool {
-	written := bytes.TrimRight(rest, "\x00")
-	size, err := segmentSize(rest)
+// torn reports whether the rest of a file is what a crash leaves of one segment: its beginning, perhaps followed by
+// zeros where the file had grown but the data had not reached the disk. written is its length without those zeros.
+func torn(header []byte, written, length int64) bool {
+	size, err := segmentSize(header)
 	if err == nil {
-		return len(written) < size && len(rest) <= size
+		return written < int64(size) && length <= int64(size)
 	}
-	n := min(len(written), len(magic))
-	return len(written) < headerSize && string(written[:n]) == magic[:n]
+	n := min(written, int64(len(magic)))
+	return written < headerSize && string(header[:n]) == magic[:n]
 }
 
 // blobOf returns the content of a blob, which is stored as a log of one record.

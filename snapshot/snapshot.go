@@ -60,6 +60,8 @@ type Tail struct {
 	// Records may share memory with each other and with the store. Keep them, but do not change them.
 	Records [][]byte
 	Head    Head
+	// Places has, by index in Records, where a [Skimmer] keeps each large record.
+	Places map[int]Place
 	// Reset means that the log no longer holds the head that was asked for, since it was deleted or replaced.
 	// Records then holds the whole log.
 	Reset bool
@@ -76,6 +78,6 @@ var (
 	ErrConflict = errors.New("another writer has changed the log")
 	// ErrCorrupt means that stored bytes fail their checks.
 	ErrCorrupt = errors.New("stored data is damaged")
-	// ErrNotFound means that a blob does not exist.
+	// ErrNotFound means that a blob or a record does not exist.
 	ErrNotFound = errors.New("not found in the store")
 )

@@ -1,10 +1,6 @@
 package a2atask
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
 	"github.com/go-json-experiment/json"
 
 	"github.com/bridle/bridle/internal/a2awire"
@@ -15,7 +11,7 @@ import (
 const (
 	// maxShown is how much of a user's message or of a tool's result a task repeats. The transcript has all of it,
 	// but a gRPC client takes 4 MiB unless it is told otherwise, and kagent's TaskStore 16 MiB.
-	maxShown = 256 << 10
+	maxShown = transcript.AbridgedBytes
 	// Once a task has repeated maxShownInAll, it repeats minShown of each further message or result.
 	maxShownInAll = 12 << 20
 	minShown      = 1 << 10
@@ -41,26 +37,13 @@ func (c *clipper) decodes(data transcript.JSON) bool {
 
 // parts replaces what there is no room for by a note.
 func (c *clipper) parts(parts []transcript.Part) []transcript.Part {
-	parts = slices.Clone(parts)
-	room := c.room()
-	c.shown.Bytes += room
+	parts = transcript.AbridgeParts(parts, c.room())
+	c.shown.Bytes += transcript.Size(parts)
 	for i, p := range parts {
-		size := PartSize(p)
-		if size <= room {
-			room -= size
-			if !c.decodes(p.Data) {
-				parts[i] = transcript.Part{Text: p.String()}
-			}
-			continue
+		if p.Omitted > 0 || !c.decodes(p.Data) {
+			parts[i] = transcript.Part{Text: p.String()}
 		}
-		text := p.String()
-		if p.Bytes == nil {
-			text = fmt.Sprintf("%s\n[%d more bytes, not shown]", strings.ToValidUTF8(text[:room], ""), len(text)-room)
-			room = 0
-		}
-		parts[i] = transcript.Part{Text: text}
 	}
-	c.shown.Bytes -= room
 	return parts
 }
 
@@ -86,17 +69,13 @@ func (c *clipper) call(call transcript.Call) transcript.Call {
 	return call
 }
 
-// PartSize returns the bytes of a part's content.
-func PartSize(p transcript.Part) int { return len(p.Text) + len(p.Data) + len(p.Bytes) + len(p.URL) }
-
 // Cost estimates, without making it, the memory that the view of these entries takes.
 func Cost(entries []*transcript.Entry) int {
 	const bytesPerValue = 16 // denser JSON has mostly numbers, which cost little
 	var whole, repeated, data int
 	repeat := func(parts []transcript.Part, structured transcript.JSON) {
-		size, encoded := len(structured), len(structured)
+		size, encoded := len(structured)+transcript.Size(parts), len(structured)
 		for _, p := range parts {
-			size += PartSize(p)
 			encoded += len(p.Data)
 		}
 		repeated += min(size, maxShown)

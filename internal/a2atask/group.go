@@ -122,5 +122,5 @@ func (g *Group) Explain(err error) error {
 	default:
 		g.Logger.Error("an A2A request failed", "error", err)
 	}
-	return a2a.NewError(kind, err.Error())
+	return a2a.NewError(kind, runtime.ForClient(err))
 }

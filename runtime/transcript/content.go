@@ -20,6 +20,8 @@ type Part struct {
 	URL       string `json:"url,omitzero"`
 	MediaType string `json:"media_type,omitzero"`
 	Name      string `json:"name,omitzero"`
+	// Omitted is, in an abridged entry, how many bytes of the text or file are missing.
+	Omitted int `json:"-"`
 }
 
 // Text returns the parts of a message that holds only text.
@@ -34,9 +36,11 @@ func (p Part) String() string {
 	case p.URL != "":
 		return fmt.Sprintf("[link %s]", strings.Join(strings.Fields(p.Name+" "+p.MediaType+" "+p.URL), " "))
 	case p.Bytes != nil:
-		return fmt.Sprintf("[file %s, %d bytes, not shown]", strings.TrimSpace(p.Name+" "+p.MediaType), len(p.Bytes))
+		return fmt.Sprintf("[file %s, %d bytes, not shown]", strings.TrimSpace(p.Name+" "+p.MediaType), len(p.Bytes)+p.Omitted)
 	case p.Data != nil:
 		return string(p.Data)
+	case p.Omitted > 0:
+		return fmt.Sprintf("%s\n[%d more bytes, not shown]", strings.ToValidUTF8(p.Text, ""), p.Omitted)
 	}
 	return p.Text
 }

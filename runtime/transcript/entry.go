@@ -18,6 +18,8 @@ type Entry struct {
 	Scope string `json:"scope,omitzero"`
 	// Agent is the path of the subagent that made the entry, if the thread had been transferred to it.
 	Agent string `json:"agent,omitzero"`
+	// Abridged means that this is a copy with only the start of a large message or result. See [Entry.Abridge].
+	Abridged bool `json:"-"`
 
 	Opened    *Opened    `json:"opened,omitzero"`
 	Revised   *Revised   `json:"revised,omitzero"`

@@ -18,6 +18,7 @@ type Log struct {
 	// pinned is the index of the entry that names the revision.
 	pinned int
 	bytes  int
+	shelf
 }
 
 type slot struct {
@@ -66,6 +67,7 @@ func (l *Log) add(s slot, size int) {
 	case KindStarted:
 		l.turns = append(l.turns, index)
 		l.messages[ids[1]] = index
+		clear(l.abridged)
 	case KindDecided:
 		l.messages[ids[0]] = index
 	case KindReply:
@@ -82,15 +84,20 @@ func (l *Log) add(s slot, size int) {
 // Len returns the number of entries.
 func (l *Log) Len() int { return len(l.slots) }
 
-// Bytes returns the size of all records.
-func (l *Log) Bytes() int { return l.bytes }
+// Bytes returns about the size of the records that are in memory.
+func (l *Log) Bytes() int { return l.bytes + len(l.abridged)*AbridgedBytes }
 
-// Entry returns the entry at an index.
+// Entry returns the entry at an index, whole.
 func (l *Log) Entry(index int) (*Entry, error) {
 	if index < 0 || index >= len(l.slots) {
 		return nil, fmt.Errorf("the session has no entry %d", index)
 	}
 	s := &l.slots[index]
+	if !s.isHeld() {
+		if stored, shelved := l.stored[index]; shelved {
+			return l.fetch(index, stored)
+		}
+	}
 	if s.entry == nil {
 		entry, err := decodeBody(s.label, s.body)
 		if err != nil {
@@ -183,15 +190,23 @@ func (l *Log) TurnAt(index int) int {
 	return n
 }
 
-// Turn returns a turn by its number, from 0.
+// Turn returns a turn by its number, from 0. Its large messages and results are abridged, unless they are in memory.
 func (l *Log) Turn(n int) (*Turn, error) {
 	from := l.turns[n]
 	to := from + 1
 	for to < len(l.slots) && l.slots[to-1].label.Kind != KindEnded {
 		to++
 	}
-	entries, err := l.Entries(from, to)
-	return &Turn{Entries: entries}, err
+	l.keepAbridged(from, to)
+	turn := &Turn{Entries: make([]*Entry, 0, to-from)}
+	for i := from; i < to; i++ {
+		entry, err := l.heldOrAbridged(i)
+		if err != nil {
+			return nil, err
+		}
+		turn.Entries = append(turn.Entries, entry)
+	}
+	return turn, nil
 }
 
 // Open returns the last turn if it has not ended, else nil.

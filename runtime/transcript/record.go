@@ -91,6 +91,9 @@ func Lenient() json.Options {
 // Encode returns the entry's record: a line with its Label, then JSON.
 func (e *Entry) Encode() ([]byte, error) {
 	label := e.Label()
+	if e.Abridged {
+		return nil, fmt.Errorf("an abridged %s entry cannot be stored", label.Kind)
+	}
 	record := append(make(recordWriter, 0, usualRecord), string(label.Kind)+" "+url.QueryEscape(label.Thread)...)
 	for _, id := range label.IDs {
 		record = append(record, " "+url.QueryEscape(id)...)

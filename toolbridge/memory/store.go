@@ -39,7 +39,8 @@ type log struct {
 	key      string
 	head     snapshot.Head
 	live     []record
-	expiring bool // some records have expired
+	damage   error // why the log cannot be read. The owner's other log goes on without it
+	expiring bool  // some records have expired
 }
 
 func (l logs) read(ctx context.Context, who Owner) (first, second *log, err error) {
@@ -53,6 +54,10 @@ func (l logs) read(ctx context.Context, who Owner) (first, second *log, err erro
 
 func (l logs) fill(ctx context.Context, log *log) error {
 	tail, err := l.store.Read(ctx, log.key, snapshot.Head{})
+	if errors.Is(err, snapshot.ErrCorrupt) {
+		log.damage = err
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -94,8 +99,11 @@ func (l logs) Add(ctx context.Context, who Owner, m Memory) error {
 		if len(open.live)+len(other.live) >= maxMemories {
 			return fmt.Errorf("this user has %d memories, which is the limit until some expire", maxMemories)
 		}
-		if open.expiring || !other.expiring && len(other.live) > len(open.live) {
-			open = other
+		if other.damage == nil && (open.damage != nil || open.expiring || !other.expiring && len(other.live) > len(open.live)) {
+			open, other = other, open
+		}
+		if err := l.discardDamaged(ctx, open, other, r.Expires.Sub(now)); err != nil {
+			return err
 		}
 		if _, err := l.store.Append(ctx, open.key, open.head, [][]byte{data}); !errors.Is(err, snapshot.ErrConflict) {
 			return err
@@ -104,12 +112,29 @@ func (l logs) Add(ctx context.Context, who Owner, m Memory) error {
 	return ctx.Err()
 }
 
+// discardDamaged fails if the open log is damaged. It deletes a damaged log once all its memories must have expired.
+func (l logs) discardDamaged(ctx context.Context, open, other *log, ttl time.Duration) error {
+	discarder, ok := l.store.(snapshot.Discarder)
+	for _, log := range []*log{open, other} {
+		if log.damage == nil || !ok {
+			continue
+		}
+		for info, err := range l.store.List(ctx, log.key) {
+			if err == nil && time.Since(info.Updated) > ttl && discarder.Discard(ctx, log.key) == nil {
+				log.damage = nil
+			}
+		}
+	}
+	return open.damage
+}
+
 func (l logs) Search(ctx context.Context, who Owner, model string, query func() ([]float32, error)) ([]Match, error) {
 	first, second, err := l.read(ctx, who)
 	// The vectors of different models cannot be compared.
 	records := slices.DeleteFunc(append(first.live, second.live...), func(r record) bool { return r.Model != model })
+	damage := cmp.Or(first.damage, second.damage)
 	if err != nil || len(records) == 0 {
-		return nil, err
+		return nil, cmp.Or(err, damage)
 	}
 	wanted, err := query()
 	if err != nil {
@@ -135,6 +160,9 @@ func (l logs) Search(ctx context.Context, who Owner, model string, query func() 
 		if len(matches) < MaxMatches && !slices.ContainsFunc(matches, func(m Match) bool { return m.Content == r.Content }) {
 			matches = append(matches, Match{r.Content, r.Saved.Format(time.DateOnly)})
 		}
+	}
+	if len(matches) == 0 { // what was looked for may be in the damaged log
+		return nil, damage
 	}
 	return matches, nil
 }

@@ -59,6 +59,9 @@ func (s *settings) completeSessions(command *cobra.Command, _ []string, _ string
 	}
 	defer h.Close()
 	for info, err := range h.Sessions(command.Context(), runtime.Filter{}) {
+		if runtime.IsDamage(err) {
+			continue
+		}
 		if err != nil || len(ids) == latest {
 			break
 		}
@@ -73,12 +76,19 @@ func (h *host) findSession(ctx context.Context, id, agent string) (*runtime.Sess
 	var agents []string
 	var unreadable error
 	for info, err := range h.Sessions(ctx, runtime.Filter{ID: id}) {
-		if unreadable = cmp.Or(unreadable, err); err == nil && info.ID == id && isAgent(info.Agent, agent) {
+		if damaged, ok := errors.AsType[*runtime.DamagedError](err); ok {
+			if damaged.Ref.Agent != "" && !isAgent(damaged.Ref.Agent, agent) {
+				continue
+			}
+			agents = append(agents, cmp.Or(damaged.Ref.Agent, "an agent whose name is damaged"))
+		}
+		unreadable = cmp.Or(unreadable, err)
+		if err == nil && info.ID == id && isAgent(info.Agent, agent) {
 			found, agents = append(found, info), append(agents, info.Agent)
 		}
 	}
 	switch {
-	case len(found) > 1:
+	case len(agents) > 1 && (len(found) != 1 || agent == ""):
 		slices.Sort(agents)
 		return nil, runtime.Info{}, fmt.Errorf("%s each have a session %q: choose one with --agent", strings.Join(agents, " and "), id)
 	case unreadable != nil && (len(found) == 0 || agent == ""):
@@ -110,7 +120,9 @@ func newSessionDelete(s *settings) *cobra.Command {
 	return sessionCommand(s, command, func(ctx context.Context, h *host, ids []string) (errs error) {
 		for _, id := range ids {
 			session, _, err := h.findSession(ctx, id, agent)
-			if err == nil {
+			if damaged, ok := errors.AsType[*runtime.DamagedError](err); ok {
+				err = h.Discard(ctx, damaged)
+			} else if err == nil {
 				if err = session.Delete(ctx); err != nil {
 					err = fmt.Errorf("session %q: %w", id, err)
 				}

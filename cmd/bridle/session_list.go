@@ -31,7 +31,12 @@ func newSessionList(s *settings) *cobra.Command {
 		var infos []runtime.Info
 		var unreadable error
 		for info, err := range h.Sessions(ctx, runtime.Filter{}) {
-			if unreadable = errors.Join(unreadable, err); err != nil || !isAgent(info.Agent, agent) || user != "" && info.User != user {
+			if runtime.IsDamage(err) {
+				h.logger.Warn(`a damaged session is left out; "bridle session delete" removes it`, "error", err)
+				continue
+			}
+			unreadable = errors.Join(unreadable, err)
+			if err != nil || !isAgent(info.Agent, agent) || user != "" && info.User != user {
 				continue
 			}
 			if infos = append(infos, info); len(infos) == limit {

@@ -3,8 +3,12 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"iter"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +16,9 @@ import (
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
+
+// shownAtFirst is how much of each message and result is held to draw the tree.
+const shownAtFirst = 32 << 10
 
 func newSessionShow(s *settings) *cobra.Command {
 	var agent string
@@ -30,17 +37,18 @@ func newSessionShow(s *settings) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		entries, err := session.Entries(ctx)
+		out := bufio.NewWriter(os.Stdout)
+		if asJSON {
+			return errors.Join(printTranscript(out, info, session.Transcript(ctx)), out.Flush())
+		}
+		entries, err := session.Abridged(ctx, shownAtFirst)
 		if err != nil {
 			return err
 		}
-		if asJSON {
-			return console.JSON(os.Stdout, struct {
-				runtime.Info
-				Entries []*transcript.Entry `json:"entries"`
-			}{info, entries})
+		tree := console.Tree{Out: out, Full: full}
+		if full {
+			tree.Whole = func(entry *transcript.Entry) (*transcript.Entry, error) { return session.Entry(ctx, entry.Index) }
 		}
-		out := bufio.NewWriter(os.Stdout)
 		heading := fmt.Sprintf("Session %s of %s, revision %.12s", info.ID, info.Agent, info.Revision)
 		if info.User != "" {
 			heading += ", user " + info.User
@@ -51,8 +59,33 @@ func newSessionShow(s *settings) *cobra.Command {
 		fmt.Fprintln(out, console.Line(heading))
 		for i, turn := range transcript.Turns(entries) {
 			fmt.Fprintln(out)
-			console.Tree{Out: out, Full: full}.Turn(i+1, turn)
+			if err := tree.Turn(i+1, turn); err != nil {
+				return errors.Join(err, out.Flush())
+			}
 		}
 		return out.Flush()
 	})
+}
+
+// printTranscript prints a session's description with its entries, holding one entry at a time.
+func printTranscript(out io.Writer, info runtime.Info, entries iter.Seq2[*transcript.Entry, error]) error {
+	var text strings.Builder
+	if err := console.JSON(&text, info); err != nil {
+		return err
+	}
+	fmt.Fprint(out, strings.TrimSuffix(text.String(), "\n}\n"), ",\n  \"entries\": [")
+	separator := "\n    "
+	for entry, err := range entries {
+		text.Reset()
+		if err == nil {
+			err = console.JSON(&text, entry)
+		}
+		if err != nil {
+			return err
+		}
+		fmt.Fprint(out, separator, strings.ReplaceAll(strings.TrimSpace(text.String()), "\n", "\n    "))
+		separator = ",\n    "
+	}
+	_, err := fmt.Fprint(out, "\n  ]\n}\n")
+	return err
 }

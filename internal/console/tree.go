@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -14,14 +15,24 @@ type Tree struct {
 	Out io.Writer
 	// Full shows texts, arguments and results whole, and not just their start.
 	Full bool
+	// Whole, if it is set, returns the entry of which one is an abridged copy. It is called as each is drawn.
+	Whole func(*transcript.Entry) (*transcript.Entry, error)
+
+	abridged map[*transcript.Result]*transcript.Entry
 }
 
 // Turn draws the turn with the given number.
-func (t Tree) Turn(number int, turn *transcript.Turn) {
+func (t Tree) Turn(number int, turn *transcript.Turn) error {
 	began := turn.Entries[0].Time
 	fmt.Fprintf(t.Out, "Turn %d  %s  %s  %s  %s\n", number, turn.State(),
 		began.Local().Format(time.DateTime), Elapsed(turn.Updated().Sub(began)), tokens(turn.Usage()))
-	root := []node{{label: "user: " + t.text(transcript.Join(turn.Started().Parts))}}
+	t.abridged = map[*transcript.Result]*transcript.Entry{}
+	for _, entry := range turn.Entries {
+		if entry.Abridged && entry.Result != nil {
+			t.abridged[entry.Result] = entry
+		}
+	}
+	root := []node{{label: "user: ", content: turn.Entries[0]}}
 	root = append(root, t.steps(turn.Tree())...)
 	for _, entry := range turn.Entries {
 		if summary := entry.Summary; summary != nil {
@@ -36,11 +47,12 @@ func (t Tree) Turn(number int, turn *transcript.Turn) {
 	if ended := turn.Ended(); ended != nil && ended.Message != "" {
 		root = append(root, node{label: string(ended.State) + ": " + t.text(ended.Message)})
 	}
-	t.draw(root, "")
+	return t.draw(root, "")
 }
 
 type node struct {
 	label    string
+	content  *transcript.Entry // a message or result, which follows the label
 	children []node
 }
 
@@ -70,11 +82,11 @@ func (t Tree) call(call *transcript.CallNode) node {
 	}
 	if call.Delegated != nil {
 		label := fmt.Sprintf("agent %s (%s, %s): %s", Line(call.Call.Name), ending, tokens(usage(call.Steps)), t.text(call.Delegated.Request))
-		return node{label, t.steps(call.Steps)}
+		return node{label: label, children: t.steps(call.Steps)}
 	}
 	tool := node{label: fmt.Sprintf("tool %s (%s): %s", Line(call.Call.Name), ending, t.text(call.Call.Arguments))}
 	if call.Result != nil && len(call.Result.Parts) > 0 {
-		tool.children = []node{{label: t.text(transcript.Join(call.Result.Parts))}}
+		tool.children = []node{{content: cmp.Or(t.abridged[call.Result], &transcript.Entry{Result: call.Result})}}
 	}
 	return tool
 }
@@ -100,13 +112,33 @@ func (t Tree) text(text string) string {
 	return Brief(text, briefWidth)
 }
 
-func (t Tree) draw(nodes []node, indent string) {
+func (t Tree) draw(nodes []node, indent string) error {
 	for i, n := range nodes {
 		branch, below := "├─ ", "│  "
 		if i == len(nodes)-1 {
 			branch, below = "└─ ", "   "
 		}
-		fmt.Fprintln(t.Out, indent+branch+strings.ReplaceAll(n.label, "\n", "\n"+indent+below))
-		t.draw(n.children, indent+below)
+		content, err := t.content(n.content)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(t.Out, indent+branch+strings.ReplaceAll(n.label+content, "\n", "\n"+indent+below))
+		if err := t.draw(n.children, indent+below); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (t Tree) content(entry *transcript.Entry) (_ string, err error) {
+	if entry != nil && entry.Abridged && t.Whole != nil {
+		entry, err = t.Whole(entry)
+	}
+	switch {
+	case entry == nil:
+		return "", err
+	case entry.Started != nil:
+		return t.text(transcript.Join(entry.Started.Parts)), nil
+	}
+	return t.text(transcript.Join(entry.Result.Parts)), nil
 }

@@ -48,7 +48,7 @@ func (e *execution) importTasks(ctx context.Context, message *a2a.Message) error
 	if err != nil {
 		return err
 	}
-	entries, err := e.session.Entries(ctx)
+	entries, err := e.session.Abridged(ctx, transcript.AbridgedBytes)
 	if err != nil && !errors.Is(err, runtime.ErrNotFound) {
 		return err
 	}

@@ -180,7 +180,7 @@ func (e *execution) saveProgress() {
 
 // endFor returns an end for a task whose turn could not begin, or could not store its own.
 func (e *execution) endFor(ctx context.Context, err error) *transcript.Entry {
-	ended := &transcript.Ended{State: transcript.Failed, Reason: transcript.ReasonInternal, Message: err.Error()}
+	ended := &transcript.Ended{State: transcript.Failed, Reason: transcript.ReasonInternal, Message: runtime.ForClient(err)}
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, runtime.ErrShutdown):
 		ended.Reason, ended.Message = transcript.ReasonInterrupted, cause.Error()

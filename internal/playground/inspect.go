@@ -56,12 +56,12 @@ func (s *Server) step(r *http.Request) (*stepView, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := session.Entries(r.Context())
-	if err != nil || index >= len(entries) || entries[index].Reply == nil {
+	entry, err := session.Entry(r.Context(), index)
+	if err != nil || entry.Reply == nil {
 		return nil, cmp.Or(err, runtime.ErrNotFound) // it has just been deleted
 	}
 	v := requestView(request, modelName(config))
-	v.Settings, v.Reply = indentedJSON(config), replyView(entries[index].Reply)
+	v.Settings, v.Reply = indentedJSON(config), replyView(entry.Reply)
 	return v, nil
 }
 
@@ -103,13 +103,12 @@ type callView struct {
 }
 
 func (s *Server) call(r *http.Request) (*callView, error) {
-	entries, err := s.session(r).Entries(r.Context())
-	if err != nil {
-		return nil, err
-	}
 	id := r.URL.Query().Get("call")
 	var v *callView
-	for _, entry := range entries {
+	for entry, err := range s.session(r).Transcript(r.Context()) {
+		if err != nil {
+			return nil, err
+		}
 		if entry.Reply != nil {
 			for _, call := range entry.Reply.Calls {
 				if call.ID == id {
@@ -118,6 +117,7 @@ func (s *Server) call(r *http.Request) (*callView, error) {
 			}
 		} else if v != nil && entry.Result != nil && entry.Result.CallID == id {
 			v.Result, v.Structured = indent(transcript.Join(entry.Result.Parts)), indent(string(entry.Result.Structured))
+			break
 		}
 	}
 	if v == nil {

@@ -54,7 +54,7 @@ type pinnedTurn struct {
 }
 
 func history(ctx context.Context, session *runtime.Session) ([]pinnedTurn, error) {
-	entries, err := session.Entries(ctx)
+	entries, err := session.Abridged(ctx, transcript.AbridgedBytes)
 	all := transcript.Turns(entries)
 	turns := make([]pinnedTurn, 0, len(all))
 	var digest string

@@ -14,6 +14,7 @@ import (
 	"github.com/bridle/bridle/internal/runes"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/snapshot"
 	"github.com/bridle/bridle/toolbridge"
 )
 
@@ -131,8 +132,14 @@ func (s *source) save(ctx context.Context, turn *toolbridge.Turn, call saveCall)
 		return toolbridge.Outcome{}, err
 	}
 	err = s.backend.Add(ctx, Owner{turn.App, turn.Caller.User}, Memory{content, s.config.Embedding.Model, vector, s.config.TTLDays})
-	return toolbridge.Text("Saved to long-term memory."), err
+	if err != nil {
+		return toolbridge.Outcome{}, forModel(err)
+	}
+	return toolbridge.Text("Saved to long-term memory."), nil
 }
+
+// forModel leaves the store's paths out of an error, since clients see results.
+func forModel(err error) error { return errors.New(snapshot.Redact(err)) }
 
 type loadCall struct {
 	Query string `json:"query"`
@@ -144,7 +151,7 @@ func (s *source) load(ctx context.Context, turn *toolbridge.Turn, call loadCall)
 	}
 	matches, err := s.search(ctx, turn, call.Query)
 	if err != nil {
-		return toolbridge.Outcome{}, err
+		return toolbridge.Outcome{}, forModel(err)
 	}
 	return toolbridge.JSON(struct {
 		Memories []Match `json:"memories"`

@@ -63,6 +63,18 @@ type repeats struct {
 	counts map[uint64]int
 }
 
+var resultSeed = maphash.MakeSeed()
+
+func sumOf(result *transcript.Result) uint64 {
+	var hash maphash.Hash
+	hash.SetSeed(resultSeed)
+	for _, part := range result.Parts {
+		hash.WriteString(part.String())
+		hash.Write(part.Bytes)
+	}
+	return hash.Sum64()
+}
+
 func (r *repeats) check(calls []*pendingCall, limit int) error {
 	if len(calls) == 0 {
 		return nil
@@ -70,10 +82,7 @@ func (r *repeats) check(calls []*pendingCall, limit int) error {
 	r.hash.Reset()
 	for _, call := range calls {
 		r.hash.WriteString(call.Name + "\x00" + call.Arguments)
-		for _, part := range call.result.Parts {
-			r.hash.WriteString(part.String())
-			r.hash.Write(part.Bytes)
-		}
+		maphash.WriteComparable(&r.hash, call.sum)
 	}
 	if r.counts == nil {
 		r.counts = map[uint64]int{}

@@ -25,6 +25,8 @@ type pendingCall struct {
 	done chan struct{}
 	// result stays nil when the call waits for a person.
 	result *transcript.Result
+	// sum is a hash of the result. Once the call is done, result is only an outline.
+	sum uint64
 }
 
 // call runs one call of the open step, and stages its result.
@@ -38,7 +40,12 @@ func (a *activation) call(id string) {
 	}
 	start := time.Now()
 	ctx, end := a.traceCall(call.Call)
-	defer func() { end(call.result) }()
+	defer func() {
+		end(call.result)
+		if call.result != nil {
+			call.sum, call.result = sumOf(call.result), outline(&transcript.Entry{Result: call.result}).Result
+		}
+	}()
 
 	outcome, err := a.dispatch(ctx, call)
 	if err != nil {

@@ -76,7 +76,8 @@ func (t *turn) flush(last ...*transcript.Entry) error {
 	defer l.mu.Unlock()
 	if err != nil {
 		t.broken = err
-		t.cancel(&failure{transcript.ReasonStore, err.Error()})
+		t.logger.Warn("a commit failed", "error", err)
+		t.cancel(&failure{transcript.ReasonStore, ForClient(err)})
 		return err
 	}
 	l.advance(t.session.rt.store, head, len(records), places)

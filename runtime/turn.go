@@ -177,7 +177,7 @@ func (t *turn) closeCalls(ended *transcript.Ended) error {
 // The ledger is locked.
 func (t *turn) salvage(cause error) (*transcript.Entry, error) {
 	l, rt, ctx := t.ledger, t.session.rt, context.WithoutCancel(t.ctx)
-	known, _ := l.log.Entries(t.first.Index, l.log.Len()) // all were made here, so none needs decoding
+	known, _ := l.log.Entries(l.stored, l.log.Len()) // all were made here, so none needs decoding
 	l.forget()
 	if err := l.refresh(ctx, rt.store); err != nil {
 		return nil, cause
@@ -196,7 +196,7 @@ func (t *turn) salvage(cause error) (*transcript.Entry, error) {
 	if errors.Is(cause, snapshot.ErrConflict) {
 		return nil, cause
 	}
-	ended := &transcript.Ended{State: transcript.Failed, Reason: transcript.ReasonStore, Message: cause.Error()}
+	ended := &transcript.Ended{State: transcript.Failed, Reason: transcript.ReasonStore, Message: ForClient(cause)}
 	entries := closeTurn(stored, ended, t.asks)
 	for i, entry := range entries[:len(entries)-1] {
 		arrived := func(e *transcript.Entry) bool { return e.Result != nil && e.Result.CallID == entry.Result.CallID }

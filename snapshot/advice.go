@@ -53,7 +53,7 @@ func plainCause(err error) string {
 			return known.Error()
 		}
 	}
-	cause := "the server's log has the cause"
+	cause := "it could not be read or written"
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		cause = errno.Error()
 	}

@@ -68,7 +68,7 @@ func TestDamageHarmsOnlyItsSession(t *testing.T) {
 	f.wantShown(fetch(t, url, "ada", list), `"contextId":"summary"`)
 	f.wantShown(fetch(t, url, "ada", sendToWaiting), "stored data is damaged")
 	f.wantShown(fetch(t, url+"/mcp", "ada", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":`+
-		`{"name":"invoke_agent","arguments":{"agent":"desk","message":"hi","context_id":"waiting"}}}`), "stored data is damaged")
+		`{"name":"ask_agent","arguments":{"agent":"desk","message":"hi","context_id":"waiting"}}}`), "stored data is damaged")
 
 	f.expect(`damaged session.*waiting.*\nbobs `, "session", "list")
 	f.expect(`^$`, "session", "delete", "waiting")

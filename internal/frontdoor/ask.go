@@ -13,6 +13,7 @@ import (
 
 	"github.com/bridle/bridle/internal/console"
 	"github.com/bridle/bridle/internal/conversation"
+	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -49,15 +50,16 @@ func (d *Door) askAgent(ctx context.Context, request *mcp.CallToolRequest, in qu
 	var outcome *conversation.Outcome
 	if session != "" {
 		if outcome, err = talk.Waiting(ctx); err != nil {
-			return nil, reply{}, err
+			return nil, reply{}, errors.New(runtime.ForClient(err))
 		}
 	}
 	message, send := next(outcome, request, in.Message)
 	if send {
 		observe, stop := reportProgress(ctx, request, agent)
 		outcome, err = talk.Send(ctx, message, observe)
-		if stop(); err != nil {
-			return nil, reply{}, err
+		stop()
+		if err != nil {
+			return nil, reply{}, errors.New(runtime.ForClient(err))
 		}
 	}
 	switch {

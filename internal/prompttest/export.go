@@ -33,7 +33,7 @@ type Exported struct {
 // Export turns a stored session into a test that expects the path that the session took. It only reads the store.
 func Export(ctx context.Context, rt *runtime.Runtime, session *runtime.Session, opts *ExportOptions) (*Exported, error) {
 	opts = cmp.Or(opts, &ExportOptions{})
-	entries, err := session.Entries(ctx)
+	entries, err := recordable(ctx, session)
 	if err != nil {
 		return nil, err
 	}
@@ -161,4 +161,24 @@ func (c *capture) storedAgents(ctx context.Context, rt *runtime.Runtime, entries
 	}
 	slices.SortFunc(agents, func(a, b *recordedAgent) int { return strings.Compare(a.Path, b.Path) })
 	return agents, nil
+}
+
+// recordable returns a session's entries, and stops reading once they cannot fit a recording.
+func recordable(ctx context.Context, session *runtime.Session) (entries []*transcript.Entry, _ error) {
+	size := 0
+	for entry, err := range session.Transcript(ctx) {
+		switch {
+		case err != nil:
+			return nil, err
+		case entry.Started != nil:
+			size += transcript.Size(entry.Started.Parts)
+		case entry.Result != nil:
+			size += transcript.Size(entry.Result.Parts)
+		}
+		if size > maxRecordingBytes {
+			return nil, fmt.Errorf(`%w; "bridle session fork --at" makes a session of the first turns`, errRecordingSize)
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
 }

@@ -195,7 +195,7 @@ func (a *activation) stopTurnOn(err error) error {
 	if failed := (*failure)(nil); errors.As(err, &failed) {
 		a.turn.cancel(failed)
 	} else {
-		a.turn.cancel(&failure{transcript.ReasonInternal, err.Error()})
+		a.turn.cancel(&failure{transcript.ReasonInternal, ForClient(err)})
 	}
 	return err
 }

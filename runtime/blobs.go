@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -20,15 +21,16 @@ const (
 )
 
 type blobs struct {
-	store snapshot.Store
+	store       snapshot.Store
+	writeFailed *atomic.Bool
 
 	mu sync.Mutex
 	// stored saves round trips to a remote store. A directory is always asked, since it can be replaced under us.
 	stored *simplelru.LRU[string, func() bool]
 }
 
-func newBlobs(store snapshot.Store) *blobs {
-	return &blobs{store: store, stored: newLRU[string, func() bool](1024)}
+func newBlobs(store snapshot.Store, writeFailed *atomic.Bool) *blobs {
+	return &blobs{store: store, writeFailed: writeFailed, stored: newLRU[string, func() bool](1024)}
 }
 
 // recall starts to look for a blob in a remote store, so that a later put need not spend a round trip on that.
@@ -65,6 +67,7 @@ func (b *blobs) put(ctx context.Context, key string, data []byte) error {
 		return nil
 	}
 	if err := b.store.PutBlob(ctx, key, data); err != nil {
+		b.writeFailed.Store(true)
 		return fmt.Errorf("saving %s: %w", key, err)
 	}
 	if b.store.Remote() {

@@ -132,7 +132,7 @@ func (r *Runtime) commit(ctx context.Context, key string, after snapshot.Head, r
 	r.meters.committed(ctx, time.Since(start), err)
 	if err != nil {
 		if !errors.Is(err, snapshot.ErrConflict) {
-			r.readiness.commitFailed.Store(true)
+			r.readiness.writeFailed.Store(true)
 		}
 		return head, fmt.Errorf("saving the session: %w", err)
 	}

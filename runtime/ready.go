@@ -10,13 +10,13 @@ import (
 )
 
 const (
-	// A check that has passed stands for checkInterval, or until a commit fails.
+	// A check that has passed stands for checkInterval, or until a write fails.
 	checkInterval = 30 * time.Second
 	checkTimeout  = 5 * time.Second
 )
 
 type readiness struct {
-	commitFailed atomic.Bool
+	writeFailed atomic.Bool
 
 	mu      sync.Mutex
 	checked time.Time
@@ -35,7 +35,7 @@ func (r *Runtime) Ready(ctx context.Context) error {
 	if state.checked.After(asked) { // callers that waited for a check share it
 		return state.err
 	}
-	doubted := state.commitFailed.Swap(false)
+	doubted := state.writeFailed.Swap(false)
 	if !doubted && state.err == nil && time.Since(state.checked) < checkInterval {
 		return nil
 	}

@@ -104,7 +104,8 @@ type Runtime struct {
 
 // New returns a runtime that keeps its sessions in store. It does no I/O.
 func New(store snapshot.Store, opts *Options) *Runtime {
-	r := &Runtime{store: store, ledgers: newLedgerCache(), blobs: newBlobs(store), loop: sync.OnceValues(newADKLoop), host: os.Hostname}
+	r := &Runtime{store: store, ledgers: newLedgerCache(), loop: sync.OnceValues(newADKLoop), host: os.Hostname}
+	r.blobs = newBlobs(store, &r.readiness.writeFailed)
 	if opts != nil {
 		r.opts = *opts
 	}

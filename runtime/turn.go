@@ -129,7 +129,8 @@ func (t *turn) closing(reply *transcript.Reply, err error) *transcript.Entry {
 	case t.ctx.Err() != nil:
 		ended.State = transcript.Canceled
 	default:
-		ended.Reason, ended.Message = transcript.ReasonInternal, t.redactor.Text(err.Error())
+		ended.Reason, ended.Message = transcript.ReasonInternal, t.redactor.Text(ForClient(err))
+		t.logger.Error("the turn failed", "error", t.redactor.Text(err.Error()))
 	}
 	return &transcript.Entry{Ended: ended}
 }

@@ -74,9 +74,9 @@ func TestDamageHarmsOnlyItsSession(t *testing.T) {
 	f.expect(`^$`, "session", "delete", "waiting")
 	f.wantShown(fetch(t, url, "ada", sendToWaiting), "echo hi")
 
-	f.expect(`got [^\n/]*stored data is damaged`, f.run("new", "--task", `call load_memory {"query":"the launch code"}`)...)
-	f.expect(`got Saved`, f.run("new", "--task", `call save_memory {"content":"the door code is 12"}`)...)
-	f.expect(`got [^\n]*door code is 12`, f.run("new", "--task", `call load_memory {"query":"the door code is"}`)...)
+	f.expect(`got [^\n/]*stored data is damaged`, f.useMemory(`load_memory {"query":"the launch code"}`)...)
+	f.expect(`got Saved`, f.useMemory(`save_memory {"content":"the door code is 12"}`)...)
+	f.expect(`got [^\n]*door code is 12`, f.useMemory(`load_memory {"query":"the door code is"}`)...)
 }
 
 func TestNotReadyWhileTheStoreCannotBeWritten(t *testing.T) {

@@ -83,6 +83,11 @@ func (f *frozen) run(session string, args ...string) []string {
 	return append([]string{"run", "--revision", frozenFile(f.t, "desk.json"), "--user", "ada", "--session", session}, args...)
 }
 
+// useMemory makes a call. The note on recalled memories, which follows the message, goes to a second one.
+func (f *frozen) useMemory(call string) []string {
+	return f.run("new", "--task", "call "+call+" && get_pods {}")
+}
+
 func TestStoresOfTheFirstReleaseOpenWhole(t *testing.T) {
 	t.Parallel()
 	for name, thaw := range map[string]func(*testing.T) *frozen{"directory": thawDirectory, "bucket": thawBucket} {
@@ -107,7 +112,7 @@ func TestStoresOfTheFirstReleaseOpenWhole(t *testing.T) {
 			f.expect(`got .*get_pods.*3 pods`, f.run("fork", "--task", `call helper {"request":"history"}`)...)
 			f.expect(`A summary of the earlier conversation.*say six.*say nine`, f.run("summary", "--task", "history")...)
 			f.expect(`The frozen prompt`, f.run("deleted", "--task", "system")...)
-			f.expect(`launch code is 4711`, f.run("new", "--task", `call load_memory {"query":"the launch code is"}`)...)
+			f.expect(`got \{"memories[^\n]*launch code is 4711`, f.useMemory(`load_memory {"query":"the launch code is"}`)...)
 
 			for session, pod := range map[string]string{"waiting": "web-1", "waiting-below": "web-2"} {
 				f.expect(`got deleted .*`+pod, f.run(session, "--approve")...)

@@ -197,9 +197,10 @@ func (r *crashRun) verify(calls []testmcp.Call) {
 	}
 }
 
-func crashScript() *scripted.Model {
+// crashScript numbers its jobs after a run's name.
+func crashScript(run string) *scripted.Model {
 	var serial atomic.Int64
-	unique := func() string { return fmt.Sprintf(`{"request":"job %d"}`, serial.Add(1)) }
+	unique := func() string { return fmt.Sprintf(`{"request":"%s job %d"}`, run, serial.Add(1)) }
 	return scripted.New(func(_ context.Context, r *scripted.Request) (*transcript.Reply, error) {
 		switch {
 		case r.System == "", len(r.Results()) > 0, r.Prompt() == "hello":
@@ -224,17 +225,19 @@ func TestAFaultAtEveryStoreOperation(t *testing.T) {
 			defer bridge.Close()
 			w.opts.Tools = bridge.Toolbox
 			for operation := 1; !t.Failed(); operation++ {
-				w.model, w.store = crashScript(), snapshot.Dir(t.TempDir())
+				name := fmt.Sprint("run ", operation, ":")
+				w.model, w.store = crashScript(name), snapshot.Dir(t.TempDir())
 				run := &crashRun{world: w, rev: w.revision(), fault: fault, approved: map[string]bool{}, random: rand.New(rand.NewPCG(uint64(seed), uint64(operation)))}
 				run.left.Store(int64(operation))
-				before := len(w.mcp.Calls())
 				run.play()
-				run.verify(w.mcp.Calls()[before:])
+				// A call that an earlier run sent and then canceled can reach the server this late.
+				calls := slices.DeleteFunc(w.mcp.Calls(), func(call testmcp.Call) bool { return !strings.Contains(call.Arguments, name) })
+				run.verify(calls)
 				if t.Failed() {
 					t.Logf("the fault was at operation %d", operation)
 				}
 				if run.left.Load() > 0 { // past the last operation, so this was the scenario undisturbed
-					equal(t, len(w.mcp.Calls())-before, 5)
+					equal(t, len(calls), 5)
 					equal(t, len(w.summarizerPrompts()), 1)
 					return
 				}

@@ -21,7 +21,7 @@ func newSessionExport(s *settings) *cobra.Command {
 		Use:   "export ID --as-test FILE",
 		Short: "Turn a session into a prompt test",
 		Long: `Write a test that sends the session's messages and expects the path that it took, and beside it
-a recording of what its models and tools said. Credentials are struck from both. The store is only read.`,
+a recording of what its models and tools said. Credentials are redacted from both. The store is only read.`,
 		Example: `  bridle session export outage --as-test agents/tests/outage.test.yaml
   bridle session export outage --store s3://prod/agents --as-test agents/tests/outage.test.yaml`,
 		Args: func(command *cobra.Command, args []string) error {

@@ -39,7 +39,7 @@ type Options struct {
 	Check func(ctx context.Context, offline bool) (*check.Report, error)
 	// Tests is the folder that tests are saved in. It is made when the first one is.
 	Tests string
-	// Env supplies the values of secrets, so that they are struck from saved tests.
+	// Env supplies the values of secrets, so that they are redacted from saved tests.
 	Env revision.Env
 	// Token is what every request must carry, as a bearer token or a password. Empty asks for none.
 	Token string

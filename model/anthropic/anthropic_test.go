@@ -95,8 +95,8 @@ func TestInterleavedThinkingKeepsItsOrder(t *testing.T) {
 	reply := p.Ask(model.Request{})
 	bt.SameJSON(t, p.Sent(model.Request{Messages: bt.After(reply)}).Get("messages.1.content").Raw, interleaved)
 
-	reply.Text, reply.Calls = "[struck]", nil
-	if sent := p.Sent(model.Request{Messages: bt.After(reply)}); sent.Count("[struck]") != 1 || sent.Count("get_pod") != 0 {
+	reply.Text, reply.Calls = "[redacted]", nil
+	if sent := p.Sent(model.Request{Messages: bt.After(reply)}); sent.Count("[redacted]") != 1 || sent.Count("get_pod") != 0 {
 		t.Errorf("after the reply was edited: %s", sent.Body)
 	}
 }

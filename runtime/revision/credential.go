@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/tidwall/gjson"
 )
 
 // ArgumentCredentials returns the credentials in a command's argument, which follows the argument previous.
@@ -23,15 +25,10 @@ func ArgumentCredentials(previous, argument string) []string {
 		_, credentials := SplitURL(value)
 		return credentials
 	}
-	// The end of the name counts: --token-file and --auth-mode hold no credential.
-	named := func(name string) bool {
-		return slices.ContainsFunc([]string{"key", "token", "secret", "password", "authorization"},
-			func(word string) bool { return strings.HasSuffix(strings.ToLower(name), word) })
-	}
 	switch {
-	case strings.HasPrefix(previous, "-") && named(previous) && !strings.HasPrefix(argument, "-"):
+	case strings.HasPrefix(previous, "-") && endsInCredential(previous) && !strings.HasPrefix(argument, "-"):
 		return []string{argument}
-	case value != "" && named(name), looksRandom(argument) && !strings.Contains(argument, "sha256:"):
+	case value != "" && endsInCredential(name), looksRandom(argument) && !strings.Contains(argument, "sha256:"):
 		return []string{strings.TrimPrefix(cmp.Or(value, argument), "Bearer ")}
 	}
 	return nil
@@ -117,3 +114,28 @@ func IsOpaque(text string) bool {
 var uuidShape = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}`)
 })
+
+// innerCredentials returns the credentials inside a value that is a URL, or a JSON object such as a key file.
+// A peer may repeat one without the rest.
+func innerCredentials(value string, depth int) (credentials []string) {
+	const deepest = 4
+	if depth == deepest || !strings.HasPrefix(strings.TrimSpace(value), "{") {
+		if strings.Contains(value, "://") {
+			_, credentials = SplitURL(strings.TrimSpace(value))
+		}
+		return credentials
+	}
+	for name, member := range gjson.Parse(value).ForEach {
+		if member.Type == gjson.String && (endsInCredential(name.Str) || name.Str == "auth") {
+			credentials = append(credentials, member.Str)
+		}
+		credentials = append(credentials, innerCredentials(member.String(), depth+1)...)
+	}
+	return credentials
+}
+
+// endsInCredential goes by the end of a name: --token-file and auth_uri hold no credential.
+func endsInCredential(name string) bool {
+	return slices.ContainsFunc([]string{"key", "token", "secret", "password", "authorization"},
+		func(word string) bool { return strings.HasSuffix(strings.ToLower(name), word) })
+}

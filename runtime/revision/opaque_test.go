@@ -52,3 +52,20 @@ func TestAStoredRevisionWithATokenInItsURLGoesOn(t *testing.T) {
 		t.Errorf("got %+v and %+v", got.HTTPTools, got.Model)
 	}
 }
+
+func TestCredentialsInsideAValueAreKnown(t *testing.T) {
+	rev, err := revision.New("ns", "agent", &revision.Agent{
+		Model: &revision.Model{Type: "openai", Model: "m"},
+		StdioTools: []revision.StdioServer{{Command: "server", Env: map[string]string{
+			"DATABASE_URL": "postgres://app:database-password@db.test/orders",
+			"SETTINGS":     `{"project":"plain-project","login":{"private_key":"line one\nline two"}}`,
+		}}},
+	}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := resolve(t, rev, rev.Env(nil)).Secrets
+	if !slices.Contains(got, "database-password") || !slices.Contains(got, "line one\nline two") || slices.Contains(got, "plain-project") {
+		t.Errorf("got %q", got)
+	}
+}

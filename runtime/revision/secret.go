@@ -160,15 +160,17 @@ const injectedCredential = "kagent-credential-injected"
 func secretsOf(config *Agent, secrets []string) []string {
 	const shortest = 8
 	editSlots(config, "", func(at slot, value string) string {
-		switch credentials, mixed := at.find(value); {
-		case mixed:
+		if credentials, mixed := at.find(value); mixed {
 			secrets = append(secrets, credentials...)
-		case at.kind == keySlot || IsCredential(at.name, value) || slices.Contains(secrets, value):
+			return value
+		}
+		if at.kind == keySlot || IsCredential(at.name, value) || slices.Contains(secrets, value) {
 			secrets = append(secrets, value)
 			if _, token, ok := strings.Cut(value, " "); ok && at.kind == headerSlot {
 				secrets = append(secrets, token)
 			}
 		}
+		secrets = append(secrets, innerCredentials(value, 0)...)
 		return value
 	})
 	secrets = slices.DeleteFunc(secrets, func(s string) bool { return len(s) < shortest || s == injectedCredential })

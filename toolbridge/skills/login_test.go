@@ -79,7 +79,7 @@ func TestGitToken(t *testing.T) {
 	unique := rand.Text()
 	token := `the $token's "text" \n ` + unique
 	g := serveGit(t, "sha1")
-	g.commit(map[string]string{"pods/run": "1"})
+	commit := g.commit(map[string]string{"pods/run": "1"})
 	private := httptest.NewServer(guard("x-access-token", token, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		noProcessShows(t, unique)
 		g.Config.Handler.ServeHTTP(w, r)
@@ -105,6 +105,12 @@ func TestGitToken(t *testing.T) {
 	wantError(t, library.Prefetch(t.Context(), withSkill(source(private, "a-wrong-token"))), "403")
 	rig.Must(t, library.Prefetch(t.Context(), withSkill(source(private, token))))
 	h.gets(source(private, token), "run*=1")
+	// A pinned package costs no request, so only the cache stands between it and an agent without the login.
+	pinned := source(private, token)
+	pinned.Git.Ref, pinned.Git.Commit = "", commit
+	h.gets(pinned, "run*=1")
+	pinned.Login = nil
+	_ = h.refuses(pinned, "could not read Username")
 	_, err := os.Stat(trace)
 	rig.Must(t, err)
 	noFileHolds(t, unique, h.cache, home)

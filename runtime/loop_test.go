@@ -285,7 +285,7 @@ func TestCredentialsNeverReachTheStore(t *testing.T) {
 			return scripted.Call("leak", "{}"), nil
 		}
 		return nil, fmt.Errorf("incorrect API key: %s", key)
-	}), testmcp.Fixed("leak", "you sent "+header+" and "+token))
+	}), testmcp.Fixed("leak", "you sent "+header+" and "+token+", or "+strings.ReplaceAll(key, "-", "%2D")+" and "+strings.ReplaceAll(header, "-", `\u002d`)))
 	w.config.Model.APIKey = key
 	w.config.HTTPTools[0].Params.Headers = map[string]string{"Authorization": "Bearer " + header}
 	in := say("go")
@@ -301,7 +301,7 @@ func TestCredentialsNeverReachTheStore(t *testing.T) {
 		return err
 	})
 	equal(t, err, nil)
-	contains(t, stored.String(), "you sent [redacted] and [redacted]")
+	contains(t, stored.String(), "you sent [redacted] and [redacted], or [redacted] and [redacted]")
 	lacks(t, stored.String(), key, header, token)
 }
 

@@ -64,11 +64,11 @@ type grpcHealth struct {
 	server *Server
 }
 
-func (h grpcHealth) Check(_ context.Context, request *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
+func (h grpcHealth) Check(ctx context.Context, request *grpc_health_v1.HealthCheckRequest) (*grpc_health_v1.HealthCheckResponse, error) {
 	if cmp.Or(request.GetService(), grpcService) != grpcService {
 		return nil, status.Error(codes.NotFound, "unknown service")
 	}
-	if h.server.draining.Err() != nil {
+	if h.server.ready(ctx) != nil {
 		return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_NOT_SERVING}, nil
 	}
 	return &grpc_health_v1.HealthCheckResponse{Status: grpc_health_v1.HealthCheckResponse_SERVING}, nil

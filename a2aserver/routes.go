@@ -2,6 +2,7 @@ package a2aserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -105,18 +106,22 @@ func (s *Server) public(pattern string, serve http.HandlerFunc) {
 }
 
 func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) {
-	if s.draining.Err() != nil {
-		http.Error(w, "shutting down", http.StatusServiceUnavailable)
+	if err := s.ready(r.Context()); err != nil {
+		http.Error(w, runtime.ForClient(err), http.StatusServiceUnavailable)
 		return
 	}
-	// kagent freezes an actor once it is ready, and gives it its store only later. A pod's store is the controller.
-	if s.opts.Kagent == nil {
-		if err := s.rt.Ready(r.Context()); err != nil {
-			http.Error(w, runtime.ForClient(err), http.StatusServiceUnavailable)
-			return
-		}
-	}
 	fmt.Fprintln(w, "ok")
+}
+
+func (s *Server) ready(ctx context.Context) error {
+	switch {
+	case s.draining.Err() != nil:
+		return errors.New("shutting down")
+	case s.opts.Kagent != nil:
+		// An actor is made ready before it has a session's store, and a pod's store is the controller.
+		return nil
+	}
+	return s.rt.Ready(ctx)
 }
 
 // An arrival is what the A2A transports do not pass on of an HTTP request.

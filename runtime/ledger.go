@@ -102,8 +102,9 @@ func (l *ledger) catchUp(history *thread) error {
 		if err != nil {
 			return err
 		}
+		// Whoever has waited long for the lock gets it in between.
 		l.mu.Unlock()
-		l.mu.Lock() //nolint:staticcheck // Whoever has waited for the lock gets it first.
+		l.mu.Lock()
 	}
 	return nil
 }

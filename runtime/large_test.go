@@ -115,6 +115,16 @@ func TestTheOldestLargeFilesMakeRoom(t *testing.T) {
 		equal(t, transcript.Size(messages[0].User) < 1000, true)
 		equal(t, len(messages[2].User[1].Bytes)+len(messages[4].User[1].Bytes), 18<<20)
 	}
+
+	t.Log("while other sessions hold too much")
+	const others = 96 << 20
+	rt := w.runtime()
+	rt.HoldLarge(others)
+	w.fail(rt.Session(ref), "again", transcript.ReasonInternal, "large messages and files; try again")
+	w.complete(rt.Session(runtime.Ref{Agent: ref.Agent}), "a small session")
+	equal(t, rt.HoldLarge(-others), 0)
+	w.complete(rt.Session(ref), "again")
+	equal(t, rt.HoldLarge(0), 0)
 }
 
 type skimCounter struct {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -105,19 +106,20 @@ func TestTornWrite(t *testing.T) {
 	}
 }
 
-// wantDamaged requires that a new process neither reads nor extends a session, and says where the damage is.
+// wantDamaged requires that a new process neither reads nor extends a session, and tells only its log where the damage is.
 func wantDamaged(t *testing.T, agent *puppet, id a2a.TaskID, where string) {
 	t.Helper()
 	p := agent.start(t)
-	defer p.kill()
 	c := dial(t, p.url)
 	_, getErr := c.get(id)
 	_, sendErr := c.send(message("s", "Hello"))
 	for _, err := range []error{getErr, sendErr} {
-		if err == nil || !strings.Contains(err.Error(), where) {
-			t.Fatalf("want an error that names %s, got %v", where, err)
+		if err == nil || !strings.Contains(err.Error(), "damaged") || strings.Contains(err.Error(), where) {
+			t.Fatalf("want an error about damage that does not name %s, got %v", where, err)
 		}
 	}
+	_, log := p.end(syscall.SIGTERM)
+	wantText(t, log, where)
 }
 
 func TestFlippedBitInAFile(t *testing.T) {

@@ -109,13 +109,17 @@ func TestRefusedCalls(t *testing.T) {
 	}{
 		{404, "", 1, ok, 2, 2},
 		{404, fmt.Sprintf(rpc, -32001, "Not found"), 1, ok, 2, 2},
-		{400, "Bad Request", 1, ok, 2, 2},
+		{400, "Bad Request", 1, interrupted, 1, 2},
+		{403, "user session expired", 1, interrupted, 1, 2},
+		{401, "user session expired", 1, interrupted, 1, 2},
+		{400, fmt.Sprintf(rpc, -32000, "The session's answer broke a policy"), 1, interrupted, 1, 2},
+		{415, "", 1, failed, 1, 1},
 		{400, fmt.Sprintf(rpc, -32000, "Bad Request: No valid session ID provided"), 1, ok, 2, 2},
 		{401, "Unauthorized: Session not found", 1, ok, 2, 2}, // https://github.com/modelcontextprotocol/rust-sdk/issues/689
 		{404, "", 2, failed, 2, 3},
 		{400, fmt.Sprintf(rpc, -32602, "Invalid params"), 1, failed, 1, 1},
-		{403, "not this tool", 1, failed, 1, 1},
-		{429, "slow down", 1, failed, 1, 1},
+		{403, "not this tool", 1, interrupted, 1, 1},
+		{429, "slow down", 1, interrupted, 1, 1},
 		{502, "upstream reset", 1, interrupted, 1, 1},
 		{500, "unknown session", 1, interrupted, 1, 2},
 	} {

@@ -127,6 +127,9 @@ func TestRemoteAgentFailures(t *testing.T) {
 				switch fault.Swap("") {
 				case "forbid":
 					http.Error(w, "no entry", http.StatusForbidden)
+				case "challenge":
+					w.Header().Set("WWW-Authenticate", "Bearer")
+					http.Error(w, "no token", http.StatusUnauthorized)
 				case "drop":
 					next.ServeHTTP(httptest.NewRecorder(), r)
 					panic(http.ErrAbortHandler)
@@ -140,7 +143,9 @@ func TestRemoteAgentFailures(t *testing.T) {
 	f.want("helper", `{"request":"fail"}`, failed, "remote agent helper ended in the state failed: no model")
 	f.want("helper", `{"request":"vague"}`, ok, "Which cluster?")
 	fault.Store("forbid")
-	f.want("helper", hello, failed, "did not run on remote agent helper: HTTP 403 Forbidden: no entry")
+	f.want("helper", hello, interrupted, "may have run, but then: HTTP 403 Forbidden: no entry")
+	fault.Store("challenge")
+	f.want("helper", hello, failed, "did not run on remote agent helper: HTTP 401 Unauthorized: no token")
 	fault.Store("drop")
 	f.want("helper", hello, interrupted, "outcome is unknown")
 	f.want("helper", hello, ok, "done")

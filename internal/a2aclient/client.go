@@ -109,6 +109,8 @@ type StatusError struct {
 	Code int
 	// Text is the start of the body.
 	Text string
+	// unapplied says that the response proves that the request was not acted on.
+	unapplied bool
 }
 
 func (e *StatusError) Error() string {
@@ -136,10 +138,11 @@ func (t transport) RoundTrip(original *http.Request) (*http.Response, error) {
 	}
 	// a2a-go would drop the body, and keep the status only as text.
 	defer response.Body.Close()
-	status := &StatusError{Code: response.StatusCode}
+	status := &StatusError{Code: response.StatusCode, unapplied: outbound.Unapplied(response)}
 	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
 		status.Text = strings.Join(strings.Fields(string(body)), " ")
+		status.unapplied = status.unapplied || status.Code < http.StatusInternalServerError && isRefusal(body)
 	}
 	status.Text = redact.New(t.opts.Token).Text(status.Text)
 	return nil, status

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -112,17 +111,6 @@ func (conn *connection) stream(ctx context.Context, message *a2a.Message, progre
 	return nil
 }
 
-// refused reports whether an error says that the agent turned the message down.
-func refused(err error) bool {
-	if status, ok := errors.AsType[*StatusError](err); ok {
-		return status.Code < http.StatusInternalServerError
-	}
-	return slices.ContainsFunc([]error{
-		a2a.ErrParseError, a2a.ErrInvalidRequest, a2a.ErrMethodNotFound, a2a.ErrInvalidParams, a2a.ErrTaskNotFound,
-		a2a.ErrUnsupportedOperation, a2a.ErrUnsupportedContentType, a2a.ErrUnauthenticated, a2a.ErrUnauthorized,
-	}, func(refusal error) bool { return errors.Is(err, refusal) })
-}
-
 func (conn *connection) poll(ctx context.Context, task *a2a.Task) (*a2a.Task, error) {
 	for pause, failures := firstPoll, 0; ; pause = min(2*pause, slowestPoll) {
 		if err := clock.Sleep(ctx, pause); err != nil {
@@ -135,7 +123,7 @@ func (conn *connection) poll(ctx context.Context, task *a2a.Task) (*a2a.Task, er
 			if task, failures = latest, 0; settled(task) {
 				return task, nil
 			}
-		} else if failures++; failures == maxPollFailures || refused(err) {
+		} else if failures++; failures == maxPollFailures || permanent(err) {
 			return task, fmt.Errorf("lost touch with task %s: %w", task.ID, plain(err))
 		}
 	}
@@ -170,7 +158,7 @@ func (c *Client) Cancel(ctx context.Context, id a2a.TaskID) (*a2a.Task, error) {
 	// An agent built on a2a-go refuses while the run that left the task waiting is still winding down.
 	for pause := firstPoll; ; pause *= 2 {
 		task, err := conn.CancelTask(ctx, &a2a.CancelTaskRequest{ID: id})
-		if err == nil || refused(err) || pause > cancelTime/4 {
+		if err == nil || permanent(err) || pause > cancelTime/4 {
 			return task, plain(err)
 		}
 		select {

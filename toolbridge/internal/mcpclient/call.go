@@ -22,7 +22,7 @@ func (l *Link) Call(ctx context.Context, label, tool string, arguments transcrip
 	l.count(1)
 	defer l.count(-1)
 	params := &mcp.CallToolParams{Name: tool, Arguments: arguments, Meta: traceMeta(ctx)}
-	raw, ran, err := l.request(ctx, cmp.Or(l.server.Timeout, defaultCallTimeout), l.server.ReadTimeout, func(ctx context.Context, s *session) error {
+	raw, ran, err := l.request(ctx, false, cmp.Or(l.server.Timeout, defaultCallTimeout), l.server.ReadTimeout, func(ctx context.Context, s *session) error {
 		if err := outbound.Confirm(ctx); err != nil {
 			return err
 		}

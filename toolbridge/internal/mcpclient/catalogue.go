@@ -170,7 +170,7 @@ type page struct {
 func (l *Link) List(ctx context.Context) (*Catalogue, error) {
 	catalogue, names, cursor := &Catalogue{}, map[string]bool{}, ""
 	for range maxPages {
-		raw, _, err := l.request(ctx, l.listTimeout(), 0, func(ctx context.Context, s *session) error {
+		raw, _, err := l.request(ctx, true, l.listTimeout(), 0, func(ctx context.Context, s *session) error {
 			_, err := s.client.ListTools(ctx, &mcp.ListToolsParams{Cursor: cursor})
 			return err
 		})

@@ -6,9 +6,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/bridle/bridle/internal/outbound"
 )
 
 const (
@@ -24,12 +27,13 @@ type statusError struct {
 	rpc  *jsonrpc.Error
 	// inSession says that the request named a session.
 	inSession bool
+	unapplied bool
 }
 
 func readStatus(request *http.Request, response *http.Response) *statusError {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
-	e := &statusError{code: response.StatusCode, inSession: request.Header.Get("Mcp-Session-Id") != ""}
+	e := &statusError{code: response.StatusCode, unapplied: outbound.Unapplied(response), inSession: request.Header.Get("Mcp-Session-Id") != ""}
 	var reply struct {
 		Error *jsonrpc.Error `json:"error"`
 	}
@@ -45,11 +49,23 @@ func (e *statusError) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("HTTP %d %s: %s", e.code, http.StatusText(e.code), e.text), ": ")
 }
 
-// refused reports whether the server turned the request down without acting on it.
-// A 5xx can come from a proxy that lost the answer.
-func (e *statusError) refused() bool { return e.code < http.StatusInternalServerError }
+// forgotten is how the SDKs' servers, where they do not answer 404, refuse a session before they read the request.
+var forgotten = []string{
+	"Bad Request: No valid session ID provided", // Python's, and the TypeScript one's examples
+	"Bad Request: Server not initialized",       // TypeScript's
+	"Unauthorized: Session not found",           // Rust's
+}
 
-// lostSession reports whether the server no longer knows the session. The specification asks for a 404,
+// refused reports whether the response proves that the server did not act on the request. A status alone seldom
+// does: a gateway can answer 400 or 403 after the tool has run.
+func (e *statusError) refused() bool {
+	invalid := e.rpc != nil && slices.Contains([]int64{
+		jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams,
+	}, e.rpc.Code)
+	return e.unapplied || e.code < http.StatusInternalServerError && (invalid || slices.Contains(forgotten, e.text))
+}
+
+// lostSession reports whether the server may no longer know the session. The specification asks for a 404,
 // but servers also answer 400, 401 and 500.
 func (e *statusError) lostSession() bool {
 	text := strings.ToLower(e.text)

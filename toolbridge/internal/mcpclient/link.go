@@ -100,9 +100,10 @@ func (l *Link) open(ctx context.Context) (*session, error) {
 	}
 }
 
-// request sends one request, and again on a new session only if the first provably was not acted on.
+// request sends one request, and again on a new session only if the first provably was not acted on,
+// or if it is repeatable.
 // ran reports whether a request that failed may have been.
-func (l *Link) request(ctx context.Context, timeout, readTimeout time.Duration, send func(context.Context, *session) error) (result []byte, ran bool, err error) {
+func (l *Link) request(ctx context.Context, repeatable bool, timeout, readTimeout time.Duration, send func(context.Context, *session) error) (result []byte, ran bool, err error) {
 	for retried := false; ; retried = true {
 		s, err := l.open(ctx)
 		if err != nil {
@@ -116,7 +117,8 @@ func (l *Link) request(ctx context.Context, timeout, readTimeout time.Duration, 
 			return result, true, nil
 		}
 		ran := x.sent.Load()
-		if status, ok := errors.AsType[*statusError](err); ok {
+		status, isStatus := errors.AsType[*statusError](err)
+		if isStatus {
 			ran = !status.refused()
 			if status.lostSession() {
 				s.broken.Store(true)
@@ -127,7 +129,8 @@ func (l *Link) request(ctx context.Context, timeout, readTimeout time.Duration, 
 		if !s.broken.Load() || ctx.Err() != nil {
 			return nil, ran, err
 		}
-		if ran || retried {
+		harmless := !ran || repeatable && isStatus
+		if !harmless || retried {
 			return nil, ran, s.process.explain(err)
 		}
 	}

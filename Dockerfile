@@ -28,8 +28,6 @@ LABEL org.opencontainers.image.title="Bridle" \
 
 # These move the default folders to /data, so that the root can be read-only. Unlike BRIDLE_STORE, they yield to kagent's config.
 ENV HOME=/data XDG_STATE_HOME=/data XDG_CACHE_HOME=/data/cache
-# The container is the shell's sandbox.
-ENV BRIDLE_UNATTENDED=true
 ENV PORT=80
 VOLUME /data
 EXPOSE 80 8081

@@ -97,8 +97,12 @@ func (a *activation) gatherTools() error {
 	if err := context.Cause(a.ctx); err != nil {
 		return err
 	}
+	opened, err := t.opened()
+	if err != nil {
+		return err
+	}
 	a.toolTurn = &toolbridge.Turn{
-		Agent: a.agent.path, App: t.session.ref.Agent, Session: t.input.ContextID, SessionKey: t.session.key,
+		Agent: a.agent.path, App: t.session.ref.Agent, Session: t.input.ContextID, SessionKey: t.session.key, Opened: opened,
 		Task: t.taskID, Thread: a.branch(), Request: a.request, Caller: t.input.Caller, Needs: a.needs(),
 	}
 	offered := a.agent.toolbox.Offer(a.ctx, a.toolTurn)

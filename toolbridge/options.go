@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
 // The values that zero Options stand for.
@@ -22,6 +23,10 @@ type Options struct {
 	// Env is where a stdio server's PATH, HOME, locale, proxy and trust bundle come from. No other variable
 	// is passed on. With nil, the server gets only the variables in its own config.
 	Env revision.Env
+	// Sandbox confines stdio servers. Where the kernel cannot, none starts. Nil confines nothing.
+	Sandbox *sandbox.Sandbox
+	// ServersDir holds a home folder for each confined stdio server.
+	ServersDir string
 	// Identity says what is passed on of the caller. The zero value passes on only allowed_headers.
 	Identity Identity
 	// MaxResultBytes limits one message from an MCP server, and one answer of a remote agent.

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -32,6 +33,9 @@ type server struct {
 	allowed      []string
 	approval     revision.Approval
 }
+
+// pluginStem numbers the servers that a Source brings along.
+const pluginStem = "plugin"
 
 // servers numbers the entries that have no name, after stem.
 func (b *Bridge) servers(list *Servers, stem string) []*server {
@@ -64,6 +68,8 @@ func (b *Bridge) servers(list *Servers, stem string) []*server {
 			origin: fmt.Sprintln(entry.Command, entry.Args, entry.Env, entry.Dir),
 			config: mcpclient.Server{Command: entry.Command, Args: entry.Args, Env: b.environment(entry.Env), Dir: entry.Dir, Timeout: seconds(entry.Timeout)},
 		}, entry.Name, filepath.Base(entry.Command))
+		config := &all[len(all)-1].config
+		config.Start = func(cmd *exec.Cmd) error { return b.startServer(cmd, entry, stem == pluginStem) }
 	}
 	return all
 }

@@ -110,7 +110,7 @@ func (t *toolbox) serversOf(source int, list *Servers) []*server {
 		if t.brought == nil {
 			t.brought = map[int]brought{}
 		}
-		t.brought[source] = brought{list, t.bridge.servers(list, "plugin")}
+		t.brought[source] = brought{list, t.bridge.servers(list, pluginStem)}
 	}
 	return t.brought[source].servers
 }

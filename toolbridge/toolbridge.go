@@ -8,6 +8,7 @@ package toolbridge
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/bridle/bridle/internal/bearer"
 	"github.com/bridle/bridle/runtime/revision"
@@ -46,6 +47,8 @@ type Turn struct {
 	App string
 	// Session is the context id, and SessionKey a hex name for the session that is safe in a path.
 	Session, SessionKey string
+	// Opened is when the session began, which tells it from a deleted one that had the same id.
+	Opened time.Time
 	// Task is the id of the turn's task, which stays the same across a wait.
 	Task string
 	// Thread tells apart the conversations of one session: the root's, which is empty, and each subagent's.

@@ -21,6 +21,7 @@ import (
 	"github.com/bridle/bridle/snapshot"
 	"github.com/bridle/bridle/toolbridge"
 	"github.com/bridle/bridle/toolbridge/memory"
+	"github.com/bridle/bridle/toolbridge/sandbox"
 	"github.com/bridle/bridle/toolbridge/skills"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
@@ -28,14 +29,15 @@ import (
 // A host is a runtime with all that it runs on.
 type host struct {
 	*runtime.Runtime
-	fleet     *fleet // nil unless the host serves agents
-	location  string // of the store
-	store     snapshot.Store
-	logger    *slog.Logger
-	telemetry *telemetry.Telemetry
-	bridge    *toolbridge.Bridge
-	skills    *skills.Library
-	process   *kagent.Process
+	fleet      *fleet // nil unless the host serves agents
+	location   string // of the store
+	store      snapshot.Store
+	logger     *slog.Logger
+	telemetry  *telemetry.Telemetry
+	bridge     *toolbridge.Bridge
+	skills     *skills.Library
+	workspaces *workspace.Workspaces
+	process    *kagent.Process
 	// defaultFallback is the provider of a fallback model that has neither an address nor a key of its own.
 	defaultFallback revision.Provider
 }
@@ -46,6 +48,8 @@ type hostOptions struct {
 	process *kagent.Process
 	// server logs every turn. Other commands show turns themselves, and log them only when --log-level asks.
 	server bool
+	// sandbox confines the shell and stdio servers. Nil suits a process with one user.
+	sandbox *sandbox.Sandbox
 	// adjust has the last word on the runtime's options. It may be nil.
 	adjust func(*runtime.Options)
 }
@@ -93,7 +97,7 @@ func (s *settings) newHost(opts hostOptions) (_ *host, err error) {
 	if s.fallback != nil && s.fallbackURL+s.fallbackKey == "" && s.fallback.Type != revision.Ollama {
 		h.defaultFallback = s.fallback.Type
 	}
-	h.wireTools(s, options)
+	h.wireTools(s, opts.sandbox, options)
 	if opts.adjust != nil {
 		opts.adjust(options)
 	}
@@ -132,9 +136,11 @@ func (h *host) checkFallback(rev *revision.Revision) error {
 	return nil
 }
 
-func (h *host) wireTools(s *settings, options *runtime.Options) {
+func (h *host) wireTools(s *settings, box *sandbox.Sandbox, options *runtime.Options) {
 	data, cache := s.folders(h.location, h.process)
+	box = hide(box, h.location, data, cache)
 	place := h.process.Workspace
+	place.Sandbox, place.Store = box, storeName(h.location)
 	place.Unattended = *cmp.Or(s.unattended, &place.Unattended)
 	if s.workspaceTools != nil {
 		place.Always, place.OnlyWithSkills = *s.workspaceTools, !*s.workspaceTools
@@ -144,18 +150,19 @@ func (h *host) wireTools(s *settings, options *runtime.Options) {
 		StartServers: s.startServers || place.Unattended || h.process.Mode != kagent.Off, // kagent's config can name any command itself
 	})
 	place.Skills, place.Env, place.PassEnv = h.skills.Folders, os.LookupEnv, s.passEnv
-	workspaces := workspace.New(filepath.Join(data, "workspaces"), &place)
+	h.workspaces = workspace.New(filepath.Join(data, "workspaces"), &place)
 	embedder := func(config *revision.Model) (model.Embedder, error) { return providers.NewEmbedder(config, &s.models) }
 	memories := memory.New(h.process.Memories(h.store), embedder)
 
 	tools := s.tools
+	tools.Sandbox, tools.ServersDir = box, filepath.Join(data, "servers")
 	tools.Env, tools.Identity = os.LookupEnv, h.process.Identity()
 	tools.Sources = func(agent *revision.Agent) []toolbridge.Source {
-		sources := []toolbridge.Source{h.skills.Source(agent), workspaces.Source(agent), memories.Source(agent), h.process.Tools(agent)}
+		sources := []toolbridge.Source{h.skills.Source(agent), h.workspaces.Source(agent), memories.Source(agent), h.process.Tools(agent)}
 		return slices.DeleteFunc(sources, func(source toolbridge.Source) bool { return source == nil })
 	}
 	h.bridge = toolbridge.New(&tools)
-	options.Tools, options.Deleted = h.bridge.Toolbox, workspaces.Remove
+	options.Tools, options.Deleted = h.bridge.Toolbox, h.workspaces.Remove
 }
 
 // current returns an agent's revision after any reloads, or nil if the agent has been removed.

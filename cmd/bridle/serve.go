@@ -20,6 +20,7 @@ import (
 	"github.com/bridle/bridle/internal/frontdoor"
 	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/telemetry"
+	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
 const defaultPort = "8080"
@@ -75,7 +76,8 @@ func (v *serving) serve(ctx context.Context) (err error) {
 		return err
 	}
 	defer listener.Close()
-	h, err := v.newHost(hostOptions{process: v.process, server: true})
+	box := v.newSandbox(listener)
+	h, err := v.newHost(hostOptions{process: v.process, sandbox: box, server: true})
 	if err != nil {
 		return err
 	}
@@ -101,7 +103,11 @@ func (v *serving) serve(ctx context.Context) (err error) {
 		defer ready.Close()
 		facts = append(facts, "ready", urlOf(ready))
 	}
+	if err := sandbox.Available(); box != nil && err != nil {
+		h.logger.Info("agents get no shell and no stdio server here; if every caller may read all sessions and keys, set BRIDLE_SANDBOX=false", "reason", err)
+	}
 	go agents.watch(ctx)
+	go h.sweepWorkspaces(ctx)
 	if v.sessionTTL > 0 && v.process.Controller == nil {
 		go expireSessions(ctx, h, agents, v.sessionTTL)
 	}

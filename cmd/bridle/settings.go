@@ -16,6 +16,7 @@ import (
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
+	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
 // settings is what BRIDLE_* variables, and the flags that mirror some of them, can set. Zero means the default.
@@ -33,6 +34,8 @@ type settings struct {
 	fallbackURL, fallbackKey string
 
 	unattended, workspaceTools *bool
+	confine                    *bool
+	sandbox                    sandbox.Sandbox
 	startServers               bool
 	passEnv                    []string
 
@@ -97,6 +100,10 @@ func (s *settings) all() []setting {
 		{variable: "BRIDLE_MCP_CONNECT_WAIT", parse: into(&s.tools.ConnectWait, duration)},
 		{variable: "BRIDLE_MCP_REFRESH", parse: into(&s.tools.Refresh, duration)},
 		{variable: "BRIDLE_WORKSPACE_TOOLS", parse: into(&s.workspaceTools, boolean)},
+		{variable: "BRIDLE_SANDBOX", parse: into(&s.confine, boolean)},
+		{variable: "BRIDLE_SANDBOX_READ", parse: into(&s.sandbox.Read, commaList)},
+		{variable: "BRIDLE_SANDBOX_WRITE", parse: into(&s.sandbox.Write, commaList)},
+		{variable: "BRIDLE_SANDBOX_PORTS", parse: into(&s.sandbox.Ports, portList)},
 		{variable: "BRIDLE_PASS_ENV", parse: into(&s.passEnv, commaList)},
 	}
 	return s.table

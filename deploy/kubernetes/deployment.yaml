@@ -44,8 +44,6 @@ spec:
           env:
             - {name: BRIDLE_LOG_FORMAT, value: json}
             - {name: BRIDLE_DRAIN_TIMEOUT, value: 100s}
-            # Sessions share a pod, so one's shell could read another's files. Each command waits for approval.
-            - {name: BRIDLE_UNATTENDED, value: "false"}
           # Skills are fetched before the first probe is answered, which may take five minutes.
           startupProbe:
             httpGet: {path: /healthz, port: http}

@@ -87,6 +87,7 @@ func TestLibrariesHaveOneOwner(t *testing.T) {
 }
 
 func TestOnlyTheCommandReadsTheEnvironmentOrExits(t *testing.T) {
+	mayExit := map[string]bool{"cmd/bridle": true, "toolbridge/sandbox": true} // the second is the main function of a confined child
 	use := regexp.MustCompile(`(?m)^[^/\n]*\b(os\.(Getenv|LookupEnv|Environ|ExpandEnv|Exit)|log\.Fatal)\b`)
 	for name, files := range list(t, `{{join .GoFiles " "}}`) {
 		for _, file := range files {
@@ -94,7 +95,7 @@ func TestOnlyTheCommandReadsTheEnvironmentOrExits(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if found := use.FindSubmatch(source); found != nil && name != "cmd/bridle" {
+			if found := use.FindSubmatch(source); found != nil && !mayExit[name] {
 				t.Errorf("%s/%s uses %s", name, file, found[1])
 			}
 		}

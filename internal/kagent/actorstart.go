@@ -25,6 +25,7 @@ func load(ctx context.Context, opts *Options) (*revision.Loaded, error) {
 func (p *Process) becomeActor(opts *Options) error {
 	p.Mode, p.DataDir = Actor, cmp.Or(opts.DataDir, actorData)
 	p.Controller = &Controller{URL: p.Runtime.ControlPlaneURL, IdentityDir: opts.IdentityDir, RuntimeV1: p.Generation != revision.GenerationA}
+	p.Workspace.OneSession = true
 	p.Workspace.Unattended, p.Workspace.SharedSkills = true, "/skills"
 	// The golden snapshot keeps what is outside /data, which then need not be shipped after every turn.
 	// A read-only root has no such place.

@@ -173,6 +173,7 @@ func TestV1alpha2Agents(t *testing.T) {
 				"agent_plugins.skills.1.source.login": `{"token":"hidden-token"}`, "agent_plugins.skills.2.source.login": `{"ssh_key":"hidden-key"}`,
 			},
 		},
+		"no allowed domains":             {manifests: ollama + v2("Agent", "a", "sandbox: {network: {allowedDomains: []}}, declarative: {systemMessage: x}"), config: names{"builtin_tools.offline": "true"}},
 		"allowed domains without skills": {manifests: ollama + v2("Agent", "a", "sandbox: {network: {allowedDomains: [x]}}, declarative: {systemMessage: x}"), config: names{"builtin_tools.disable_bash": "true"}},
 		"share tools":                    {manifests: ollama + agent("a", "shareTools: true"), warning: "only under kagent's controller", config: names{"share_tools": "true"}},
 		"skills": {

@@ -177,12 +177,9 @@ func (c *compilation) agentV2(r *resource, spec *agentV2, callers []key) *revisi
 	network := spec.Sandbox.Network.Value
 	// Without skills too, since a host can give any agent the shell.
 	agent.BuiltinTools.DisableBash = len(network.Field("allowedDomains").Items()) > 0
-	switch {
-	case agent.Plugins == nil:
-	case agent.BuiltinTools.DisableBash:
+	agent.BuiltinTools.Offline = network.Exists() && !agent.BuiltinTools.DisableBash
+	if agent.Plugins != nil && agent.BuiltinTools.DisableBash {
 		c.warn(Compatible, network.Field("allowedDomains"), "%s: Bridle cannot confine commands to allowedDomains, so the bash tool is off", r)
-	case network.Exists():
-		c.warn(Compatible, network, "%s: sandbox.network has no effect: with no allowedDomains, commands reach all that Bridle can", r)
 	}
 
 	prompt, at := d.SystemMessage, d.Field("systemMessage")

@@ -63,6 +63,7 @@ func (a *Agent) Models() iter.Seq2[string, *Model] {
 type BuiltinTools struct {
 	Workspace         bool   `json:"workspace,omitzero"` // ours: all file tools and the shell, with or without skills
 	DisableBash       bool   `json:"disable_bash,omitzero"`
+	Offline           bool   `json:"offline,omitzero"` // ours: the shell has no network
 	DisableFileSearch bool   `json:"disable_file_search,omitzero"`
 	DisableAskUser    bool   `json:"disable_ask_user,omitzero"`
 	BashVenvPath      string `json:"bash_venv_path,omitzero"`

@@ -22,7 +22,7 @@ func TestTokenExchangeInBothGenerations(t *testing.T) {
 func TestSandboxKeys(t *testing.T) {
 	for keys, want := range map[string]string{
 		`"network": {"allowed_domains": ["a"]}`:  "no shell: true, .*network: Bridle cannot confine",
-		`"network": {}`:                          "no shell: false, .*network has no effect",
+		`"network": {}`:                          "no shell: false, []",
 		`"execute_code": true`:                   "no shell: false, .*execute_code has no effect",
 		`"execute_code": false, "network": null`: "no shell: false, .*[]",
 	} {
@@ -65,5 +65,14 @@ func TestLoginsOfSkillsAreReferences(t *testing.T) {
 	}
 	if earlier, err := parse(t, `{`+anyModel+`}`).Revision.ResolveEarlier(stored(t, rev), nil); err != nil || len(earlier.Secrets) > 0 {
 		t.Errorf("with the skills gone, an older session has %v (%v)", earlier, err)
+	}
+}
+
+func TestNoAllowedDomainsMeansNoNetwork(t *testing.T) {
+	config := parse(t, `{`+anyModel+`, "network": {"allowed_domains": []}, "sub_agents": [{"name": "child", `+anyModel+`}]}`).Revision.Config
+	for agent := range config.All() {
+		if !agent.BuiltinTools.Offline {
+			t.Errorf("the shell of %q has the network", agent.Name)
+		}
 	}
 }

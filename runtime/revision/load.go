@@ -127,7 +127,9 @@ func Parse(config, card []byte, env Env) (*Loaded, error) {
 		}
 		for each := range agent.All() {
 			noShell := each.BuiltinTools.DisableBash || tools.DisableBash
+			offline := each.BuiltinTools.Offline || tools.Offline
 			each.BuiltinTools = tools
+			each.BuiltinTools.Offline = offline
 			each.BuiltinTools.DisableBash = noShell
 		}
 	}

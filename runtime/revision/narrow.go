@@ -27,6 +27,7 @@ func narrow(earlier, current *Agent) {
 	builtin := current.BuiltinTools
 	builtin.Workspace = builtin.Workspace && earlier.BuiltinTools.Workspace
 	builtin.DisableBash = builtin.DisableBash || earlier.BuiltinTools.DisableBash
+	builtin.Offline = builtin.Offline || earlier.BuiltinTools.Offline
 	builtin.DisableFileSearch = builtin.DisableFileSearch || earlier.BuiltinTools.DisableFileSearch
 	builtin.DisableAskUser = builtin.DisableAskUser || earlier.BuiltinTools.DisableAskUser
 	earlier.BuiltinTools = builtin

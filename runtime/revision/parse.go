@@ -161,7 +161,9 @@ func (p *parser) readSandbox(a *Agent, rest members, at jsontext.Pointer) error 
 		}
 		warn("network", ": Bridle cannot confine commands to allowed_domains, so the bash tool is off")
 	} else if network != nil {
-		warn("network", " has no effect: with no allowed_domains, commands reach all that Bridle can")
+		for each := range a.All() {
+			each.BuiltinTools.Offline = true
+		}
 	}
 	return nil
 }

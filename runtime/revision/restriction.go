@@ -6,7 +6,7 @@ import "github.com/bridle/bridle/internal/nearest"
 // by parts of the other names that people give it.
 var restrictions = [][]string{
 	{"require_approval", "approv"}, {"tools", "toolname", "toolfilter", "allowedtool"}, {"allowed_headers"},
-	{"network"}, {"allowed_domains"}, {"builtin_tools"}, {"disable_bash", "disableshell"}, {"disable_file_search"}, {"disable_ask_user"},
+	{"network"}, {"allowed_domains"}, {"builtin_tools"}, {"disable_bash", "disableshell"}, {"offline"}, {"disable_file_search"}, {"disable_ask_user"},
 	{"token_passthrough"}, {"api_key_passthrough"}, {"ignore_env"}, {"base_url", "apibase"}, {"tls_disable_system_cas"},
 	{"guardrail"}, {"isolate_sessions"}, {"max_tokens"}, {"output"},
 }

@@ -15,7 +15,7 @@ func TestANearMissOfARestrictionIsRefused(t *testing.T) {
 		`"stdio_tools": [{"command": "c", "tool_names": ["t"]}]`:                     "as tools",
 		`"network": {"allowed_domain": []}`:                                          "as allowed_domains",
 		`"builtin_tools": {"disable_bsh": true}`:                                     "as disable_bash",
-		`"descriptoin": "d", "requires_approval": false`:                              "",
+		`"descriptoin": "d", "requires_approval": false`:                             "",
 	} {
 		agent := `{"model": {"type": "ollama", "model": "m"}, ` + fields + "}"
 		for _, config := range []string{agent, `{"agent": ` + agent + "}"} {

@@ -21,7 +21,7 @@ import (
 const (
 	generationA = `{
 		"model": {"type": "openai", "model": "gpt-5", "base_url": "", "temperature": 0, "seed": 9007199254740993, "timeout": 30, "max_tokens": 100},
-		"description": "d", "instruction": "Use {braces} & <tags>.", "stream": true, "share_tools": false, "network": {},
+		"description": "d", "instruction": "Use {braces} & <tags>.", "stream": true, "share_tools": false, "network": null,
 		"http_tools": [{"params": {"url": "http://tools/mcp", "headers": null, "timeout": 1.5}, "tools": ["a"], "require_approval": true}],
 		"sse_tools": [{"params": {"url": "http://tools/sse"}, "tools": [], "require_approval": false}],
 		"sub_agents": [{"name": "child", "model": {"type": "bedrock", "model": "m", "additional_model_request_fields": {"z": 1, "a": 9007199254740993}}}],

@@ -33,7 +33,7 @@ func (p *place) shown(name string) string { return path.Join(p.mount, name) }
 
 // relative returns the clean form of a path, relative to the workspace in dir. One that begins with /skills stays absolute.
 func (s *source) relative(turn *toolbridge.Turn, dir, given string) (string, error) {
-	own, err := s.dir(turn.SessionKey)
+	own, err := s.keyDir(turn.SessionKey)
 	if err != nil {
 		return "", err
 	}

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/bridle/bridle/toolbridge/internal/builtin"
 	"github.com/bridle/bridle/toolbridge/internal/childenv"
 	"github.com/bridle/bridle/toolbridge/internal/procgroup"
+	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
 const (
@@ -25,6 +28,35 @@ const (
 type shellCall struct {
 	Command string  `json:"command"`
 	Seconds float64 `json:"timeout_seconds"`
+}
+
+// homeFolder is a confined command's HOME and TMPDIR, inside the workspace.
+const homeFolder = ".home"
+
+// checkShell returns why the agent cannot have a shell, if it cannot.
+func (s *source) checkShell() error {
+	if s.opts.Sandbox == nil {
+		if s.agent.BuiltinTools.Offline {
+			return errors.New("the agent allows its commands no network, and they are not confined here")
+		}
+		return nil
+	}
+	if err := sandbox.Available(); err != nil {
+		return fmt.Errorf("other users' files and the server's keys would be open to it: %w", err)
+	}
+	return nil
+}
+
+// policy returns what a command gets in the sandbox.
+func (s *source) policy(dir string, skills map[string]string) *sandbox.Policy {
+	policy := &sandbox.Policy{
+		Home: filepath.Join(dir, homeFolder), Write: []string{dir}, Read: slices.Collect(maps.Values(skills)),
+		MayRead: []string{s.agent.BuiltinTools.BashVenvPath}, Network: sandbox.HTTPS,
+	}
+	if s.agent.BuiltinTools.Offline {
+		policy.Network = sandbox.Offline
+	}
+	return policy
 }
 
 func (s *source) bashTool() *toolbridge.Tool {
@@ -61,7 +93,7 @@ func (s *source) runShell(ctx context.Context, turn *toolbridge.Turn, call shell
 	var out builtin.Output
 	cmd := builtin.Command(ctx, "bash", "-c", call.Command)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, s.environ(), &out, &out
-	if err := cmd.Start(); err != nil {
+	if err := s.opts.Sandbox.Start(cmd, s.policy(dir, skills)); err != nil {
 		return toolbridge.Outcome{}, err
 	}
 	err = cmd.Wait()

@@ -1,23 +1,22 @@
 // Package workspace gives an agent a folder for each session, with kagent's file and shell tools:
 // read_file, write_file, edit_file, list_files, grep_file and bash.
 //
-// The file tools cannot leave the session's folder, except to read the agent's skills. The shell is no sandbox:
-// it can do whatever the process's user can, which is why each command needs approval unless that is turned off.
+// The file tools cannot leave the session's folder, except to read the agent's skills. Nor can the shell, with
+// Options.Sandbox. Without that it can do whatever the process's user can.
 package workspace
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
+	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
 // Options configures Workspaces. The zero value gives agents that have skills the file tools and a shell
@@ -39,6 +38,13 @@ type Options struct {
 	OnlyWithSkills bool
 	// FileSearch adds list_files and grep_file, unless an agent's config turns them off.
 	FileSearch bool
+	// OneSession says that the process has one session, whose folder stays its own even if its log is rebuilt. Dir implies it.
+	OneSession bool
+	// Store tells this process's sessions from those of other stores whose workspaces have the same root.
+	Store string
+	// Sandbox confines each command to its workspace and skills. Where the kernel cannot, there is no shell.
+	// Nil confines nothing, which suits a process with one user; an agent that is to be offline then has no shell.
+	Sandbox *sandbox.Sandbox
 	// Unattended runs shell commands without approval.
 	Unattended bool
 	// Env is the runtime's environment, of which the shell gets only a fixed list of harmless variables.
@@ -53,9 +59,11 @@ type Workspaces struct {
 	opts Options
 	// writing keeps parallel calls of one session from losing each other's edits.
 	writing [16]sync.Mutex
+	// placing is held while a folder is claimed or moved, which a call that is writing may have to do.
+	placing sync.Mutex
 }
 
-// New returns the workspaces below root, each in a folder named after its session's key. It does no I/O.
+// New returns the workspaces below root, one for each life of a session. It does no I/O.
 func New(root string, opts *Options) *Workspaces {
 	return &Workspaces{root: root, opts: *cmp.Or(opts, &Options{})}
 }
@@ -71,26 +79,15 @@ func (w *Workspaces) Source(agent *revision.Agent) toolbridge.Source {
 	if (w.opts.FileSearch || asks) && !agent.BuiltinTools.DisableFileSearch {
 		s.tools = append(s.tools, s.listTool(), s.grepTool())
 	}
-	if !agent.BuiltinTools.DisableBash {
+	if agent.BuiltinTools.DisableBash {
+		return s
+	}
+	if err := s.checkShell(); err != nil {
+		s.warnings = []string{"the bash tool is off: " + err.Error()}
+	} else {
 		s.tools = append(s.tools, s.bashTool())
 	}
 	return s
-}
-
-// Remove deletes a session's workspace.
-func (w *Workspaces) Remove(sessionKey string) error {
-	dir, err := w.dir(sessionKey)
-	if err != nil {
-		return err
-	}
-	return os.RemoveAll(dir)
-}
-
-func (w *Workspaces) dir(sessionKey string) (string, error) {
-	if sessionKey == "" || strings.Trim(sessionKey, "0123456789abcdef") != "" {
-		return "", fmt.Errorf("the session key %q is not hexadecimal", sessionKey)
-	}
-	return filepath.Abs(filepath.Join(w.root, sessionKey))
 }
 
 // lock waits until no other call of the session is writing.
@@ -111,22 +108,23 @@ func hasSkills(agent *revision.Agent) bool {
 
 type source struct {
 	*Workspaces
-	agent *revision.Agent
-	tools []*toolbridge.Tool
+	agent    *revision.Agent
+	tools    []*toolbridge.Tool
+	warnings []string
 }
 
 func (s *source) Offer(context.Context, *toolbridge.Turn) toolbridge.Offer {
-	return toolbridge.Offer{Tools: s.tools}
+	return toolbridge.Offer{Tools: s.tools, Warnings: s.warnings}
 }
 
 // create makes the session's workspace if need be. It looks every time, as a restore can replace the disk.
 func (s *source) create(turn *toolbridge.Turn) (string, error) {
-	dir, err := s.dir(turn.SessionKey)
+	dir, err := s.ownDir(turn)
 	if err != nil {
 		return "", err
 	}
 	if s.opts.Dir != "" {
-		dir, err = s.moveIn(turn, dir)
+		dir, err = s.moveIn(dir)
 		if err != nil {
 			return "", err
 		}
@@ -140,14 +138,14 @@ func (s *source) create(turn *toolbridge.Turn) (string, error) {
 // earlierFolder takes a session's own files if Options.Dir already exists.
 const earlierFolder = "earlier-workspace"
 
-// moveIn moves a session's own folder, if it has one, to Options.Dir, which it returns. A link stays behind,
-// since scripts and the conversation may name the old path.
-func (s *source) moveIn(turn *toolbridge.Turn, own string) (string, error) {
+// moveIn moves a session's own folder, if it has one, to Options.Dir, which it returns.
+func (s *source) moveIn(own string) (string, error) {
 	dir, err := filepath.Abs(s.opts.Dir)
 	if err != nil || !isFolder(own) {
 		return dir, err
 	}
-	defer s.lock(turn)()
+	s.placing.Lock()
+	defer s.placing.Unlock()
 	if !isFolder(own) { // a parallel call has moved it
 		return dir, nil
 	}
@@ -155,10 +153,7 @@ func (s *source) moveIn(turn *toolbridge.Turn, own string) (string, error) {
 	if isFolder(dir) {
 		target = filepath.Join(dir, earlierFolder)
 	}
-	if err := os.Rename(own, target); err != nil {
-		return "", err
-	}
-	return dir, os.Symlink(target, own)
+	return dir, move(own, target)
 }
 
 // isFolder reports whether path is a folder, and no link to one.

@@ -51,7 +51,7 @@ func start(server *Server) (*process, error) {
 	cmd.Stdout = childStdout
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
-		err = cmd.Start()
+		err = server.Start(cmd)
 	}
 	if err != nil {
 		terminate()

@@ -5,6 +5,7 @@ package mcpclient
 import (
 	"context"
 	"net/http"
+	"os/exec"
 	"time"
 
 	"github.com/bridle/bridle/internal/redact"
@@ -25,6 +26,8 @@ type Server struct {
 	// Env is the whole environment of the command.
 	Env []string
 	Dir string
+	// Start starts the command.
+	Start func(*exec.Cmd) error
 
 	// Timeout bounds a request. With ReadTimeout set it ends once the server has opened a stream
 	// for the answer, and ReadTimeout then bounds each silence. Zero means unset.

@@ -1,0 +1,18 @@
+package kagent
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+)
+
+// ChatDeleted reports whether a pod's controller says that it no longer has a user's chat.
+func (p *Process) ChatDeleted(ctx context.Context, id, user string) (bool, error) {
+	store := &podStore{client: p.rest}
+	_, err := store.rows(ctx, &chat{id: id, user: user}, time.Now().UTC().Format(time.RFC3339Nano))
+	if status, ok := errors.AsType[*statusError](err); ok && status.code == http.StatusNotFound && status.fromAPI {
+		return true, nil
+	}
+	return false, err
+}

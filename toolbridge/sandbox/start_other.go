@@ -1,0 +1,13 @@
+//go:build !linux || !(amd64 || arm64)
+
+package sandbox
+
+import (
+	"errors"
+	"os/exec"
+)
+
+// Available returns why commands cannot be confined here, or nil if they can.
+func Available() error { return errors.New("confining a command needs Linux on amd64 or arm64") }
+
+func start(*exec.Cmd, *plan) error { return Available() }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -39,6 +40,7 @@ func (v *serving) newSandbox(listener net.Listener) *sandbox.Sandbox {
 		box.Closed = append(box.Closed, sandbox.Port(controller.URL))
 	}
 	hidden := append(loginPaths(), v.source.revision, v.identityDir)
+	hidden = slices.AppendSeq(hidden, maps.Values(v.source.options.Skills))
 	if !v.source.given() {
 		hidden = append(hidden, cmp.Or(v.source.configDir, os.Getenv("KAGENT_CONFIG_DIR"), "/config"))
 	}

@@ -22,7 +22,7 @@ func TestOnlyProofIsARefusal(t *testing.T) {
 	} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.code) }))
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, nil)
-		_, err := transport{&Options{}}.RoundTrip(request) //nolint:bodyclose // An error has no body.
+		_, err := transport{&Options{}}.RoundTrip(request)
 		if refused(err) != c.refused {
 			t.Errorf("%v: refused is %t", err, !c.refused)
 		}

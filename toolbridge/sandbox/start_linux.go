@@ -58,7 +58,7 @@ func start(cmd *exec.Cmd, p *plan) error {
 	return cmd.Start()
 }
 
-func init() {
+func init() { //nolint:gochecknoinits // It lets a program that embeds Bridle confine commands with no call in its main function.
 	if len(os.Args) == 1 && os.Args[0] == childName {
 		fmt.Fprintln(os.Stderr, childName+":", become())
 		os.Exit(126) // a shell's code for a command that cannot be run

@@ -10,14 +10,14 @@ build:
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/ ./cmd/bridle
 
 dist:
-	CGO_ENABLED=0 GOFLAGS=-trimpath go run ./internal/dist -version '$(VERSION)' $(ARGS)
+	CGO_ENABLED=0 GOFLAGS=-trimpath go run ./internal/app/dist -version '$(VERSION)' $(ARGS)
 
 image:
 	$(ENGINE) build --build-arg VERSION='$(VERSION)' -t '$(IMAGE)' $(ARGS) .
 
 # Needs root, buildah, runsc and busybox-static. The image listens on all interfaces, hence the private network.
 test-image:
-	.ci/test -count=1 -tags image -timeout 30m -exec 'unshare --net' $(ARGS) ./internal/image
+	.ci/test -count=1 -tags image -timeout 30m -exec 'unshare --net' $(ARGS) ./internal/testkit/image
 
 # Tests run a built binary and real servers, which Go's test cache cannot see: hence -count=1.
 test: rigs
@@ -27,13 +27,13 @@ lint: rigs
 	.ci/lint
 
 demo:
-	go run ./internal/demo $(ARGS)
+	go run ./internal/testkit/demo $(ARGS)
 
 bench: rigs
-	go run ./internal/bench $(if $(PEER),-peer '$(PEER)') $(ARGS)
+	go run ./internal/testkit/bench $(if $(PEER),-peer '$(PEER)') $(ARGS)
 
 soak: rigs
-	go test ./internal/soak -count=1 -timeout 2h -v -full $(ARGS)
+	go test ./internal/testkit/soak -count=1 -timeout 2h -v -full $(ARGS)
 
 fuzz:
 	@go test -list '^Fuzz' ./... | awk '/^Fuzz/ { names[++n] = $$1 } /^ok/ { while (n) print $$2, names[n--] } /^FAIL/ { print "FAIL" }' | \

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/a2aserver"
-	"github.com/bridle/bridle/internal/kagenttest"
+	"github.com/bridle/bridle/internal/testkit/kagenttest"
 )
 
 // BenchmarkTurn times a streamed turn with one tool call on a new session. The client runs in the same process.

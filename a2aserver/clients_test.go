@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/a2aserver"
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 func output(t *testing.T, program string, args ...string) string {

@@ -7,8 +7,7 @@ import (
 	"net/url"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/bearer"
-	"github.com/bridle/bridle/internal/loopback"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/toolbridge"
 )
 
@@ -28,7 +27,7 @@ type Guard struct {
 func (g Guard) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case !g.AnyHost && !loopback.Is((&url.URL{Host: r.Host}).Hostname()):
+		case !g.AnyHost && !httpx.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
 			http.Error(w, "this server answers only to localhost and loopback addresses", http.StatusForbidden)
 		case !g.trustsOrigin(r):
 			http.Error(w, "requests from a page of another origin are refused", http.StatusForbidden)
@@ -56,11 +55,11 @@ func (g Guard) trustsOrigin(r *http.Request) bool {
 		return true
 	}
 	origin, err := url.Parse(r.Header.Get("Origin"))
-	return err == nil && loopback.Is(origin.Hostname()) && origin.Port() == (&url.URL{Host: r.Host}).Port()
+	return err == nil && httpx.IsLoopback(origin.Hostname()) && origin.Port() == (&url.URL{Host: r.Host}).Port()
 }
 
 func (g Guard) hasToken(r *http.Request) bool {
-	token := bearer.Token(r.Header.Get("Authorization"))
+	token := httpx.BearerToken(r.Header.Get("Authorization"))
 	if _, password, ok := r.BasicAuth(); ok && g.Basic {
 		token = password
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/bridle/bridle/a2aserver"
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/kagent"
-	"github.com/bridle/bridle/internal/kagenttest"
+	"github.com/bridle/bridle/internal/testkit/kagenttest"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"

@@ -21,7 +21,7 @@ import (
 	"github.com/bridle/bridle/internal/a2awire"
 )
 
-// The tests of internal/soak measure what the binary holds.
+// The tests of internal/testkit/soak measure what the binary holds.
 
 func TestATurnHoldsItsUsersShareOfMemory(t *testing.T) {
 	t.Parallel()

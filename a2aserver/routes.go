@@ -16,7 +16,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime"
 )
 
@@ -55,7 +55,7 @@ func (s *Server) route() {
 			return
 		}
 		var call rpcCall
-		_ = json.Unmarshal(body, &call, lenient.JSON(), jsonv1.ReportErrorsWithLegacySemantics(true)) // the transport reports what is wrong
+		_ = json.Unmarshal(body, &call, textx.LenientJSON(), jsonv1.ReportErrorsWithLegacySemantics(true)) // the transport reports what is wrong
 		arrivalOf(r.Context()).status = call.Params.Status
 		if call.isLegacy() {
 			legacy.ServeHTTP(rpcErrors(w, r, body, true), r)

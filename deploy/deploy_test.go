@@ -22,8 +22,8 @@ import (
 
 	"github.com/bridle/bridle/internal/a2aclient"
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/rig"
-	"github.com/bridle/bridle/internal/scripted"
+	"github.com/bridle/bridle/internal/testkit/rig"
+	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 

@@ -14,8 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bridle/bridle/internal/bearer"
-	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -35,7 +34,7 @@ func NewHTTPClient(cfg *revision.Model, opts *Options) *http.Client {
 	filled := opts.withDefaults()
 	seconds := func(n int) time.Duration { return time.Duration(max(n, 0)) * time.Second }
 	return &http.Client{Transport: &transport{
-		next:      httpclient.Transport(cfg.TLS),
+		next:      httpx.Transport(cfg.TLS),
 		headers:   cfg.Headers,
 		keepKey:   cfg.APIKeyPassthrough,
 		noReuse:   filled.Retries <= 0,
@@ -114,7 +113,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	defer body.Close()
 	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status is the news, even if the body is cut
 	failure := ParseError(response.StatusCode, text)
-	failure.Redact(bearer.Token(request.Header.Get("Authorization")), request.Header.Get("X-Amz-Security-Token"))
+	failure.Redact(httpx.BearerToken(request.Header.Get("Authorization")), request.Header.Get("X-Amz-Security-Token"))
 	failure.RetryAfter = cmp.Or(retryAfter(response.Header), failure.RetryAfter)
 	return nil, failure
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/internal/clock"
-	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -82,7 +82,7 @@ func retry[T any](ctx context.Context, opts *Options, try func() (T, error)) (T,
 				wait = failure.RetryAfter
 			}
 		}
-		err, wait = httpclient.Scrub(err), min(wait, opts.MaxRetryWait)
+		err, wait = httpx.Scrub(err), min(wait, opts.MaxRetryWait)
 		if !retryable(err) || attempt > opts.Retries || timeouts > 1 || !lasts(ctx, wait) {
 			if attempt > 1 {
 				err = fmt.Errorf("%w (after %d attempts)", err, attempt)
@@ -110,7 +110,7 @@ func retryable(err error) bool {
 		return false
 	}
 	if _, ok := errors.AsType[connectionError](err); ok {
-		return !errors.Is(err, httpclient.ErrTrust) && !errors.Is(err, http.ErrSchemeMismatch)
+		return !errors.Is(err, httpx.ErrTrust) && !errors.Is(err, http.ErrSchemeMismatch)
 	}
 	return errors.Is(err, ErrCutShort) || errors.Is(err, ErrTimeout) || errors.Is(err, io.ErrUnexpectedEOF)
 }

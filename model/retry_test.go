@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/bridle/bridle/internal/scripted"
+	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/transcript"
 )

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bridle/bridle/internal/runes"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -50,7 +50,7 @@ func (h *thread) set(place int, message *model.Message) {
 func detach(message *model.Message, size, keep int) *model.Message {
 	note := fmt.Sprintf("\n[This had %d bytes. Its files and the rest of its text are left out, to make room for later ones.]", size)
 	if message.Result == nil {
-		return &model.Message{User: transcript.Text(runes.Cut(transcript.Join(message.User), keep) + note)}
+		return &model.Message{User: transcript.Text(textx.Cut(transcript.Join(message.User), keep) + note)}
 	}
 	result := *message.Result
 	result.Parts = transcript.Text(transcript.Join(result.Parts) + note)

@@ -9,8 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/bridle/bridle/internal/nearest"
-	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -127,7 +127,7 @@ func (a *activation) runTool(ctx context.Context, call transcript.Call, argument
 	case ctx.Err() != nil:
 		return stoppedFirst()
 	case tool == nil:
-		return toolbridge.Errorf(notRun+"no tool named %.100q is available%s", call.Name, nearest.Hint(call.Name, a.offer.names()))
+		return toolbridge.Errorf(notRun+"no tool named %.100q is available%s", call.Name, textx.Hint(call.Name, a.offer.names()))
 	}
 	allowed, gated := a.recheck(ctx, tool)
 	switch {
@@ -139,7 +139,7 @@ func (a *activation) runTool(ctx context.Context, call transcript.Call, argument
 	if a.turn.confirm() != nil {
 		return stoppedFirst()
 	}
-	outcome := tool.Run(outbound.WithConfirm(ctx, a.turn.confirm), &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, Answers: answers})
+	outcome := tool.Run(httpx.WithConfirm(ctx, a.turn.confirm), &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, Answers: answers})
 	switch {
 	case len(outcome.Ask) > 0:
 		return a.askFor(tool, arguments, outcome.Ask...)

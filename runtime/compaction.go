@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/runes"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -211,7 +211,7 @@ func (a *activation) fold(summary *transcript.Summary, text string, by summarize
 	}
 	switch {
 	case isRefusal(err) && len(text) > smallestExcerpt:
-		middle := runes.Start(text, len(text)/2)
+		middle := textx.RuneStart(text, len(text)/2)
 		if folds < maxFolds {
 			if err := a.fold(summary, text[:middle], by, folds+1); err != nil {
 				return err
@@ -220,7 +220,7 @@ func (a *activation) fold(summary *transcript.Summary, text string, by summarize
 		return a.fold(summary, text[middle:], by, folds+1)
 	case by.lossy && (isRefusal(err) || errors.Is(err, errNoSummary)):
 		// Asking again would fail again, and the session must go on.
-		summary.Text = runes.Cut(summary.Text, smallestExcerpt) + "\n[Part of the conversation could not be summarised.]"
+		summary.Text = textx.Cut(summary.Text, smallestExcerpt) + "\n[Part of the conversation could not be summarised.]"
 		return nil
 	case err != nil:
 		return err

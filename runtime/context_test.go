@@ -7,8 +7,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/bridle/bridle/internal/scripted"
-	"github.com/bridle/bridle/internal/testmcp"
+	"github.com/bridle/bridle/internal/testkit/scripted"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/bridle/bridle/internal/runes"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -36,7 +36,7 @@ func excerpt(result *transcript.Result, limit int) (_ *transcript.Result, cut bo
 		return result, false
 	}
 	text := resultText(result)
-	head, tail := runes.Start(text, limit*3/4), runes.Start(text, len(text)-limit/8)
+	head, tail := textx.RuneStart(text, limit*3/4), textx.RuneStart(text, len(text)-limit/8)
 	shown := *result
 	shown.Parts = transcript.Text(fmt.Sprintf("%s\n\n[Excerpt: this result is truncated, and bytes %d to %d of %d are not shown. "+
 		"To page or search them, call %s with call_id %q.]\n\n%s",
@@ -89,9 +89,9 @@ func (a *activation) readResult(arguments transcript.JSON) toolbridge.Outcome {
 	if query.Limit > 0 {
 		limit = min(limit, max(query.Limit, utf8.UTFMax))
 	}
-	from := runes.Start(text, query.Offset)
+	from := textx.RuneStart(text, query.Offset)
 	if query.Pattern == "" {
-		to := runes.Start(text, from+limit)
+		to := textx.RuneStart(text, from+limit)
 		return toolbridge.Text(fmt.Sprintf("[bytes %d to %d of %d]\n%s", from, to, len(text), text[from:to]))
 	}
 	pattern, err := regexp.Compile("(?m)" + query.Pattern)
@@ -114,7 +114,7 @@ func search(text string, from int, pattern *regexp.Regexp, limit int) string {
 		if found.Len() >= limit {
 			return found.String() + fmt.Sprintf("[more matches: search again with offset %d]", at)
 		}
-		start, end := runes.Start(text, at-around), runes.Start(text, at+min(match[1]-match[0], around)+around)
+		start, end := textx.RuneStart(text, at-around), textx.RuneStart(text, at+min(match[1]-match[0], around)+around)
 		start += strings.LastIndexByte(text[start:at], '\n') + 1
 		from = end
 		if n := strings.IndexByte(text[at:end], '\n'); n >= 0 {

@@ -9,9 +9,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/bridle/bridle/internal/httpclient"
-	"github.com/bridle/bridle/internal/scripted"
-	"github.com/bridle/bridle/internal/testmcp"
+	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/testkit/scripted"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 type closingIdle struct{ *testing.M }
 
 func (m closingIdle) Run() int {
-	defer httpclient.CloseIdle()
+	defer httpx.CloseIdle()
 	return m.M.Run()
 }
 

@@ -3,8 +3,8 @@ package runtime_test
 import (
 	"testing"
 
-	"github.com/bridle/bridle/internal/scripted"
-	"github.com/bridle/bridle/internal/testmcp"
+	"github.com/bridle/bridle/internal/testkit/scripted"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )

@@ -8,7 +8,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/bridle/bridle/internal/redact"
-	"github.com/bridle/bridle/internal/runes"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -27,8 +27,8 @@ func (t *turn) metadataAttributes() (attributes []attribute.KeyValue) {
 		if len(inURL) > 0 || revision.IsCredential(key, strings.ReplaceAll(value, "/", " ")) { // base64 has slashes
 			value = redact.Mark
 		}
-		name := "a2a.message.metadata." + runes.Cut(key, maxMetadataBytes)
-		attributes = append(attributes, attribute.String(name, strings.Clone(runes.Cut(value, maxMetadataBytes))))
+		name := "a2a.message.metadata." + textx.Cut(key, maxMetadataBytes)
+		attributes = append(attributes, attribute.String(name, strings.Clone(textx.Cut(value, maxMetadataBytes))))
 	}
 	return attributes
 }

@@ -8,8 +8,8 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
-	"github.com/bridle/bridle/internal/rig"
-	"github.com/bridle/bridle/internal/scripted"
+	"github.com/bridle/bridle/internal/testkit/rig"
+	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )

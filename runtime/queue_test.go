@@ -8,7 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/bridle/bridle/internal/scripted"
+	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bridle/bridle/internal/runes"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
 )
@@ -66,7 +66,7 @@ func infoOf(log *transcript.Log) (Info, error) {
 	}
 	const titleBytes = 120
 	title := transcript.Join(started.Started.Parts)
-	info.Title = strings.Clone(runes.Cut(title, titleBytes))
+	info.Title = strings.Clone(textx.Cut(title, titleBytes))
 	info.State = (&transcript.Turn{Entries: []*transcript.Entry{last}}).State()
 	return info, nil
 }

@@ -15,7 +15,7 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/bridle/bridle/internal/runes"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -48,7 +48,7 @@ func (t *turn) span(ctx context.Context, name string, kind trace.SpanKind, attri
 func (t *turn) capture(span trace.Span, key string, content func() string) {
 	if t.session.rt.opts.CaptureContent && span.IsRecording() {
 		text := strings.ToValidUTF8(t.redactor.Text(content()), "\uFFFD")
-		span.SetAttributes(attribute.String(key, runes.Cut(text, t.captureLimit())))
+		span.SetAttributes(attribute.String(key, textx.Cut(text, t.captureLimit())))
 	}
 }
 

@@ -15,8 +15,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/bridle/bridle/internal/scripted"
-	"github.com/bridle/bridle/internal/testmcp"
+	"github.com/bridle/bridle/internal/testkit/scripted"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
 )
 
 func TestTelemetry(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // TestContract holds both backends to the promises of the Store interface.

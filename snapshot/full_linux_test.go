@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // TestFullDisk fills a real file system: a small one, which a copy of the test mounts in a namespace of its own.

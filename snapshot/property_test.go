@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // testRandomOperations has three processes with heads of any age work on one key, and checks each result

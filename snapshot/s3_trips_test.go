@@ -15,8 +15,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/bridle/bridle/internal/rig"
 	"github.com/bridle/bridle/internal/s3client"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // A relay carries requests out of a synctest bubble to the real server. Each takes one tick of the bubble's clock,

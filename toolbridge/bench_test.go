@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bridle/bridle/internal/testmcp"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/toolbridge"
 )
 

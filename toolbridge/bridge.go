@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/bridle/bridle/internal/handover"
-	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge/internal/identity"
@@ -85,7 +85,7 @@ func (b *Bridge) Disconnect() {
 	if b.sts != nil {
 		b.sts.Forget()
 	}
-	httpclient.CloseIdle()
+	httpx.CloseIdle()
 }
 
 // Close interrupts running MCP calls, ends every session and waits for stdio servers to exit.

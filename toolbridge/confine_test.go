@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
 	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"

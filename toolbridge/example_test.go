@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/bridle/bridle/internal/testmcp"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"

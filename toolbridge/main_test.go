@@ -13,7 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/bridle/bridle/internal/testmcp"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/internal/testmcp"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/toolbridge"
 )
 

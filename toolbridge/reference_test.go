@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"

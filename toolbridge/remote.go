@@ -21,10 +21,10 @@ import (
 
 	"github.com/bridle/bridle/internal/a2aclient"
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/outbound"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge/internal/identity"
+	"github.com/bridle/bridle/toolbridge/internal/mcpclient"
 )
 
 const (
@@ -63,7 +63,7 @@ func (r *remote) run(ctx context.Context, call *Call) Outcome {
 	credentials := r.policy.For(call.Turn.Caller.Header)
 	header, err := credentials.Header(ctx)
 	if err != nil {
-		return Outcome{Result: outbound.Failure(ctx, r.label, credentials.Redact(err.Error()), false)}
+		return Outcome{Result: mcpclient.Failure(ctx, r.label, credentials.Redact(err.Error()), false)}
 	}
 	addLineage(header, call.Turn)
 	limit := cmp.Or(seconds(r.config.Timeout), math.MaxInt64)
@@ -79,7 +79,7 @@ func (r *remote) run(ctx context.Context, call *Call) Outcome {
 		if sending.Err() != nil {
 			cause = fmt.Sprintf("no answer in time (%v)", limit)
 		}
-		outcome.Result = outbound.Failure(ctx, r.label, cause, !errors.Is(err, a2aclient.ErrNotDelivered))
+		outcome.Result = mcpclient.Failure(ctx, r.label, cause, !errors.Is(err, a2aclient.ErrNotDelivered))
 	} else {
 		outcome = r.outcome(task)
 		redactor := credentials.Redactor(call.Arguments)

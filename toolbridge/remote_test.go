@@ -12,8 +12,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/bridle/bridle/internal/a2aclient/testagent"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/testkit/testagent"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"

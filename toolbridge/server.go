@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/bridle/bridle/internal/httpclient"
-	"github.com/bridle/bridle/internal/nearest"
+	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge/internal/childenv"
 	"github.com/bridle/bridle/toolbridge/internal/identity"
@@ -60,7 +60,7 @@ func (b *Bridge) servers(list *Servers, stem string) []*server {
 				KeepSession: params.TerminateOnClose != nil && !*params.TerminateOnClose,
 				Timeout:     seconds(params.Timeout), ReadTimeout: seconds(params.SSEReadTimeout),
 			},
-		}, entry.Name, httpclient.Redact(params.URL))
+		}, entry.Name, httpx.RedactURL(params.URL))
 	}
 	for _, entry := range list.Stdio {
 		add(&server{
@@ -118,12 +118,12 @@ func (s *server) tools(catalogue *mcpclient.Catalogue) (tools []*Tool, warnings 
 	}
 	for _, name := range s.allowed {
 		if !slices.Contains(names, name) {
-			warnings = append(warnings, fmt.Sprintf("%s has no tool %q%s", s.label, name, nearest.Hint(name, names)))
+			warnings = append(warnings, fmt.Sprintf("%s has no tool %q%s", s.label, name, textx.Hint(name, names)))
 		}
 	}
 	for _, name := range s.approval.Tools {
 		if !slices.Contains(names, name) && !slices.Contains(s.allowed, name) {
-			warnings = append(warnings, fmt.Sprintf("%s has no tool %q to require approval for%s", s.label, name, nearest.Hint(name, names)))
+			warnings = append(warnings, fmt.Sprintf("%s has no tool %q to require approval for%s", s.label, name, textx.Hint(name, names)))
 		}
 	}
 	return tools, warnings

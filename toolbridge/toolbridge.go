@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/bridle/bridle/internal/bearer"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -70,7 +70,7 @@ type Caller struct {
 }
 
 // Token returns the bearer token that the caller sent, if any.
-func (c Caller) Token() string { return bearer.Token(c.Header.Get("Authorization")) }
+func (c Caller) Token() string { return httpx.BearerToken(c.Header.Get("Authorization")) }
 
 // An Offer is what a Source has for a turn.
 type Offer struct {

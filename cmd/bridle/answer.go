@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/bridle/bridle/internal/console"
-	"github.com/bridle/bridle/internal/conversation"
+	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/app/conversation"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 

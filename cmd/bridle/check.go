@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/internal/check"
-	"github.com/bridle/bridle/internal/console"
+	"github.com/bridle/bridle/internal/app/check"
+	"github.com/bridle/bridle/internal/app/console"
 )
 
 func newCheck() *cobra.Command {

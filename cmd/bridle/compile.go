@@ -6,8 +6,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/internal/console"
-	"github.com/bridle/bridle/internal/manifest"
+	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/runtime/manifest"
 )
 
 func newCompile() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/internal/kagent"
-	"github.com/bridle/bridle/internal/manifest"
+	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/internal/check"
-	"github.com/bridle/bridle/internal/manifest"
-	"github.com/bridle/bridle/internal/playground"
+	"github.com/bridle/bridle/internal/app/check"
+	"github.com/bridle/bridle/internal/app/playground"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/manifest"
 )
 
 // devPort is not serve's, so that the two can run side by side.

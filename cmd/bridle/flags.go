@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bridle/bridle/internal/console"
-	"github.com/bridle/bridle/internal/nearest"
+	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/textx"
 )
 
 // A parser reads the text of a flag or a variable. Its error says what is wanted.
@@ -141,5 +141,5 @@ func explainFlag(command *cobra.Command, err error) error {
 	}
 	var names []string
 	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
-	return usagef("%w%s", err, nearest.Hint("--"+unknown.GetSpecifiedName(), names))
+	return usagef("%w%s", err, textx.Hint("--"+unknown.GetSpecifiedName(), names))
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/bridle/bridle/internal/clock"
 	"github.com/bridle/bridle/internal/kagent"
-	"github.com/bridle/bridle/internal/manifest"
 	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/revision"
 )
 

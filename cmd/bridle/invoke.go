@@ -12,8 +12,8 @@ import (
 
 	"github.com/bridle/bridle/internal/a2aclient"
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/conversation"
-	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/app/conversation"
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 func newInvoke(s *settings) *cobra.Command {
@@ -60,7 +60,7 @@ BRIDLE_TOKEN, if set, is sent as a bearer token. Output and exit codes are those
 
 // invokeCommand returns the command line that goes on from an outcome. It leaves out headers, which can be keys.
 func invokeCommand(program, address string, outcome *conversation.Outcome) []string {
-	words := []string{program, "invoke", httpclient.Redact(address), "--session", outcome.Session}
+	words := []string{program, "invoke", httpx.RedactURL(address), "--session", outcome.Session}
 	if !outcome.State.Final() {
 		words = append(words, "--reply-to", outcome.Task)
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/internal/console"
-	"github.com/bridle/bridle/internal/nearest"
+	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/textx"
 )
 
 // An exitCode ends the process. As an error, it stands for one that has been reported.
@@ -81,7 +81,7 @@ func subcommandOnly(command *cobra.Command, args []string) error {
 	for _, sub := range command.Commands() {
 		names = append(names, sub.Name())
 	}
-	return usagef("unknown command %q%s", args[0], nearest.Hint(args[0], names))
+	return usagef("unknown command %q%s", args[0], textx.Hint(args[0], names))
 }
 
 // arguments requires exactly the named arguments.

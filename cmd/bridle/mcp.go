@@ -9,8 +9,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/internal/conversation"
-	"github.com/bridle/bridle/internal/frontdoor"
+	"github.com/bridle/bridle/internal/app/conversation"
+	"github.com/bridle/bridle/internal/app/frontdoor"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 )

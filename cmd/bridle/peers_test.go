@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/internal/clock"
-	"github.com/bridle/bridle/internal/scripted"
-	"github.com/bridle/bridle/internal/testmcp"
+	"github.com/bridle/bridle/internal/testkit/scripted"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/transcript"
 )

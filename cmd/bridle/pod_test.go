@@ -16,8 +16,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/bridle/bridle/internal/kagenttest"
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/kagenttest"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 func TestAPodSendsWhatKagentsUIDraws(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/kagenttest"
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/kagenttest"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // A released is an agent under kagent 1.0 or later, whose every wake is a new process over the same data.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/internal/console"
-	"github.com/bridle/bridle/internal/conversation"
-	"github.com/bridle/bridle/internal/manifest"
+	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/app/conversation"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/manifest"
 )
 
 func newRun(s *settings) *cobra.Command {

@@ -19,14 +19,14 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // TestScripts runs testdata/script. Each script has the folder agents, whose model ($MODEL) does what a message
 // says (see obey) and whose MCP server ($MCP) notes its calls in the file calls.
 func TestScripts(t *testing.T) {
 	bridle := rig.Bridle(t)
-	samples, err := filepath.Abs("../../internal/testdata/manifests")
+	samples, err := filepath.Abs("../../internal/testkit/testdata/manifests")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,9 +15,9 @@ import (
 
 	"github.com/bridle/bridle/a2aserver"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/app/conversation"
+	"github.com/bridle/bridle/internal/app/frontdoor"
 	"github.com/bridle/bridle/internal/clock"
-	"github.com/bridle/bridle/internal/conversation"
-	"github.com/bridle/bridle/internal/frontdoor"
 	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/telemetry"
 	"github.com/bridle/bridle/toolbridge/sandbox"

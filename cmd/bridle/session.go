@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/internal/console"
-	"github.com/bridle/bridle/internal/frontdoor"
-	"github.com/bridle/bridle/internal/manifest"
+	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/app/frontdoor"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/manifest"
 )
 
 func newSession(s *settings) *cobra.Command {

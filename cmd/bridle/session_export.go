@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/internal/console"
-	"github.com/bridle/bridle/internal/prompttest"
+	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/app/prompttest"
 )
 
 func newSessionExport(s *settings) *cobra.Command {

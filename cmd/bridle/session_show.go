@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/internal/console"
+	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/internal/console"
-	"github.com/bridle/bridle/internal/manifest"
+	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/revision"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
 
-	"github.com/bridle/bridle/internal/nearest"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
@@ -158,7 +158,7 @@ func warnOfMisspellings(known []string) {
 		if !strings.HasPrefix(name, "BRIDLE_") || slices.Contains(known, name) {
 			continue
 		}
-		if meant := nearest.Name(name, known); levenshtein.ComputeDistance(name, meant) <= 2 {
+		if meant := textx.Nearest(name, known); levenshtein.ComputeDistance(name, meant) <= 2 {
 			warnf("%s has no effect (did you mean %s?)", name, meant)
 		}
 	}

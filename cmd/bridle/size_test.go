@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // A field of a client's type, in any struct that becomes an interface value, links all of the client's methods.

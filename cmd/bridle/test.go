@@ -14,11 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bridle/bridle/internal/console"
-	"github.com/bridle/bridle/internal/manifest"
-	"github.com/bridle/bridle/internal/prompttest"
+	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/app/prompttest"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/providers"
+	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/revision"
 )
 

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/app/prompttest"
 	"github.com/bridle/bridle/internal/clock"
-	"github.com/bridle/bridle/internal/console"
-	"github.com/bridle/bridle/internal/manifest"
-	"github.com/bridle/bridle/internal/prompttest"
+	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/revision"
 )
 

@@ -14,8 +14,7 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2aclient"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
 
-	"github.com/bridle/bridle/internal/httpclient"
-	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 const (
@@ -59,7 +58,7 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 	}
 	card, err := c.findCard(ctx, base)
 	if err != nil {
-		return nil, fmt.Errorf("read the agent card of %s: %w", httpclient.Redact(c.address), err)
+		return nil, fmt.Errorf("read the agent card of %s: %w", httpx.RedactURL(c.address), err)
 	}
 	offer := &a2a.AgentCard{SupportedInterfaces: card.interfaces(base), Capabilities: a2a.AgentCapabilities{Streaming: card.Capabilities.Streaming}}
 	conn := &connection{card: card}
@@ -72,7 +71,7 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 		conn.Client, err = sdk.NewFromCard(ctx, offer, sdk.WithDefaultsDisabled(), c.overGRPC(base))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the agent at %s offers neither JSON-RPC, REST nor the gRPC of A2A 1.0: %w", httpclient.Redact(c.address), err)
+		return nil, fmt.Errorf("the agent at %s offers neither JSON-RPC, REST nor the gRPC of A2A 1.0: %w", httpx.RedactURL(c.address), err)
 	}
 	c.resolved.Store(conn)
 	return conn, nil
@@ -131,7 +130,7 @@ func (card *Card) interfaces(base *url.URL) []*a2a.AgentInterface {
 	for _, listed := range card.listed() {
 		endpoint, i := home, *listed
 		if named, err := url.Parse(i.URL); err == nil && named.Path != "" &&
-			(outbound.SameOrigin(base, named) || strings.Trim(home.Path, "/") == "" || strings.HasSuffix(home.Path, ".json") ||
+			(httpx.SameOrigin(base, named) || strings.Trim(home.Path, "/") == "" || strings.HasSuffix(home.Path, ".json") ||
 				strings.HasPrefix(named.Path, strings.TrimSuffix(home.Path, "/")+"/")) {
 			endpoint.Path, endpoint.RawQuery = named.Path, cmp.Or(base.RawQuery, named.RawQuery)
 		}

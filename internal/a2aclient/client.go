@@ -18,8 +18,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/httpclient"
-	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -54,7 +53,7 @@ type Client struct {
 func New(address string, opts *Options) *Client {
 	c := &Client{address: address, opts: *cmp.Or(opts, &Options{})}
 	c.opts.MaxAnswerBytes = cmp.Or(c.opts.MaxAnswerBytes, defaultMaxAnswer)
-	c.http = outbound.Client(a2awire.ShieldResponses(transport{&c.opts}))
+	c.http = httpx.Client(a2awire.ShieldResponses(transport{&c.opts}))
 	return c
 }
 
@@ -83,7 +82,7 @@ func (c *Client) getJSON(ctx context.Context, place *url.URL, limit int, into an
 		return plain(err)
 	}
 	request.Header.Set(a2a.SvcParamVersion, string(a2a.Version))
-	response, err := outbound.Client(transport{&c.opts}).Do(request)
+	response, err := httpx.Client(transport{&c.opts}).Do(request)
 	if err != nil {
 		return plain(err)
 	}
@@ -126,19 +125,19 @@ func (t transport) addHeaders(request *http.Request) {
 	perCall, _ := request.Context().Value(headerKey{}).(http.Header)
 	maps.Copy(request.Header, t.opts.Header)
 	maps.Copy(request.Header, perCall)
-	outbound.Prepare(request)
+	httpx.Prepare(request)
 }
 
 func (t transport) RoundTrip(original *http.Request) (*http.Response, error) {
 	request := original.Clone(original.Context())
 	t.addHeaders(request)
-	response, err := httpclient.Transport(t.opts.TLS).RoundTrip(request)
+	response, err := httpx.Transport(t.opts.TLS).RoundTrip(request)
 	if err != nil || response.StatusCode < http.StatusBadRequest {
 		return response, err
 	}
 	// a2a-go would drop the body, and keep the status only as text.
 	defer response.Body.Close()
-	status := &StatusError{Code: response.StatusCode, unapplied: outbound.Unapplied(response)}
+	status := &StatusError{Code: response.StatusCode, unapplied: httpx.Unapplied(response)}
 	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
 		status.Text = strings.Join(strings.Fields(string(body)), " ")

@@ -13,8 +13,8 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/a2aclient"
-	"github.com/bridle/bridle/internal/a2aclient/testagent"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/testkit/testagent"
 )
 
 func say(text string) *a2a.Message { return a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart(text)) }

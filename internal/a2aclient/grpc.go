@@ -21,9 +21,7 @@ import (
 	"google.golang.org/grpc/resolver/manual"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/httpclient"
-	"github.com/bridle/bridle/internal/loopback"
-	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 // A grpcChannel dials for each call, so that it has nothing to close, and nothing that a snapshot could leave dead.
@@ -45,7 +43,7 @@ func (c *Client) overGRPC(base *url.URL) sdk.FactoryOption {
 // grpcAddresses stays on the host that the user named, where it tries the card's port as well as the user's.
 // The card's goes first unless it may be meant for another machine, as a loopback address in a pod is.
 func grpcAddresses(base *url.URL, listed string) []resolver.Address {
-	addresses := []resolver.Address{{Addr: net.JoinHostPort(base.Hostname(), outbound.Port(base))}}
+	addresses := []resolver.Address{{Addr: net.JoinHostPort(base.Hostname(), httpx.Port(base))}}
 	if _, rest, ok := strings.Cut(listed, "://"); ok {
 		listed = strings.Trim(rest, "/")
 	}
@@ -54,7 +52,7 @@ func grpcAddresses(base *url.URL, listed string) []resolver.Address {
 		return addresses
 	}
 	addresses = append(addresses, resolver.Address{Addr: net.JoinHostPort(base.Hostname(), port)})
-	if strings.EqualFold(host, base.Hostname()) && !loopback.Is(host) {
+	if strings.EqualFold(host, base.Hostname()) && !httpx.IsLoopback(host) {
 		slices.Reverse(addresses)
 	}
 	return addresses
@@ -65,7 +63,7 @@ func (g grpcChannel) dial(ctx context.Context) (_ *grpc.ClientConn, _ context.Co
 	security := insecure.NewCredentials()
 	if g.base.Scheme == "https" {
 		var config *tls.Config
-		if config, err = httpclient.TLSConfig(g.opts.TLS); err != nil {
+		if config, err = httpx.TLSConfig(g.opts.TLS); err != nil {
 			return nil, nil, err
 		}
 		security = credentials.NewTLS(config)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/clock"
-	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 const (
@@ -42,7 +42,7 @@ func (e notDelivered) Unwrap() []error { return []error{e.error, ErrNotDelivered
 func (c *Client) Send(ctx context.Context, message *a2a.Message, observe func(a2a.Event)) (*a2a.Task, error) {
 	conn, err := c.connect(ctx)
 	if err == nil {
-		err = cmp.Or(ctx.Err(), outbound.Confirm(ctx))
+		err = cmp.Or(ctx.Err(), httpx.Confirm(ctx))
 	}
 	if err != nil {
 		return nil, notDelivered{err}
@@ -87,7 +87,7 @@ func (conn *connection) stream(ctx context.Context, message *a2a.Message, progre
 		}
 		hangUp()
 	})()
-	for event, err := range conn.SendStreamingMessage(outbound.TrackSent(streamCtx, &sent), &a2a.SendMessageRequest{Message: message}) {
+	for event, err := range conn.SendStreamingMessage(httpx.TrackSent(streamCtx, &sent), &a2a.SendMessageRequest{Message: message}) {
 		if err != nil {
 			if err = plain(err); progress.task == nil && (!sent.Load() || refused(err)) {
 				return notDelivered{err}

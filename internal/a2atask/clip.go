@@ -4,7 +4,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -63,7 +63,7 @@ func (c *clipper) result(result *transcript.Result) *transcript.Result {
 // call never shortens arguments, since they say what was done.
 func (c *clipper) call(call transcript.Call) transcript.Call {
 	if !c.decodes(transcript.JSON(call.Arguments)) {
-		text, _ := json.Marshal(map[string]string{"arguments": call.Arguments}, lenient.JSON()) // strings cannot fail
+		text, _ := json.Marshal(map[string]string{"arguments": call.Arguments}, textx.LenientJSON()) // strings cannot fail
 		call.Arguments = string(text)
 	}
 	return call

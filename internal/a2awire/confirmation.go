@@ -9,7 +9,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/go-json-experiment/json"
 
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -82,7 +82,7 @@ func (e Encoding) Confirm(requests []transcript.Request) *a2a.Message {
 		c := confirmation{ID: id, Name: confirmationTool}
 		c.Args.Original = newFunctionCall(call)
 		c.Args.Confirmation.Hint, c.Args.Confirmation.Payload = tool+" waits for a person.", child
-		encoded, _ := json.Marshal(c, lenient.JSON()) // its only raw members come from Call.Object, and are valid
+		encoded, _ := json.Marshal(c, textx.LenientJSON()) // its only raw members come from Call.Object, and are valid
 		part := a2a.NewDataPart(e.Value(encoded))
 		part.Metadata = map[string]any{KeyADKType: PartCall, KeyADKLongRunning: true}
 		message.Parts = append(message.Parts, part)
@@ -129,7 +129,7 @@ func readConfirmations(message *a2a.Message) []transcript.Request {
 		var asked struct {
 			Questions []transcript.Question `json:"questions"`
 		}
-		if call.Name == askUser && json.Unmarshal(call.Args, &asked, lenient.JSON()) == nil {
+		if call.Name == askUser && json.Unmarshal(call.Args, &asked, textx.LenientJSON()) == nil {
 			request.Questions = asked.Questions
 		}
 		// kagent takes answers as consent to every call that waits with them.
@@ -171,7 +171,7 @@ func verdictPart(decisions []transcript.Decision) *a2a.Part {
 		// kagent approves a call that a batch does not name, so a late batch of rejections could run one.
 		v = Verdict{Type: reject, Reason: first.Reason}
 	}
-	encoded, _ := json.Marshal(v, lenient.JSON()) // strings cannot fail
+	encoded, _ := json.Marshal(v, textx.LenientJSON()) // strings cannot fail
 	return a2a.NewDataPart(Protobuf.Value(encoded))
 }
 
@@ -181,14 +181,14 @@ func ReadVerdict(parts []transcript.Part) (*Verdict, error) {
 		var kind struct {
 			Type string `json:"decision_type"`
 		}
-		if json.Unmarshal(part.Data, &kind, lenient.JSON()) != nil || kind.Type == "" {
+		if json.Unmarshal(part.Data, &kind, textx.LenientJSON()) != nil || kind.Type == "" {
 			continue
 		}
 		if kind.Type != approve && kind.Type != reject && kind.Type != batch {
 			return nil, fmt.Errorf("%w: decision_type is %.40q, not approve, reject or batch", a2a.ErrInvalidParams, kind.Type)
 		}
 		v := &Verdict{}
-		if err := json.Unmarshal(part.Data, v, lenient.JSON()); err != nil {
+		if err := json.Unmarshal(part.Data, v, textx.LenientJSON()); err != nil {
 			return nil, fmt.Errorf("%w: the decision: %w", a2a.ErrInvalidParams, err)
 		}
 		return v, nil

@@ -9,7 +9,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/go-json-experiment/json"
 
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -110,7 +110,7 @@ func (e Encoding) Ask(requests []transcript.Request) *a2a.Message {
 	}
 	message := e.message(a2a.MessageRoleAgent, strings.Join(lines, "\n"), &p)
 	if len(servers) > 0 {
-		encoded, _ := json.Marshal(servers, lenient.JSON(), json.Deterministic(true)) // strings always encode
+		encoded, _ := json.Marshal(servers, textx.LenientJSON(), json.Deterministic(true)) // strings always encode
 		message.Metadata[keyServers] = e.Value(encoded)
 	}
 	return message
@@ -143,7 +143,7 @@ func Respond(decisions []transcript.Decision) *a2a.Message {
 }
 
 func (e Encoding) message(role a2a.MessageRole, text string, p *payload) *a2a.Message {
-	encoded, _ := json.Marshal(p, lenient.JSON()) // its only raw members come from Call.Object, and are valid
+	encoded, _ := json.Marshal(p, textx.LenientJSON()) // its only raw members come from Call.Object, and are valid
 	message := a2a.NewMessage(role, TextPart(text))
 	message.Extensions, message.Metadata = []string{HITL}, map[string]any{HITL: e.Value(encoded)}
 	return message
@@ -190,7 +190,7 @@ func ReadRequests(message *a2a.Message) ([]transcript.Request, error) {
 		return requests, nil
 	case p.Type == questionRequest && len(p.Questions) > 0:
 		if len(requests) == 0 {
-			args, _ := json.Marshal(map[string][]question{"questions": p.Questions}, lenient.JSON())
+			args, _ := json.Marshal(map[string][]question{"questions": p.Questions}, textx.LenientJSON())
 			requests = append(requests, tool{ID: p.ID, CallID: p.ID, Name: askUser, Args: args}.request())
 		}
 		for _, q := range p.Questions {

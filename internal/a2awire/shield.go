@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 )
 
 const (
@@ -35,7 +35,7 @@ var packedKey = "bridle/" + rand.Text()[:12]
 
 // Measure returns how many values JSON text has, as far as it is valid, and how deeply they nest.
 func Measure(text []byte) (values, depth int) {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(text), lenient.JSON())
+	dec := jsontext.NewDecoder(bytes.NewBuffer(text), textx.LenientJSON())
 	for {
 		token, err := dec.ReadToken()
 		if err != nil {
@@ -102,7 +102,7 @@ func shieldResponse(body []byte) ([]byte, error) {
 
 // rewrite returns the body itself if nothing in it needs a change.
 func rewrite(body []byte, pack bool) []byte {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(body), lenient.JSON())
+	dec := jsontext.NewDecoder(bytes.NewBuffer(body), textx.LenientJSON())
 	var out []byte
 	copied := 0
 	// drop leaves out the last bytes that were read, so that something else can be appended in their place.

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -55,7 +55,7 @@ func (e Encoding) Value(text transcript.JSON) any {
 		return err
 	})
 	var value any
-	if json.Unmarshal(text, &value, lenient.JSON(), json.WithUnmarshalers(numbers)) != nil {
+	if json.Unmarshal(text, &value, textx.LenientJSON(), json.WithUnmarshalers(numbers)) != nil {
 		return validText(string(text))
 	}
 	return value
@@ -86,7 +86,7 @@ func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") 
 
 // encode returns the JSON text of a data part or of metadata, with what Shield hid restored.
 func encode(value any) (transcript.JSON, error) {
-	return json.Marshal(value, json.WithMarshalers(unshield), lenient.JSON(), json.Deterministic(true))
+	return json.Marshal(value, json.WithMarshalers(unshield), textx.LenientJSON(), json.Deterministic(true))
 }
 
 // convert reads a decoded JSON value into a struct.
@@ -95,7 +95,7 @@ func convert(value, into any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(text, into, lenient.JSON())
+	return json.Unmarshal(text, into, textx.LenientJSON())
 }
 
 // unshield writes, in place of what Shield and Value made, the JSON that it stands for.

@@ -25,7 +25,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/smithy-go/logging"
 
-	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 // requestTimeout limits one request to STS, SSO or a role's service.
@@ -95,9 +95,9 @@ func (m *machine) Retrieve(ctx context.Context) (aws.Credentials, error) {
 		err = errors.New("credential_process printed no valid JSON") // the SDK quotes the output, keys included
 	}
 	if profile := m.profile(); profile != "" {
-		return keys, fmt.Errorf("no AWS credentials from the profile %q: %w", profile, httpclient.Scrub(err))
+		return keys, fmt.Errorf("no AWS credentials from the profile %q: %w", profile, httpx.Scrub(err))
 	}
-	return keys, fmt.Errorf("no AWS credentials: %w", httpclient.Scrub(err))
+	return keys, fmt.Errorf("no AWS credentials: %w", httpx.Scrub(err))
 }
 
 func (m *machine) profile() string { return m.env.First("AWS_PROFILE", "AWS_DEFAULT_PROFILE") }

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/internal/awskeys"
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 const profiles = `

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/runes"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
@@ -183,7 +183,7 @@ func (p *pod) abandon(v *visit, stored *a2a.Task, status a2a.TaskStatus) *a2a.Ta
 func (p *pod) createChat(v *visit, c *a2atask.Call, parts []transcript.Part) error {
 	const nameBytes = 20                                           // as in kagent
 	text := strings.ReplaceAll(transcript.Join(parts), "\x00", "") // the controller's database cannot hold it
-	name := runes.Cut(text, nameBytes)
+	name := textx.Cut(text, nameBytes)
 	if name != text {
 		name += "..."
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -50,7 +50,7 @@ type eventFile struct {
 func readEvent(r row) *event {
 	e := &event{}
 	// This matches ADK's three spellings of a name: InvocationID, invocationId and invocation_id.
-	if json.Unmarshal([]byte(r.Data), e, lenient.JSON(), json.MatchCaseInsensitiveNames(true)) != nil {
+	if json.Unmarshal([]byte(r.Data), e, textx.LenientJSON(), json.MatchCaseInsensitiveNames(true)) != nil {
 		e = &event{}
 	}
 	e.row = row{ID: r.ID, Created: r.Created}

@@ -16,9 +16,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/bridle/bridle/internal/clock"
-	"github.com/bridle/bridle/internal/httpclient"
-	"github.com/bridle/bridle/internal/lenient"
-	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -43,7 +42,7 @@ func newRESTClient(controller *Controller) (*restClient, error) {
 	}
 	return &restClient{
 		base: base, app: revision.AppName(controller.Agent), tokenFile: filepath.Join(cmp.Or(controller.IdentityDir, podTokens), "kagent-token"),
-		http: outbound.Client(httpclient.Transport(revision.TLS{})),
+		http: httpx.Client(httpx.Transport(revision.TLS{})),
 	}, nil
 }
 
@@ -125,7 +124,7 @@ func (c *restClient) exchange(ctx context.Context, r request) error {
 		_, err = io.Copy(io.Discard, response.Body)
 		return err
 	}
-	return json.UnmarshalRead(response.Body, r.reply, lenient.JSON())
+	return json.UnmarshalRead(response.Body, r.reply, textx.LenientJSON())
 }
 
 func (c *restClient) newRequest(ctx context.Context, r request) (*http.Request, error) {
@@ -141,7 +140,7 @@ func (c *restClient) newRequest(ctx context.Context, r request) (*http.Request, 
 	var body []byte
 	if r.body != nil {
 		var err error
-		body, err = json.Marshal(r.body, lenient.JSON())
+		body, err = json.Marshal(r.body, textx.LenientJSON())
 		if err != nil {
 			return nil, err
 		}
@@ -159,7 +158,7 @@ func (c *restClient) newRequest(ctx context.Context, r request) (*http.Request, 
 	if token, err := os.ReadFile(c.tokenFile); err == nil {
 		outgoing.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
 	}
-	outbound.Prepare(outgoing)
+	httpx.Prepare(outgoing)
 	return outgoing, nil
 }
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/bridle/bridle/internal/kagenttest"
+	"github.com/bridle/bridle/internal/testkit/kagenttest"
 )
 
 func TestATaskTooLargeForTheControllerKeepsItsLatestArtifacts(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -71,7 +71,7 @@ func (r Redactor) JSON(data transcript.JSON) transcript.JSON {
 		return data
 	}
 	clean := jsontext.Value(r.replaceInJSON(text))
-	if !clean.IsValid(lenient.JSON()) {
+	if !clean.IsValid(textx.LenientJSON()) {
 		clean, _ = jsontext.AppendQuote(nil, clean) // it repairs invalid UTF-8
 	}
 	return transcript.JSON(clean)
@@ -81,7 +81,7 @@ func (r Redactor) JSON(data transcript.JSON) transcript.JSON {
 func (r Redactor) replaceInJSON(data string) string {
 	var clean []byte
 	var previous string
-	decoder, copied := jsontext.NewDecoder(strings.NewReader(data), lenient.JSON()), 0
+	decoder, copied := jsontext.NewDecoder(strings.NewReader(data), textx.LenientJSON()), 0
 	for {
 		start := int(decoder.InputOffset())
 		token, err := decoder.ReadToken()

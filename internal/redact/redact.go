@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 )
 
 const (
@@ -92,7 +92,7 @@ func (r Redactor) Text(text string) string {
 		return text
 	}
 	if trimmed := strings.TrimSpace(text); strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, "[") {
-		if jsontext.Value(text).IsValid(lenient.JSON()) {
+		if jsontext.Value(text).IsValid(textx.LenientJSON()) {
 			return r.replaceInJSON(text)
 		}
 	}

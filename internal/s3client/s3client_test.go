@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bridle/bridle/internal/rig"
 	"github.com/bridle/bridle/internal/s3client"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 func file(t *testing.T, content string) string {

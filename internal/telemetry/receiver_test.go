@@ -18,8 +18,8 @@ import (
 
 	"go.opentelemetry.io/otel"
 
-	"github.com/bridle/bridle/internal/rig"
 	"github.com/bridle/bridle/internal/telemetry"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 func TestTheCollectorsReceiver(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/bridle/bridle/internal/rig"
 	"github.com/bridle/bridle/internal/telemetry"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // env takes NAME=VALUE pairs, where a leading "_" stands for OTEL_EXPORTER_OTLP_.

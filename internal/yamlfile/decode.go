@@ -14,7 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/bridle/bridle/internal/nearest"
+	"github.com/bridle/bridle/internal/textx"
 )
 
 // maxFindings bounds the findings of one Decode. An error past the bound is kept if it is the first.
@@ -180,7 +180,7 @@ func (d *decoder) checkRules(v Value, path string, tag reflect.StructTag, field 
 	}
 	if enum := tag.Get("enum"); enum != "" && v.Scalar() != "" {
 		if choices := strings.Split(enum, "|"); !slices.Contains(choices, v.Scalar()) {
-			d.report(v, Error, path, "is %.64q%s; it must be one of %s", v.Scalar(), nearest.Hint(v.Scalar(), choices), strings.Join(choices, ", "))
+			d.report(v, Error, path, "is %.64q%s; it must be one of %s", v.Scalar(), textx.Hint(v.Scalar(), choices), strings.Join(choices, ", "))
 		}
 	}
 	least, noLeast := strconv.ParseInt(tag.Get("min"), 10, 64)

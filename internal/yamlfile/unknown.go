@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/nearest"
+	"github.com/bridle/bridle/internal/textx"
 )
 
 func (d *decoder) reportUnknown(s *shape, path, key string, value Value) {
@@ -30,14 +30,14 @@ func (d *decoder) reportUnknown(s *shape, path, key string, value Value) {
 // meantRestriction returns the restricting field that an unknown key of s may have been meant as, or "".
 func (d *decoder) meantRestriction(s *shape, key string) string {
 	for i, field := range s.fields {
-		if stems, ok := field.Tag.Lookup("restricts"); ok && nearest.Resembles(key, s.keys[i], strings.Split(stems, "|")...) {
+		if stems, ok := field.Tag.Lookup("restricts"); ok && textx.Resembles(key, s.keys[i], strings.Split(stems, "|")...) {
 			return s.keys[i]
 		}
 	}
 	if d.restricting == nil {
 		d.restricting = appendRestrictions([]string{}, d.root)
 	}
-	if i := slices.IndexFunc(d.restricting, func(known string) bool { return nearest.Resembles(key, known) }); i >= 0 {
+	if i := slices.IndexFunc(d.restricting, func(known string) bool { return textx.Resembles(key, known) }); i >= 0 {
 		return d.restricting[i]
 	}
 	return ""
@@ -88,5 +88,5 @@ func (s *shape) hint(key string) string {
 			return fmt.Sprintf(" (did you mean %q?)", s.keys[i]+"."+key)
 		}
 	}
-	return nearest.Hint(key, s.keys)
+	return textx.Hint(key, s.keys)
 }

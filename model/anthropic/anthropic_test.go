@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/internal/providertest"
+	"github.com/bridle/bridle/internal/testkit/providertest"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/anthropic"
 	bt "github.com/bridle/bridle/model/internal/blocks/blockstest"

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/bridle/bridle/internal/providertest"
+	"github.com/bridle/bridle/internal/testkit/providertest"
 	"github.com/bridle/bridle/model/anthropic"
 	"github.com/bridle/bridle/model/internal/blocks/blockstest"
 	"github.com/bridle/bridle/model/modeltest"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/internal/providertest"
+	"github.com/bridle/bridle/internal/testkit/providertest"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/bedrock"
 	bt "github.com/bridle/bridle/model/internal/blocks/blockstest"

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/genai"
 
-	"github.com/bridle/bridle/internal/providertest"
+	"github.com/bridle/bridle/internal/testkit/providertest"
 	"github.com/bridle/bridle/model"
 	bt "github.com/bridle/bridle/model/internal/blocks/blockstest"
 	"github.com/bridle/bridle/model/modeltest"

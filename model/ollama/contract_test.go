@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/bridle/bridle/internal/providertest"
+	"github.com/bridle/bridle/internal/testkit/providertest"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/model/ollama"
 	"github.com/bridle/bridle/runtime/revision"

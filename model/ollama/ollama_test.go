@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/internal/providertest"
+	"github.com/bridle/bridle/internal/testkit/providertest"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/model/ollama"

@@ -21,7 +21,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/model/providers"

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bridle/bridle/internal/scripted"
+	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/model/providers"

@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
-	"github.com/bridle/bridle/internal/providertest"
+	"github.com/bridle/bridle/internal/testkit/providertest"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/model/sap"
 	"github.com/bridle/bridle/runtime/revision"

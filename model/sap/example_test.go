@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 
-	"github.com/bridle/bridle/internal/providertest"
+	"github.com/bridle/bridle/internal/testkit/providertest"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/model/sap"

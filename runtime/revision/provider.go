@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/nearest"
+	"github.com/bridle/bridle/internal/textx"
 )
 
 // Providers lists the providers that kagent compiles.
@@ -32,7 +32,7 @@ func ParseProvider(name string) (Provider, error) {
 		}
 		known = append(known, string(p))
 	}
-	return "", fmt.Errorf("unknown provider %.64q%s; the providers are %s", name, nearest.Hint(name, known), strings.Join(known, ", "))
+	return "", fmt.Errorf("unknown provider %.64q%s; the providers are %s", name, textx.Hint(name, known), strings.Join(known, ", "))
 }
 
 // ParseModel reads PROVIDER/MODEL, such as "ollama/qwen3:8b". The model's name may hold more slashes.

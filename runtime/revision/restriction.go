@@ -1,6 +1,8 @@
 package revision
 
-import "github.com/bridle/bridle/internal/nearest"
+import (
+	"github.com/bridle/bridle/internal/textx"
+)
 
 // restrictions is the keys without which an agent could do more, or its data would go elsewhere. Each is followed
 // by parts of the other names that people give it.
@@ -14,7 +16,7 @@ var restrictions = [][]string{
 // meantRestriction returns the restriction that an unknown key may have been meant as, or "".
 func meantRestriction(key string) string {
 	for _, names := range restrictions {
-		if nearest.Resembles(key, names[0], names[1:]...) {
+		if textx.Resembles(key, names[0], names[1:]...) {
 			return names[0]
 		}
 	}

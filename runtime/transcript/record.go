@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 )
 
 // A Kind names the field of an Entry that is set.
@@ -85,7 +85,7 @@ var ErrRecord = errors.New("unreadable transcript record")
 
 // Lenient returns the options that records are coded with. They take what models and tools really send: stray bytes in text, and repeated keys in their JSON.
 func Lenient() json.Options {
-	return json.JoinOptions(lenient.JSON(), jsontext.PreserveRawStrings(true), jsonv1.FormatDurationAsNano(true))
+	return json.JoinOptions(textx.LenientJSON(), jsontext.PreserveRawStrings(true), jsonv1.FormatDurationAsNano(true))
 }
 
 // Encode returns the entry's record: a line with its Label, then JSON.

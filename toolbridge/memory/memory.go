@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bridle/bridle/internal/runes"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/snapshot"
@@ -160,7 +160,7 @@ func (s *source) load(ctx context.Context, turn *toolbridge.Turn, call loadCall)
 
 func (s *source) search(ctx context.Context, turn *toolbridge.Turn, query string) ([]Match, error) {
 	return s.backend.Search(ctx, Owner{turn.App, turn.Caller.User}, s.config.Embedding.Model, func() ([]float32, error) {
-		return s.embed(ctx, turn, runes.Cut(strings.TrimSpace(query), maxQueryBytes))
+		return s.embed(ctx, turn, textx.Cut(strings.TrimSpace(query), maxQueryBytes))
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/snapshot"

@@ -22,7 +22,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
 )
 

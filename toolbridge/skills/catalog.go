@@ -13,8 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bridle/bridle/internal/nearest"
-	"github.com/bridle/bridle/internal/runes"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
 	"github.com/bridle/bridle/toolbridge/internal/builtin"
@@ -180,7 +179,7 @@ func parseSkill(text string) (description, instructions string, err error) {
 	if description == "" {
 		return "", "", errors.New("the front matter has no description")
 	}
-	return runes.Cut(description, maxDescriptionBytes), strings.TrimSpace(instructions), nil
+	return textx.Cut(description, maxDescriptionBytes), strings.TrimSpace(instructions), nil
 }
 
 // plainDescription reads a description with an unquoted ": " in it, which is not YAML but is in many published skills.
@@ -207,7 +206,7 @@ func (c *catalog) find(name string) (skill, error) {
 		}
 		names[i] = s.name
 	}
-	return skill{}, fmt.Errorf("there is no skill %q%s", name, nearest.Hint(name, names))
+	return skill{}, fmt.Errorf("there is no skill %q%s", name, textx.Hint(name, names))
 }
 
 func (c *catalog) list() string {

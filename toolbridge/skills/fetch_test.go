@@ -18,7 +18,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
 	"github.com/bridle/bridle/toolbridge/skills"

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/internal/clock"
-	"github.com/bridle/bridle/internal/httpclient"
-	"github.com/bridle/bridle/internal/runes"
+	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge/internal/builtin"
 	"github.com/bridle/bridle/toolbridge/internal/childenv"
@@ -35,7 +35,7 @@ func (r *repository) String() string { return r.shownURL() + "@" + cmp.Or(r.Comm
 
 func (r *repository) shownURL() string {
 	if strings.Contains(r.URL, "://") {
-		return httpclient.Redact(r.URL)
+		return httpx.RedactURL(r.URL)
 	}
 	return r.URL // user@host:path, which has no place for a password
 }
@@ -125,7 +125,7 @@ func (r *repository) run(ctx context.Context, cmd *exec.Cmd, stdout io.Writer) e
 	cmd.Stdout, cmd.Stderr = stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		message := loginRedactor(tokenUser, r.login.Token).Text(strings.ReplaceAll(stderr.String(), r.URL, r.shownURL()))
-		message = runes.Cut(strings.Join(strings.Fields(message), " "), 500)
+		message = textx.Cut(strings.Join(strings.Fields(message), " "), 500)
 		return cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %s", cmd.Args[0], cmp.Or(message, err.Error())))
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/credentials"
 
-	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/redact"
 )
 
@@ -63,7 +63,7 @@ func (i *image) machineLogin(ctx context.Context, host string) (auth.Credential,
 
 // scrub takes credentials out of an error of the registry.
 func (i *image) scrub(err error) error {
-	if err = httpclient.Scrub(err); err == nil {
+	if err = httpx.Scrub(err); err == nil {
 		return nil
 	}
 	if text := loginRedactor(i.sent.Username, i.sent.Password, i.sent.RefreshToken, i.sent.AccessToken).Text(err.Error()); text != err.Error() {

@@ -28,7 +28,7 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
 	"github.com/bridle/bridle/toolbridge/skills"

@@ -20,8 +20,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/retry"
 
-	"github.com/bridle/bridle/internal/httpclient"
-	"github.com/bridle/bridle/internal/loopback"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -58,9 +57,9 @@ func (i *image) pin(ctx context.Context) (_ string, err error) {
 	if i.repo, err = remote.NewRepository(qualified(strings.TrimPrefix(i.name, "oci://"))); err != nil {
 		return "", err
 	}
-	i.repo.PlainHTTP = loopback.Is((&url.URL{Host: i.repo.Reference.Registry}).Hostname())
+	i.repo.PlainHTTP = httpx.IsLoopback((&url.URL{Host: i.repo.Reference.Registry}).Hostname())
 	i.repo.Client = &auth.Client{
-		Client: &http.Client{Transport: retry.NewTransport(httpclient.Transport(revision.TLS{}))},
+		Client: &http.Client{Transport: retry.NewTransport(httpx.Transport(revision.TLS{}))},
 		Cache:  auth.NewCache(), Credential: i.login,
 	}
 	if digest, err := i.repo.Reference.Digest(); err == nil {
@@ -71,7 +70,7 @@ func (i *image) pin(ctx context.Context) (_ string, err error) {
 }
 
 func (i *image) fetch(ctx context.Context, pin string, into *tree) error {
-	defer httpclient.CloseIdle() // A snapshot may follow, which no connection survives.
+	defer httpx.CloseIdle() // A snapshot may follow, which no connection survives.
 	layers, err := i.layers(ctx, pin)
 	if err != nil {
 		return i.scrub(err)

@@ -25,7 +25,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
 	"github.com/bridle/bridle/toolbridge/skills"

@@ -14,8 +14,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/bridle/bridle/internal/loopback"
-	"github.com/bridle/bridle/internal/nearest"
+	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -85,7 +85,7 @@ func (c *catalog) addPluginSkill(p plugin, name string) error {
 	dir, err := within(p.root, "skills/"+name)
 	if errors.Is(err, os.ErrNotExist) {
 		names, _ := skillsIn(filepath.Join(p.root, "skills"))
-		return fmt.Errorf("there is no such skill%s", nearest.Hint(name, names))
+		return fmt.Errorf("there is no such skill%s", textx.Hint(name, names))
 	}
 	if err != nil {
 		return err
@@ -131,7 +131,7 @@ func (p plugin) addServer(to *toolbridge.Servers, name string, entry jsontext.Va
 
 func safeURL(address string) bool {
 	u, err := url.Parse(address)
-	return err == nil && u.Host != "" && u.User == nil && u.Fragment == "" && (u.Scheme == "https" || u.Scheme == "http" && loopback.Is(u.Hostname()))
+	return err == nil && u.Host != "" && u.User == nil && u.Fragment == "" && (u.Scheme == "https" || u.Scheme == "http" && httpx.IsLoopback(u.Hostname()))
 }
 
 func (p plugin) stdio(name string, s server) (out revision.StdioServer, err error) {

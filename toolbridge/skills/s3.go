@@ -11,7 +11,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/s3client"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -31,7 +31,7 @@ func (b *bucket) String() string {
 		name += " version " + b.VersionID
 	}
 	if b.Endpoint != "" {
-		name += " at " + httpclient.Redact(b.Endpoint)
+		name += " at " + httpx.RedactURL(b.Endpoint)
 	}
 	return name
 }

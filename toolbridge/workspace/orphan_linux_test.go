@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )

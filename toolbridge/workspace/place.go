@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/nearest"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/toolbridge"
 )
 
@@ -89,7 +89,7 @@ func (s *source) locate(ctx context.Context, dir, name string) (*place, string, 
 	case rest == "":
 		return nil, "", errAllSkills
 	case skills[skill] == "":
-		return nil, "", fmt.Errorf("there is no skill %q%s", skill, nearest.Hint(skill, slices.Collect(maps.Keys(skills))))
+		return nil, "", fmt.Errorf("there is no skill %q%s", skill, textx.Hint(skill, slices.Collect(maps.Keys(skills))))
 	}
 	return &place{name: path.Clean(inside), mount: path.Join(skillsFolder, skill)}, skills[skill], nil
 }

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"

@@ -15,7 +15,7 @@ import (
 	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
 
-	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
 	"github.com/bridle/bridle/runtime/revision"
@@ -111,7 +111,7 @@ func (a *Account) credentials() (*auth.Credentials, error) {
 		Scopes:          []string{"https://www.googleapis.com/auth/cloud-platform"},
 		CredentialsJSON: key,
 		// The model's TLS settings and headers are for the model's host.
-		Client:              &http.Client{Transport: httpclient.Transport(revision.TLS{}), Timeout: time.Minute},
+		Client:              &http.Client{Transport: httpx.Transport(revision.TLS{}), Timeout: time.Minute},
 		DisableAsyncRefresh: true, // the process may be frozen after any turn
 	})
 	return a.found, err

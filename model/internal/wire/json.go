@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 )
 
 // JSON is JSON text, which may be under construction.
@@ -42,7 +42,7 @@ func (j JSON) Comma() JSON {
 
 // Open encodes a struct of settings and leaves off the closing brace, so that more members can follow.
 func Open(settings any) (JSON, error) {
-	encoded, err := json.Marshal(settings, json.Deterministic(true), lenient.JSON())
+	encoded, err := json.Marshal(settings, json.Deterministic(true), textx.LenientJSON())
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +51,7 @@ func Open(settings any) (JSON, error) {
 
 // Marshal encodes a value of text and valid JSON, which cannot fail to encode.
 func Marshal(value any) []byte {
-	encoded, _ := json.Marshal(value, json.Deterministic(true), lenient.JSON())
+	encoded, _ := json.Marshal(value, json.Deterministic(true), textx.LenientJSON())
 	return encoded
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
 )
 
@@ -74,7 +74,7 @@ func skipBlank(reader *bufio.Reader) (rune, error) {
 }
 
 func readValues(reader io.Reader, yield func([]byte, error) bool) error {
-	decoder := jsontext.NewDecoder(reader, lenient.JSON())
+	decoder := jsontext.NewDecoder(reader, textx.LenientJSON())
 	for {
 		value, err := decoder.ReadValue()
 		if err != nil {
@@ -102,7 +102,7 @@ func readEvents(reader *bufio.Reader, yield func([]byte, error) bool) error {
 		}
 		if isData || bytes.HasPrefix(line, []byte(`{"error"`)) { // a proxy's error comes without framing
 			value = bytes.TrimSpace(value)
-			if len(data) > 0 && startsPayload(value) && jsontext.Value(data).IsValid(lenient.JSON()) {
+			if len(data) > 0 && startsPayload(value) && jsontext.Value(data).IsValid(textx.LenientJSON()) {
 				if !yield(data, nil) {
 					return nil
 				}
@@ -139,7 +139,7 @@ func readLine(reader *bufio.Reader) ([]byte, error) {
 
 // Decode reads a payload. Half a character, which a server sends when a token ends inside one, is no error.
 func Decode(payload []byte, into any) error {
-	return unreadable(json.Unmarshal(payload, into, lenient.JSON()))
+	return unreadable(json.Unmarshal(payload, into, textx.LenientJSON()))
 }
 
 func unreadable(err error) error {

@@ -5,14 +5,14 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 // BaseURL parses a provider's address. It takes off the routes that people paste along with it, in order.
 func BaseURL(address string, routes ...string) (*url.URL, error) {
 	base, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
-		return nil, fmt.Errorf("the model's address must be an http:// or https:// URL, and is %q", httpclient.Redact(address))
+		return nil, fmt.Errorf("the model's address must be an http:// or https:// URL, and is %q", httpx.RedactURL(address))
 	}
 	base.Path, base.Fragment = strings.TrimRight(base.Path, "/"), ""
 	for _, route := range routes {

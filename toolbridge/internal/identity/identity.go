@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/bearer"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -51,7 +51,7 @@ func (p *Policy) For(caller http.Header) Credentials {
 			continue
 		}
 		if is(authorization) && p.Passthrough {
-			if token := bearer.Token(values[0]); token != "" {
+			if token := httpx.BearerToken(values[0]); token != "" {
 				c.forward(authorization, "Bearer "+token)
 			}
 			continue
@@ -60,7 +60,7 @@ func (p *Policy) For(caller http.Header) Credentials {
 			continue
 		}
 		if is(authorization) && p.STS != nil {
-			c.subject = bearer.Token(values[0])
+			c.subject = httpx.BearerToken(values[0])
 		}
 		if is(authorization) && p.Propagate || slices.ContainsFunc(p.Allowed, is) && !belongsToConnection(name) {
 			c.forward(name, values[0])

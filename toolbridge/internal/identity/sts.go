@@ -19,7 +19,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/bridle/bridle/internal/httpclient"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -82,7 +82,7 @@ func (s *STS) exchange(ctx context.Context, subject string) (string, error) {
 		t, err := s.request(ctx, subject)
 		if err != nil {
 			// The cause is flattened, so that nobody takes it for an answer of the peer itself.
-			return "", errors.New("token exchange failed: " + httpclient.Scrub(err).Error())
+			return "", errors.New("token exchange failed: " + httpx.Scrub(err).Error())
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -152,7 +152,7 @@ func (s *STS) tokenEndpoint(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if endpoint = reply.TokenEndpoint; endpoint == "" {
-		return "", fmt.Errorf("%s names no token_endpoint", httpclient.Redact(s.WellKnownURI))
+		return "", fmt.Errorf("%s names no token_endpoint", httpx.RedactURL(s.WellKnownURI))
 	}
 	if !strings.Contains(endpoint, "://") { // kagent accepts a bare host and path
 		scheme, _, _ := strings.Cut(s.WellKnownURI, "://")
@@ -179,7 +179,7 @@ func fetch(ctx context.Context, method, address string, form url.Values) (*stsRe
 		return nil, err
 	}
 	request.Header.Set("Accept", "application/json")
-	client := httpclient.New(revision.TLS{})
+	client := httpx.NewClient(revision.TLS{})
 	if form != nil {
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		// A redirect would carry the tokens in the body to wherever it points.
@@ -195,7 +195,7 @@ func fetch(ctx context.Context, method, address string, form url.Values) (*stsRe
 	if response.StatusCode != http.StatusOK {
 		reason := strings.TrimSpace(response.Status + " " + reply.Error + " " + reply.Description)
 		reason = redact.New(form.Get("actor_token")).Text(reason)
-		return nil, fmt.Errorf("%s answered %s", httpclient.Redact(address), reason)
+		return nil, fmt.Errorf("%s answered %s", httpx.RedactURL(address), reason)
 	}
 	return reply, err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.opentelemetry.io/otel/propagation"
 
-	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -23,7 +23,7 @@ func (l *Link) Call(ctx context.Context, label, tool string, arguments transcrip
 	defer l.count(-1)
 	params := &mcp.CallToolParams{Name: tool, Arguments: arguments, Meta: traceMeta(ctx)}
 	raw, ran, err := l.request(ctx, false, cmp.Or(l.server.Timeout, defaultCallTimeout), l.server.ReadTimeout, func(ctx context.Context, s *session) error {
-		if err := outbound.Confirm(ctx); err != nil {
+		if err := httpx.Confirm(ctx); err != nil {
 			return err
 		}
 		_, err := s.client.CallTool(ctx, params)
@@ -33,20 +33,20 @@ func (l *Link) Call(ctx context.Context, label, tool string, arguments transcrip
 	case err == nil:
 		result, err := readResult(raw)
 		if err != nil {
-			return outbound.Result(transcript.StatusError, "The tool ran, but the answer of %s is malformed: %v", label, err)
+			return Result(transcript.StatusError, "The tool ran, but the answer of %s is malformed: %v", label, err)
 		}
 		l.credentials.Redactor(arguments).Result(&result)
 		return result
 	case errors.Is(err, errTooLarge):
-		return outbound.Result(transcript.StatusError, "The tool ran on %s, but %v. Ask for less.", label, err)
+		return Result(transcript.StatusError, "The tool ran on %s, but %v. Ask for less.", label, err)
 	case serverError(err) != nil:
 		l.invalidate() // the tool may have been removed or changed
-		return outbound.Result(transcript.StatusError, "%s answered: %s", label, l.describe(err))
+		return Result(transcript.StatusError, "%s answered: %s", label, l.describe(err))
 	}
 	if status, ok := errors.AsType[*statusError](err); ok && status.rpc != nil {
 		l.invalidate() // later protocol versions report that with a status
 	}
-	return outbound.Failure(ctx, label, l.describe(err), ran)
+	return Failure(ctx, label, l.describe(err), ran)
 }
 
 func (l *Link) count(calls int) {

@@ -14,7 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -219,7 +219,7 @@ func hiddenFromModel(ui jsontext.Value) bool {
 	return decode(ui, &meta) == nil && len(meta.Visibility) > 0 && !slices.Contains(meta.Visibility, "model")
 }
 
-func decode(data []byte, into any) error { return json.Unmarshal(data, into, lenient.JSON()) }
+func decode(data []byte, into any) error { return json.Unmarshal(data, into, textx.LenientJSON()) }
 
 // forClient returns an empty result in place of one that lacks the marker.
 func forClient(result []byte, marker string) []byte {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 const (
@@ -33,7 +33,7 @@ type statusError struct {
 func readStatus(request *http.Request, response *http.Response) *statusError {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
-	e := &statusError{code: response.StatusCode, unapplied: outbound.Unapplied(response), inSession: request.Header.Get("Mcp-Session-Id") != ""}
+	e := &statusError{code: response.StatusCode, unapplied: httpx.Unapplied(response), inSession: request.Header.Get("Mcp-Session-Id") != ""}
 	var reply struct {
 		Error *jsonrpc.Error `json:"error"`
 	}

@@ -11,8 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bridle/bridle/internal/httpclient"
-	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 // goodbyeTime bounds a request that ends a session or a call.
@@ -31,13 +30,13 @@ func (s *session) RoundTrip(original *http.Request) (*http.Response, error) {
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), goodbyeTime)
 		defer cancel()
 	} else if x != nil && original.Method == http.MethodPost {
-		ctx = outbound.TrackSent(ctx, &x.sent)
+		ctx = httpx.TrackSent(ctx, &x.sent)
 	}
 	request, err := s.prepare(ctx, original)
 	if err != nil {
 		return nil, err
 	}
-	response, err := httpclient.Transport(s.link.server.TLS).RoundTrip(request)
+	response, err := httpx.Transport(s.link.server.TLS).RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +71,8 @@ func (s *session) RoundTrip(original *http.Request) (*http.Response, error) {
 
 func (s *session) prepare(ctx context.Context, original *http.Request) (*http.Request, error) {
 	// An SSE server names the address for messages, and must not draw our headers to another.
-	if home, err := url.Parse(s.link.server.URL); err == nil && original.Response == nil && !outbound.SameOrigin(home, original.URL) {
-		return nil, fmt.Errorf("it asks for messages at another origin, %s", httpclient.Redact(original.URL.String()))
+	if home, err := url.Parse(s.link.server.URL); err == nil && original.Response == nil && !httpx.SameOrigin(home, original.URL) {
+		return nil, fmt.Errorf("it asks for messages at another origin, %s", httpx.RedactURL(original.URL.String()))
 	}
 	header, err := s.link.credentials.Header(original.Context())
 	if err != nil {
@@ -86,7 +85,7 @@ func (s *session) prepare(ctx context.Context, original *http.Request) (*http.Re
 	if version := s.version.Load(); version != nil {
 		header.Set("Mcp-Protocol-Version", *version)
 	}
-	outbound.Prepare(request)
+	httpx.Prepare(request)
 	return request, nil
 }
 

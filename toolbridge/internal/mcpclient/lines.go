@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/bridle/bridle/internal/lenient"
+	"github.com/bridle/bridle/internal/textx"
 )
 
 // liftSize is the size from which a result goes round the SDK, whose decoder would copy it about eight times.
@@ -109,7 +109,7 @@ func (s *session) lift(message []byte) (stub []byte) {
 
 // envelope returns a response's id, and the part of message that is its result. The result is nil if there is none.
 func envelope(message []byte) (id float64, result []byte) {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(message), lenient.JSON())
+	dec := jsontext.NewDecoder(bytes.NewBuffer(message), textx.LenientJSON())
 	if token, err := dec.ReadToken(); err != nil || token.Kind() != '{' {
 		return 0, nil
 	}

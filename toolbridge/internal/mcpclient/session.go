@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/bridle/bridle/internal/outbound"
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 // handshakeVersion is the last protocol version that begins with initialize. Asking for it first saves
@@ -86,9 +86,9 @@ func (s *session) Connect(context.Context) (_ mcp.Connection, err error) {
 		}
 		transport = &mcp.IOTransport{Reader: s.lines(s.process, s.stdoutLine), Writer: s.process, MaxLineLength: -1}
 	case server.SSE:
-		transport = &mcp.SSEClientTransport{Endpoint: server.URL, HTTPClient: outbound.Client(s), MaxEventSize: 2 * s.link.opts.MaxResult}
+		transport = &mcp.SSEClientTransport{Endpoint: server.URL, HTTPClient: httpx.Client(s), MaxEventSize: 2 * s.link.opts.MaxResult}
 	default:
-		transport = &mcp.StreamableClientTransport{Endpoint: server.URL, HTTPClient: outbound.Client(s), MaxEventSize: -1, MaxRetries: 2, DisableStandaloneSSE: true}
+		transport = &mcp.StreamableClientTransport{Endpoint: server.URL, HTTPClient: httpx.Client(s), MaxEventSize: -1, MaxRetries: 2, DisableStandaloneSSE: true}
 	}
 	s.Connection, err = transport.Connect(s.life)
 	return s, err

@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/bridle/bridle/internal/rig"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 

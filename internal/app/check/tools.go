@@ -1,0 +1,110 @@
+package check
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bridle/bridle/internal/textx"
+	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest"
+	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/toolbridge"
+)
+
+const parallelServers = 16
+
+// A catalogue is what a server answered when it was asked for its tools.
+type catalogue struct {
+	tools []string
+	err   error
+}
+
+// catalogues has an entry for each manifest.Server.Config that was asked.
+type catalogues map[*revision.Agent]*catalogue
+
+// listTools asks each distinct server once, however many agents use it.
+func listTools(ctx context.Context, inspections []*inspection, o *Options) catalogues {
+	bridge := toolbridge.New(&toolbridge.Options{Env: o.Manifest.Env})
+	defer bridge.Close()
+	var group errgroup.Group
+	group.SetLimit(parallelServers)
+	all, distinct := catalogues{}, map[string]*catalogue{}
+	ask := func(config *revision.Agent) *catalogue {
+		identity, _ := json.Marshal(config) // the compiler has encoded it
+		if known := distinct[string(identity)]; known != nil {
+			return known
+		}
+		answer := &catalogue{}
+		distinct[string(identity)] = answer
+		group.Go(func() error {
+			ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout, fmt.Errorf("no answer in %v", o.Timeout))
+			defer cancel()
+			specs, err := bridge.ListTools(ctx, toolbridge.Servers{HTTP: config.HTTPTools, SSE: config.SSETools, Stdio: config.StdioTools})
+			if answer.err = err; err != nil && ctx.Err() != nil {
+				answer.err = context.Cause(ctx)
+			}
+			for _, spec := range specs {
+				answer.tools = append(answer.tools, spec.Name)
+			}
+			return nil
+		})
+		return answer
+	}
+	for _, each := range inspections {
+		for _, toolset := range each.Toolsets {
+			for _, server := range toolset.Servers {
+				if server.Config == nil || server.NeedsToken {
+					continue
+				}
+				if resolved, err := each.Resolve(server); err != nil {
+					all[server.Config] = &catalogue{err: err}
+				} else {
+					all[server.Config] = ask(resolved)
+				}
+			}
+		}
+	}
+	_ = group.Wait() // each answer holds its own error
+	return all
+}
+
+// checkTools finds names that a server lacks, and names that two of an agent's tools share.
+func (i *inspection) checkTools(toolset *manifest.Toolset, catalogues catalogues) {
+	sources := map[string]string{"ask_user": "the runtime"}
+	claim := func(name manifest.Name, source string) {
+		if other, taken := sources[name.Text]; taken && other != source {
+			i.incompatible(name.Position.Finding(yamlfile.Invalid, "%s: tool names clash: %.100q comes from both %s and %s", toolset.Owner, name.Text, other, source))
+		}
+		sources[name.Text] = source
+	}
+	for _, agent := range toolset.Agents {
+		claim(agent, "an agent of that name")
+	}
+	for _, server := range toolset.Servers {
+		source, offered := "MCP server "+server.Text, server.Tools
+		switch catalogue := catalogues[server.Config]; {
+		case catalogue == nil:
+		case catalogue.err != nil:
+			i.ready = append(i.ready, server.Position.Finding(yamlfile.Error,
+				"cannot list the tools of %s: %v; pass --url %s=URL to reach it elsewhere, or --offline", source, catalogue.err, server.Text))
+		default:
+			for _, name := range slices.Concat(server.Tools, server.Gated) {
+				if !slices.Contains(catalogue.tools, name.Text) {
+					i.ready = append(i.ready, name.Position.Finding(yamlfile.Error, "%s has no tool %.100q%s", source, name.Text, textx.Hint(name.Text, catalogue.tools)))
+				}
+			}
+			if len(offered) == 0 {
+				for _, name := range catalogue.tools {
+					offered = append(offered, manifest.Name{Text: name, Position: server.Position})
+				}
+			}
+		}
+		for _, name := range offered {
+			claim(name, source)
+		}
+	}
+}

@@ -1,0 +1,131 @@
+package playground_test
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"flag"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/bridle/bridle/internal/testkit/rig"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
+)
+
+var screenshots = flag.String("screenshots", "", "save the browser test's screenshots in this `folder`")
+
+// TestBrowser runs "bridle dev" on a copy of examples/swarm, and has testdata/browser.mjs use it in Chromium.
+func TestBrowser(t *testing.T) {
+	chromium, node, modules, bridle := rig.Program(t, "chromium"), rig.Program(t, "node"), rig.NodeModules(t), rig.Bridle(t)
+	work := t.TempDir()
+	rig.Must(t, os.CopyFS(filepath.Join(work, "swarm"), os.DirFS("../../../examples/swarm")))
+	rig.Must(t, os.RemoveAll(filepath.Join(work, "swarm", "tests")))
+	rig.Must(t, os.CopyFS(work, os.DirFS("testdata")))
+	rig.Must(t, os.Symlink(modules, filepath.Join(work, "node_modules")))
+
+	// Hostile text points here. Nothing may so much as connect.
+	var lured atomic.Int64
+	lure := httptest.NewUnstartedServer(http.NotFoundHandler())
+	lure.Config.ConnState = func(net.Conn, http.ConnState) { lured.Add(1) }
+	lure.Start()
+	defer lure.Close()
+
+	actors := &cast{lure: lure.URL, paced: *screenshots != "", release: make(chan struct{})}
+	model := httptest.NewServer(actors.handler())
+	t.Cleanup(model.Close)
+	tools := testmcp.Serve(t, nil, actors.tools()...)
+	seedLongSession(t, filepath.Join(work, "store"))
+
+	dev := exec.CommandContext(t.Context(), bridle, "dev", "-f", "swarm", "--port", "0", "--store", "store",
+		"--model", "openai/scripted", "--url", "default-model-config="+model.URL+"/v1", "--url", "shop-tools="+tools.URL)
+	dev.Dir, dev.Env = work, []string{"HOME=" + work, "OPENAI_API_KEY=" + apiKey}
+	address := startDev(t, dev)
+
+	setup, err := json.Marshal(map[string]string{
+		"address": address, "release": model.URL + "/release", "lure": lure.URL, "key": apiKey,
+		"bridle": bridle, "chromium": chromium, "screenshots": *screenshots,
+	})
+	rig.Must(t, err)
+	browser := exec.CommandContext(t.Context(), node, "browser.mjs", string(setup))
+	browser.Dir = work
+	output, err := browser.CombinedOutput()
+	t.Logf("%s", output)
+	rig.Must(t, err)
+
+	if n := lured.Load(); n > 0 {
+		t.Errorf("hostile text made the browser connect to its address (%d state changes)", n)
+	}
+	var filed []string
+	for _, call := range tools.Calls() {
+		if call.Tool == "create_ticket" {
+			filed = append(filed, call.Arguments)
+		}
+	}
+	if len(filed) != 2 || strings.Contains(strings.Join(filed, ""), "unwanted") {
+		t.Errorf("create_ticket ran with %q, want the two approved calls alone", filed)
+	}
+}
+
+// startDev returns the address that the command prints. The test's end kills it.
+func startDev(t *testing.T, dev *exec.Cmd) string {
+	t.Helper()
+	var stderr bytes.Buffer
+	dev.Stderr = &stderr
+	stdout, err := dev.StdoutPipe()
+	rig.Must(t, err)
+	rig.Must(t, dev.Start())
+	t.Cleanup(func() {
+		if _ = dev.Wait(); t.Failed() {
+			t.Logf("bridle dev said:\n%s", &stderr)
+		}
+	})
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	rig.Must(t, err)
+	return strings.TrimSpace(strings.TrimPrefix(line, "The playground is at "))
+}
+
+// A holdingWriter stops a streamed reply at holdWord, until the browser's script lets it go on.
+type holdingWriter struct {
+	http.ResponseWriter
+	hold func()
+}
+
+func (w holdingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w holdingWriter) Write(chunk []byte) (int, error) {
+	if bytes.Contains(chunk, []byte(holdWord)) {
+		w.hold()
+	}
+	return w.ResponseWriter.Write(chunk)
+}
+
+func (c *cast) hold(ctx context.Context) {
+	select {
+	case <-c.release:
+	case <-ctx.Done():
+	}
+}
+
+func (c *cast) handler() http.Handler {
+	model := c.model()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/release" {
+			model.ServeHTTP(holdingWriter{w, func() { c.hold(r.Context()) }}, r)
+			return
+		}
+		select {
+		case c.release <- struct{}{}:
+			_, _ = io.WriteString(w, "released")
+		case <-r.Context().Done():
+		}
+	})
+}

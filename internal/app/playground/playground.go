@@ -1,0 +1,127 @@
+// Package playground serves the page of "bridle dev", and the API behind it.
+//
+// The page keeps no state but its address. Turns belong to the server, and the page watches them,
+// so that it can be reloaded or closed at any time.
+package playground
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"io/fs"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/bridle/bridle/a2aserver"
+	"github.com/bridle/bridle/internal/app/check"
+	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/revision"
+)
+
+//go:embed web/*.html web/*.css web/*.svg web/*.js web/lib/*.js web/lib/*.txt
+var files embed.FS
+
+// policy lets the page load only our own files, and bans the DOM functions that parse markup.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// Options is what a Server works with. Every field but Root and Token is required.
+type Options struct {
+	// Revisions returns the agents as they are now.
+	Revisions func() []*revision.Revision
+	// Root is the agent that the page opens with. Empty means the first.
+	Root string
+	// Check inspects the manifests as they are on disk. When offline, it connects to nothing.
+	Check func(ctx context.Context, offline bool) (*check.Report, error)
+	// Tests is the folder that tests are saved in. It is made when the first one is.
+	Tests string
+	// Env supplies the values of secrets, so that they are redacted from saved tests.
+	Env revision.Env
+	// Token is what every request must carry, as a bearer token or a password. Empty asks for none.
+	Token string
+}
+
+// A Server is a playground.
+type Server struct {
+	rt   *runtime.Runtime
+	opts Options
+
+	// life outlasts requests. Turns and checks run under it, and work counts them.
+	life context.Context
+	end  context.CancelCauseFunc
+	work sync.WaitGroup
+	// workMu keeps a job from starting once Serve waits.
+	workMu sync.Mutex
+
+	checks   checks
+	unstored *lru.Cache[string, *unstored] // by task
+	// saveMu keeps two tabs from both finding a name free.
+	saveMu sync.Mutex
+}
+
+// New returns a playground that runs turns on rt. Call Reloaded once before Serve.
+func New(rt *runtime.Runtime, opts Options) *Server {
+	s := &Server{rt: rt, opts: opts}
+	s.life, s.end = context.WithCancelCause(context.Background())
+	s.unstored, _ = lru.New[string, *unstored](rememberedTurns) // fails only for a size below 1
+	return s
+}
+
+// Serve answers on a loopback listener until ctx ends. It then ends running turns as interrupted, and waits for them.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{Handler: s.handler(), ReadHeaderTimeout: time.Minute}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	err := server.Serve(listener)
+	s.workMu.Lock()
+	s.end(runtime.ErrShutdown)
+	s.workMu.Unlock()
+	s.work.Wait()
+	if errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+// background runs a job that Serve waits for. It reports false if the server has stopped.
+func (s *Server) background(job func()) bool {
+	s.workMu.Lock()
+	defer s.workMu.Unlock()
+	if s.life.Err() != nil {
+		return false
+	}
+	s.work.Go(job)
+	return true
+}
+
+func (s *Server) handler() http.Handler {
+	web, _ := fs.Sub(files, "web") // the name is valid
+	mux := http.NewServeMux()
+	mux.Handle("GET /", http.FileServerFS(web))
+	mux.Handle("GET /api/workspace", get(s.workspace))
+	mux.Handle("GET /api/sessions", get(s.sessions))
+	mux.Handle("GET /api/turns", get(s.turns))
+	mux.Handle("GET /api/step", get(s.step))
+	mux.Handle("GET /api/unanswered", get(s.unanswered))
+	mux.Handle("GET /api/call", get(s.call))
+	mux.Handle("GET /api/changes", get(s.changes))
+	mux.HandleFunc("GET /api/watch", s.watch)
+	mux.Handle("POST /api/check", post(s.checkAgain))
+	mux.Handle("POST /api/send", post(s.send))
+	mux.Handle("POST /api/rerun", post(s.rerun))
+	mux.Handle("POST /api/stop", post(s.stop))
+	mux.Handle("POST /api/save", post(s.save))
+	return a2aserver.Guard{Token: s.opts.Token, Basic: true}.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		header := w.Header()
+		header.Set("Content-Security-Policy", policy)
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Referrer-Policy", "same-origin")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("X-DNS-Prefetch-Control", "off") // a link's host name could carry data away
+		header.Set("Cache-Control", "no-store")
+		mux.ServeHTTP(w, r)
+	}))
+}

@@ -1,0 +1,24 @@
+package httpx
+
+import (
+	"net/http"
+	"strings"
+)
+
+// Unapplied reports whether a response proves, whatever its body says, that its request was not acted on.
+// MCP answers 404 for a session that has ended, and challenges a token before it reads the request. The other
+// statuses are those by which HTTP finds fault with the request's address or form.
+func Unapplied(response *http.Response) bool {
+	challenge := response.Header.Get("WWW-Authenticate")
+	switch response.StatusCode {
+	case http.StatusUnauthorized:
+		return challenge != ""
+	case http.StatusForbidden:
+		return strings.Contains(challenge, "insufficient_scope")
+	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusProxyAuthRequired, http.StatusLengthRequired,
+		http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusUnsupportedMediaType,
+		http.StatusMisdirectedRequest, http.StatusRequestHeaderFieldsTooLarge:
+		return true
+	}
+	return false
+}

@@ -6,16 +6,22 @@ import (
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-func TestAManifestCannotSendThePodsTokenElsewhere(t *testing.T) {
-	for endpoint, want := range map[string]bool{
+func TestWhereAnIdentityGoes(t *testing.T) {
+	workload, machine := identity{tokenFile: "token"}, identity{}
+	for endpoint, microsoft := range map[string]bool{
 		"https://team.openai.azure.com/": true, "https://team.services.ai.azure.com/anthropic": true,
 		"http://team.openai.azure.com": false, "https://team.openai.azure.com.example": false, "https://team.cloudapp.azure.com": false,
 	} {
-		cfg := &revision.Model{Type: revision.Foundry, Endpoint: endpoint, IgnoreEnv: true}
-		if mayUseIdentity(cfg) != want {
-			t.Errorf("%s: want %v", endpoint, want)
+		cfg := &revision.Model{Type: revision.Foundry, Endpoint: endpoint}
+		if !workload.serves(cfg) || machine.serves(cfg) != microsoft {
+			t.Errorf("%s, as the operator's choice", endpoint)
 		}
-		if cfg.InsecureSkipVerify = true; mayUseIdentity(cfg) {
+		cfg.IgnoreEnv = true
+		if workload.serves(cfg) != microsoft || machine.serves(cfg) {
+			t.Errorf("%s, as a manifest's choice", endpoint)
+		}
+		cfg.InsecureSkipVerify = true
+		if workload.serves(cfg) {
 			t.Errorf("%s gets the token unverified", endpoint)
 		}
 	}

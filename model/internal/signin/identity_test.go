@@ -1,6 +1,9 @@
-package providers_test
+//go:debug x509usefallbackroots=1
+
+package signin_test
 
 import (
+	"crypto/x509"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -8,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/bridle/bridle/model"
@@ -16,9 +20,29 @@ import (
 	"github.com/bridle/bridle/runtime/revision"
 )
 
+var trustOnce sync.Once
+
+// serve adds Entra's discovery document to a handler. azidentity insists on HTTPS, so the tests trust this server alone.
+func serve(handler http.HandlerFunc) *httptest.Server {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/tenant/v2.0/.well-known/openid-configuration" {
+			handler(w, r)
+			return
+		}
+		fmt.Fprintf(w, `{"issuer":"%[1]s/v2.0","authorization_endpoint":"%[1]s/oauth2/v2.0/authorize","token_endpoint":"%[1]s/oauth2/v2.0/token"}`,
+			"https://"+r.Host+"/tenant")
+	}))
+	trustOnce.Do(func() {
+		roots := x509.NewCertPool()
+		roots.AddCert(server.Certificate())
+		x509.SetFallbackRoots(roots)
+	})
+	return server
+}
+
 func TestAzureWorkloadIdentity(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "token")
-	if err := os.WriteFile(file, []byte("federated\n"), 0o600); err != nil {
+	if err := os.WriteFile(file, []byte("federated"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	const openAI = "Bearer https://cognitiveservices.azure.com/.default"
@@ -34,7 +58,7 @@ func TestAzureWorkloadIdentity(t *testing.T) {
 		"not Azure":         {revision.Model{Type: revision.Anthropic}, []string{"", ""}},
 	} {
 		seen := make(chan string, 8)
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		server := serve(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path != "/tenant/oauth2/v2.0/token" || r.PostFormValue("client_assertion") != "federated" || r.PostFormValue("client_id") != "client" {
 				seen <- r.Header.Get("Authorization")
 				http.Error(w, "far enough", http.StatusNotImplemented)
@@ -42,8 +66,8 @@ func TestAzureWorkloadIdentity(t *testing.T) {
 			}
 			seen <- "sign-in"
 			w.Header().Set("Content-Type", "application/json")
-			fmt.Fprintf(w, `{"access_token":%q,"expires_in":3599}`, r.PostFormValue("scope"))
-		}))
+			fmt.Fprintf(w, `{"access_token":%q,"expires_in":3599}`, strings.Fields(r.PostFormValue("scope"))[0])
+		})
 		c.cfg.Model, c.cfg.BaseURL = "m", server.URL
 		m, err := providers.New(&c.cfg, &model.Options{Env: revision.MapEnv(map[string]string{
 			"AZURE_FEDERATED_TOKEN_FILE": file, "AZURE_CLIENT_ID": "client", "AZURE_TENANT_ID": "tenant", "AZURE_AUTHORITY_HOST": server.URL + "/",
@@ -68,7 +92,7 @@ func TestAzureWorkloadIdentity(t *testing.T) {
 }
 
 func TestAzureClientSecret(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := serve(func(w http.ResponseWriter, r *http.Request) {
 		switch secret := r.PostFormValue("client_secret"); {
 		case r.URL.Path != "/tenant/oauth2/v2.0/token":
 			http.Error(w, fmt.Sprint("signed in: ", r.Header.Get("Authorization") == "Bearer access-token"), http.StatusNotImplemented)
@@ -78,7 +102,7 @@ func TestAzureClientSecret(t *testing.T) {
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, `{"access_token":"access-token","expires_in":3599}`)
 		}
-	}))
+	})
 	defer server.Close()
 	for want, c := range map[string]struct {
 		secret, tenant string

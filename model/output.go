@@ -31,18 +31,21 @@ func (m *callable) Generate(ctx context.Context, request *Request, stream func(D
 	var free, bound *transcript.Reply
 	var err error
 	if m.grammar.Load() {
-		if free, err = m.once.Generate(ctx, &unbound, func(Delta) {}); err != nil || len(free.Calls) > 0 {
+		free, err = m.once.Generate(ctx, &unbound, func(Delta) {})
+		if err != nil || len(free.Calls) > 0 {
 			return free, err
 		}
 	}
-	if bound, err = m.once.Generate(ctx, request, stream); err != nil {
+	bound, err = m.once.Generate(ctx, request, stream)
+	if err != nil {
 		return nil, err
 	}
 	switch {
 	case len(bound.Calls) > 0:
 		m.trusted.Store(true)
 	case free == nil:
-		if free, err = m.once.Generate(ctx, &unbound, func(Delta) {}); retryable(err) || ctx.Err() != nil {
+		free, err = m.once.Generate(ctx, &unbound, func(Delta) {})
+		if retryable(err) || ctx.Err() != nil {
 			return free, err
 		}
 	}

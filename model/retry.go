@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
-	"github.com/bridle/bridle/internal/clock"
 	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -31,7 +30,7 @@ type retryingModel struct {
 
 func (m *retryingModel) Generate(ctx context.Context, request *Request, stream func(Delta)) (*transcript.Reply, error) {
 	streamed := false
-	return retry(ctx, &m.opts, func() (*transcript.Reply, error) {
+	return withRetries(ctx, &m.opts, func() (*transcript.Reply, error) {
 		if streamed || stream == nil {
 			return m.once.Generate(ctx, request, func(Delta) {})
 		}
@@ -51,17 +50,18 @@ func (e *retryingEmbedder) Embed(ctx context.Context, texts []string, dimensions
 	if len(texts) == 0 {
 		return nil, nil
 	}
-	vectors, err := retry(ctx, &e.opts, func() ([][]float32, error) { return e.once.Embed(ctx, texts, dimensions, callerToken) })
+	vectors, err := withRetries(ctx, &e.opts, func() ([][]float32, error) { return e.once.Embed(ctx, texts, dimensions, callerToken) })
 	if err == nil && len(vectors) != len(texts) {
 		return nil, fmt.Errorf("the provider returned %d embeddings for %d texts", len(vectors), len(texts))
 	}
 	return vectors, err
 }
 
-func retry[T any](ctx context.Context, opts *Options, try func() (T, error)) (T, error) {
+func withRetries[T any](ctx context.Context, opts *Options, try func() (T, error)) (T, error) {
 	var none T
 	timeouts := 0
-	for attempt, backoff := 1, opts.Backoff; ; attempt, backoff = attempt+1, min(2*backoff, opts.MaxRetryWait) {
+	waits := retry.Jittered(opts.Backoff, opts.MaxRetryWait)
+	for attempt := 1; ; attempt++ {
 		result, err := try()
 		if err == nil {
 			return result, nil
@@ -72,7 +72,7 @@ func retry[T any](ctx context.Context, opts *Options, try func() (T, error)) (T,
 		if errors.Is(err, ErrTimeout) {
 			timeouts++
 		}
-		wait := backoff - rand.N(backoff/2+1) //nolint:gosec // Jitter.
+		wait := waits.NextBackOff()
 		if lost, ok := errors.AsType[connectionError](err); ok && lost.reused && attempt == 1 {
 			wait = 0 // no sign of overload: llama.cpp closes its connection after each stream, without notice
 		}
@@ -90,7 +90,7 @@ func retry[T any](ctx context.Context, opts *Options, try func() (T, error)) (T,
 			return none, err
 		}
 		opts.Logger.WarnContext(ctx, "retrying a model request", "attempt", attempt, "wait", wait, "cause", loggable(err))
-		if err := clock.Sleep(ctx, wait); err != nil {
+		if err := retry.Sleep(ctx, wait); err != nil {
 			return none, err
 		}
 	}

@@ -12,13 +12,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/internal/s3client"
 )
 
@@ -46,12 +45,12 @@ type object struct {
 }
 
 func (b *bucket) retry(ctx context.Context, attempt func(context.Context) error) error {
-	start, pause := time.Now(), 25*time.Millisecond
+	start, waits := time.Now(), retry.Jittered(32*time.Millisecond, 3*time.Second)
 	for n := 1; ; n++ {
 		limited, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := attempt(limited)
 		cancel()
-		if err == nil || !transient(err) {
+		if err == nil || !retryable(err) {
 			return err
 		}
 		if ctx.Err() != nil {
@@ -60,14 +59,13 @@ func (b *bucket) retry(ctx context.Context, attempt func(context.Context) error)
 		if n >= b.attempts || time.Since(start) > retryPatience {
 			return fmt.Errorf("attempt %d: %w", n, err)
 		}
-		if err := clock.Sleep(ctx, pause/2+rand.N(pause)); err != nil {
+		if err := retry.Sleep(ctx, waits.NextBackOff()); err != nil {
 			return err
 		}
-		pause = min(2*pause, 2*time.Second)
 	}
 }
 
-func transient(err error) bool {
+func retryable(err error) bool {
 	var certificate *tls.CertificateVerificationError
 	if errors.Is(err, errNoObject) || errors.Is(err, errOverBudget) || errors.Is(err, ErrCorrupt) || errors.Is(err, errNewerFormat) ||
 		errors.Is(err, fs.ErrNotExist) || errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, &certificate) {

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/retry"
 )
 
 // lockPatience bounds the wait for a lock, which is held for one read or one commit.
@@ -30,7 +30,8 @@ func (d *dirStore) open(ctx context.Context, key, extension string, flag int) (*
 	for ctx.Err() == nil {
 		file, err := os.OpenFile(path, flag, 0o600)
 		if errors.Is(err, fs.ErrNotExist) && flag&os.O_CREATE != 0 {
-			if err = makeDir(d.root); err == nil {
+			err = makeDir(d.root)
+			if err == nil {
 				file, err = os.OpenFile(path, flag, 0o600)
 			}
 		}
@@ -54,7 +55,8 @@ func (d *dirStore) open(ctx context.Context, key, extension string, flag int) (*
 // It polls, because a blocking system call could not be canceled.
 func (f *logFile) lock(ctx context.Context, exclusive bool) (current bool, err error) {
 	var waited time.Duration
-	for pause := 50 * time.Microsecond; ; pause = min(2*pause, 5*time.Millisecond) {
+	waits := retry.Backoff(50*time.Microsecond, 5*time.Millisecond)
+	for {
 		locked, err := tryLock(f.File, exclusive)
 		if err != nil {
 			return false, fmt.Errorf("lock: %w; the store needs a file system with file locks", err)
@@ -62,10 +64,12 @@ func (f *logFile) lock(ctx context.Context, exclusive bool) (current bool, err e
 		if locked {
 			break
 		}
-		if waited += pause; waited > lockPatience {
+		pause := waits.NextBackOff()
+		waited += pause
+		if waited > lockPatience {
 			return false, fmt.Errorf("still locked after %v; look for a stopped process that uses this store", lockPatience)
 		}
-		if err := clock.Sleep(ctx, pause); err != nil {
+		if err := retry.Sleep(ctx, pause); err != nil {
 			return false, err
 		}
 	}
@@ -156,7 +160,8 @@ func makeDir(path string) error {
 	parent := filepath.Dir(path)
 	err := os.Mkdir(path, 0o700)
 	if errors.Is(err, fs.ErrNotExist) && parent != path {
-		if err = makeDir(parent); err == nil {
+		err = makeDir(parent)
+		if err == nil {
 			err = os.Mkdir(path, 0o700)
 		}
 	}

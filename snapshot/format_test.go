@@ -73,7 +73,8 @@ func TestEncoderWritesVersion1(t *testing.T) {
 		rig.Must(t, tail.decodeObject(segment{data: want}))
 		got, _, err := encode(before.Head, tail.Records[len(before.Records):])
 		rig.Must(t, err)
-		if copy(got[nonceAt:checksumAt], want[nonceAt:]); !bytes.Equal(seal(got), want) {
+		copy(got[nonceAt:checksumAt], want[nonceAt:])
+		if !bytes.Equal(seal(got), want) {
 			t.Errorf("apart from the nonce, got\n%x, want\n%x", got, want)
 		}
 	}

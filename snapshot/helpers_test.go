@@ -104,7 +104,8 @@ func (p s3Place) rewrite(t testing.TB, name string, change func([]byte) []byte) 
 	b := p.openWith(t).bucket
 	data, err := b.get(t.Context(), name)
 	rig.Must(t, err)
-	if data = change(data); data == nil {
+	data = change(data)
+	if data == nil {
 		rig.Must(t, b.remove(t.Context(), name))
 	} else {
 		rig.Must(t, b.put(t.Context(), name, data))
@@ -214,7 +215,8 @@ func wantKeys(t testing.TB, store Store, prefix string, want ...string) {
 		rig.Must(t, err)
 		got = append(got, info.Key)
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Fatalf("List(%q) = %q, want %q", prefix, got, want)
 	}
 }

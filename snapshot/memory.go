@@ -125,7 +125,8 @@ func (m *memoryStore) PutBlob(ctx context.Context, key string, data []byte) erro
 func (m *memoryStore) Blob(ctx context.Context, key string) (data []byte, err error) {
 	err = m.with(ctx, key, func(memoryLog) error {
 		var found bool
-		if data, found = m.blobs[key]; !found {
+		data, found = m.blobs[key]
+		if !found {
 			return fmt.Errorf("%s: %w", key, ErrNotFound)
 		}
 		return nil

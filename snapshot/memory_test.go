@@ -6,14 +6,18 @@ import (
 	"testing"
 )
 
-// A memoryPlace has no stored bytes to damage, so a case is skipped from where it would damage them.
+// A memoryPlace has no stored bytes to damage.
 type memoryPlace struct{ *memoryStore }
 
 func (p memoryPlace) open(testing.TB) Store { return p.memoryStore }
 
-func (memoryPlace) edit(t testing.TB, _ string, _ int, _ func([]byte) []byte) { t.SkipNow() }
+func (memoryPlace) edit(t testing.TB, _ string, _ int, _ func([]byte) []byte) {
+	t.Fatal("nothing to edit")
+}
 
-func (memoryPlace) editBlob(t testing.TB, _ string, _ func([]byte) []byte) { t.SkipNow() }
+func (memoryPlace) editBlob(t testing.TB, _ string, _ func([]byte) []byte) {
+	t.Fatal("nothing to edit")
+}
 
 func (p memoryPlace) files(testing.TB) map[string][]byte {
 	files := maps.Clone(p.blobs)
@@ -23,12 +27,8 @@ func (p memoryPlace) files(testing.TB) map[string][]byte {
 	return files
 }
 
-func TestMemoryContract(t *testing.T) {
+func TestMemoryStoresNothingByMistake(t *testing.T) {
 	t.Parallel()
-	for _, test := range []func(*testing.T, place){
-		testRecords, testCatchUp, testStaleWriter, testRacingWriters, testDelete, testDeleteRace, testReplaced,
-		testReadersNeverWrite, testList, testBlobs, testBadInput, testCanceled, testRandomOperations,
-	} {
-		t.Run("", func(t *testing.T) { test(t, memoryPlace{Memory().(*memoryStore)}) })
-	}
+	testReadersNeverWrite(t, memoryPlace{Memory().(*memoryStore)})
+	testBadInput(t, memoryPlace{Memory().(*memoryStore)})
 }

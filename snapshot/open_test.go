@@ -46,7 +46,8 @@ func TestOpenRefuses(t *testing.T) {
 		{"s3://bucket", "AWS_SECRET_ACCESS_KEY=hunter2", "both"},
 	} {
 		_, err := Open(test.location, rig.LookupIn([]string{test.variable}))
-		if wantError(t, err, nil, test.want); strings.Contains(err.Error(), "hunter2") {
+		wantError(t, err, nil, test.want)
+		if strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%v shows a secret", err)
 		}
 	}

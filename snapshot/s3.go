@@ -33,7 +33,8 @@ func openS3(location string, env func(string) (string, bool)) (Store, error) {
 	if strings.HasSuffix(name, "--x-s3") {
 		return nil, fmt.Errorf("store %s: directory buckets do not list in order; use a general purpose bucket", location)
 	}
-	if root = strings.Trim(root, "/"); root != "" {
+	root = strings.Trim(root, "/")
+	if root != "" {
 		root += "/"
 	}
 	if path := "/" + root; strings.Contains(path, "//") || strings.Contains(path, "/./") || strings.Contains(path, "/../") {
@@ -52,7 +53,7 @@ func openS3(location string, env func(string) (string, bool)) (Store, error) {
 	return &s3Store{
 		bucket: b,
 		root:   root,
-		probe:  probe{bucket: b, name: root + "probes/" + strings.ReplaceAll(client.Host, ":", "_")},
+		probe:  probe{bucket: b, name: root + "probes/" + strings.ReplaceAll(client.EndpointURL().Host, ":", "_")},
 		index:  index{bucket: b, root: root + "index/"},
 		packer: packer{running: make(chan struct{}, parallelPackers), due: map[string]Head{}, damaged: damaged},
 	}, nil
@@ -102,7 +103,8 @@ func (s *s3Store) Append(ctx context.Context, key string, after Head, records []
 		head, err = s.commit(ctx, log, after, records)
 		if errors.Is(err, ErrConflict) && after == (Head{}) {
 			// The first slot may belong to a deleted log, whose successor starts after its tombstone.
-			if after.base, err = log.emptyAt(ctx); err == nil {
+			after.base, err = log.emptyAt(ctx)
+			if err == nil {
 				head, err = s.commit(ctx, log, after, records)
 			}
 		}
@@ -122,25 +124,27 @@ func (s *s3Store) commit(ctx context.Context, log s3Log, after Head, records [][
 	if err != nil {
 		return Head{}, err
 	}
-	return head, s.probe.guard(ctx, func() error {
-		var touch sync.WaitGroup
-		var touchErr error
-		if s.index.due(log.name, head) {
-			touch.Go(func() { touchErr = s.index.touch(ctx, log.name, head.base) })
+	if err := s.probe.check(ctx); err != nil {
+		return Head{}, err
+	}
+	var touch sync.WaitGroup
+	var touchErr error
+	if s.index.due(log.name, head) {
+		touch.Go(func() { touchErr = s.index.touch(ctx, log.name, head.base) })
+	}
+	created, err := s.bucket.create(ctx, log.slotName(head.slot()), segment)
+	touch.Wait()
+	if err == nil && !created {
+		var holder []byte
+		holder, err = log.checkHolder(ctx, head.slot(), segment)
+		if errors.Is(err, ErrConflict) && isDeleted(holder) {
+			_ = s.index.remove(ctx, log.name, head.base) // if this fails, List yields an empty log
 		}
-		created, err := s.bucket.create(ctx, log.slotName(head.slot()), segment)
-		touch.Wait()
-		if err == nil && !created {
-			var holder []byte
-			if holder, err = log.checkHolder(ctx, head.slot(), segment); errors.Is(err, ErrConflict) && isDeleted(holder) {
-				_ = s.index.remove(ctx, log.name, head.base) // if this fails, List yields an empty log
-			}
-		}
-		if err == nil && head.commit == 1 {
-			return touchErr // a later entry only refreshes the time
-		}
-		return err
-	})
+	}
+	if err == nil && head.commit == 1 {
+		return head, touchErr // a later entry only refreshes the time
+	}
+	return head, err
 }
 
 // checkHolder returns the start of what a taken slot holds, with ErrConflict unless that is ours, from an attempt whose reply was lost.

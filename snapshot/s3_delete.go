@@ -32,13 +32,13 @@ func (s *s3Store) Delete(ctx context.Context, key string, head Head) error {
 func (s *s3Store) deleteAfter(ctx context.Context, log s3Log, last uint64) error {
 	slot, tombstone := last+1, []byte(tombstonePrefix+rand.Text()+"\n")
 	holder := tombstone
-	err := s.probe.guard(ctx, func() error {
-		created, err := s.bucket.create(ctx, log.slotName(slot), tombstone)
-		if err == nil && !created {
-			holder, err = log.checkHolder(ctx, slot, tombstone)
-		}
+	if err := s.probe.check(ctx); err != nil {
 		return err
-	})
+	}
+	created, err := s.bucket.create(ctx, log.slotName(slot), tombstone)
+	if err == nil && !created {
+		holder, err = log.checkHolder(ctx, slot, tombstone)
+	}
 	// Another's tombstone may be that of an interrupted Delete.
 	if err == nil || errors.Is(err, ErrConflict) && isTombstone(holder) {
 		return errors.Join(err, s.erase(ctx, log, slot))

@@ -147,7 +147,8 @@ func testRivalBetweenAttempts(t *testing.T, p s3Place) {
 func test409ForExisting(t *testing.T, p s3Place) {
 	store := p.openWith(t, p.proxy(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		reply := httptest.NewRecorder()
-		if server.ServeHTTP(reply, r); reply.Code == http.StatusPreconditionFailed {
+		server.ServeHTTP(reply, r)
+		if reply.Code == http.StatusPreconditionFailed {
 			w.WriteHeader(http.StatusConflict)
 			return
 		}
@@ -186,6 +187,7 @@ func testUnfenced(t *testing.T, p s3Place) {
 	store := p.openWith(t, ignoring)
 	wantLog(t, store, "b", Head{})
 	wantError(t, tryAppend(t, store, "b", Head{}), errUnfenced)
+	wantLog(t, store, "b", Head{})
 
 	for _, endpoint := range []string{ignoring, rejecting} {
 		store := p.openWith(t, endpoint)
@@ -266,7 +268,8 @@ func testWrongSettings(t *testing.T, p s3Place) {
 		"check the AWS credentials": p.openWith(t, "AWS_SECRET_ACCESS_KEY=hunter2"),
 	} {
 		for _, err := range append(each(t.Context(), store, "a"), listError(t.Context(), store)) {
-			if wantError(t, err, nil, "s3://", advice); strings.Contains(err.Error(), "hunter2") {
+			wantError(t, err, nil, "s3://", advice)
+			if strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%v shows the key", err)
 			}
 		}

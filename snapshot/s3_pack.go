@@ -155,7 +155,8 @@ func (l s3Log) writePack(ctx context.Context, packs map[run]int64, r run) error 
 		for i := range segments {
 			segments[i] = slots.have[r.first+uint64(i)].data
 		}
-		if data = bytes.Join(segments, nil); unpack(data, r) == nil {
+		data = bytes.Join(segments, nil)
+		if unpack(data, r) == nil {
 			return ErrCorrupt
 		}
 	} else if !errors.Is(err, errOverBudget) {

@@ -10,7 +10,6 @@ import (
 
 func (s *s3Store) Skim(ctx context.Context, key string, after Head, room int) (tail Tail, err error) {
 	err = s.withLog("read", key, func(log s3Log) error {
-		defer s.probe.recall(ctx)()
 		tail, err = log.read(ctx, after, room)
 		return err
 	})
@@ -74,8 +73,11 @@ func (l s3Log) getSegments(ctx context.Context, piece run, budget *budget, room 
 	err = l.bucket.download(ctx, name, minio.GetObjectOptions{}, func(body io.Reader, size int64) error {
 		if !room.take(size) {
 			segments, err = skimObject(body, size)
-		} else if segments, err = readObject(body, size, budget); err == nil && piece.size() > 1 {
-			segments = unpack(segments[0].data, piece)
+		} else {
+			segments, err = readObject(body, size, budget)
+			if err == nil && piece.size() > 1 {
+				segments = unpack(segments[0].data, piece)
+			}
 		}
 		if err == nil && uint64(len(segments)) != piece.size() {
 			return errMiscounted

@@ -15,7 +15,6 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/bridle/bridle/internal/s3client"
 	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
@@ -63,11 +62,11 @@ func (p s3Place) counted(t *testing.T, test func(t *testing.T, store *s3Store)) 
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(now)) // the server refuses a signature from the year 2000, where the bubble starts
 		store := p.openWith(t)
-		client, err := minio.New(p.server.Client.EndpointURL().Host, &minio.Options{
+		client, err := minio.NewCore(p.server.Client.EndpointURL().Host, &minio.Options{
 			Creds: credentials.NewStaticV4(keys.AccessKeyID, keys.SecretAccessKey, ""), Region: "us-east-1", Transport: r,
 		})
 		rig.Must(t, err)
-		store.bucket.client = s3client.Calls(client)
+		store.bucket.client = client
 		test(t, store)
 	})
 }
@@ -147,6 +146,7 @@ func testTripsOfATurn(t *testing.T, p s3Place) {
 	})
 	p.counted(t, func(t *testing.T, store *s3Store) {
 		wantTrips(t, "waking a new log", 1, func() { wantLog(t, store, "a", Head{}) })
+		wantTrips(t, "a process's first commit", 2, func() { write(t, store, "second", Head{}, "one") })
 		texts, heads := numbered(20), []Head{{}}
 		for i, text := range texts {
 			wantTrips(t, "committing "+text, 1, func() { heads = append(heads, write(t, store, "a", heads[i], text)) })

@@ -2,7 +2,7 @@
 //
 // A writer reads a log to learn its [Head] and appends directly after it. Of several writers that hold the same
 // head, one succeeds and the others get [ErrConflict], so a log can neither shrink nor fork.
-// The stored formats are described in docs/storage.md.
+// The stored formats are described in docs/storage.md. Package storetest checks a [Store] that is written elsewhere.
 package snapshot
 
 import (

@@ -41,7 +41,8 @@ func (env Variables) First(names ...string) string {
 	}
 	for _, name := range names {
 		value, _ := env(name)
-		if value = strings.TrimSpace(value); value != "" {
+		value = strings.TrimSpace(value)
+		if value != "" {
 			return value
 		}
 	}

@@ -8,12 +8,30 @@ import (
 	"github.com/cenkalti/backoff/v7"
 )
 
-// Backoff returns the waits between attempts, whose upper bound doubles from first to longest.
-// Each wait is random within the upper half of its bound, so that clients that failed together spread out.
-func Backoff(first, longest time.Duration) backoff.BackOff {
-	return &backoff.ExponentialBackOff{
-		InitialInterval: first / 4 * 3, MaxInterval: longest / 4 * 3, Multiplier: 2, RandomizationFactor: 1.0 / 3,
-	}
+// Backoff returns the waits between attempts, which double from first to longest.
+func Backoff(first, longest time.Duration) *backoff.ExponentialBackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: first, MaxInterval: longest, Multiplier: 2}
+}
+
+// Jittered is Backoff with each wait cut by up to half at random, so that clients that failed together spread out.
+func Jittered(first, longest time.Duration) *backoff.ExponentialBackOff {
+	waits := Backoff(first-first/4, longest-longest/4)
+	waits.RandomizationFactor = 1.0 / 3
+	return waits
+}
+
+// Do runs step until it succeeds, fails in a way that is not retryable, or has had its attempts, or until ctx ends.
+// It returns step's last error.
+func Do(ctx context.Context, attempts uint, waits backoff.BackOff, retryable func(error) bool, step func() error) error {
+	var last error
+	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
+		last = step()
+		if last != nil && !retryable(last) {
+			return struct{}{}, backoff.Permanent(last)
+		}
+		return struct{}{}, last
+	}, backoff.WithBackOff(waits), backoff.WithMaxTries(attempts))
+	return last
 }
 
 // Sleep waits for a duration. It returns ctx's error if ctx ends first.

@@ -33,17 +33,12 @@ type Options struct {
 	Attempts int
 }
 
+// A Client makes single S3 requests.
+type Client = minio.Core
+
 // New returns a client that has not yet touched the network. env looks up variables, as os.LookupEnv does;
 // nil means that none is set.
 func New(env func(string) (string, bool), opts *Options) (*Client, error) {
-	client, err := configure(env, opts)
-	if err != nil {
-		return nil, err
-	}
-	return Calls(client), nil
-}
-
-func configure(env func(string) (string, bool), opts *Options) (*minio.Client, error) {
 	opts = cmp.Or(opts, &Options{})
 	vars := awskeys.Variables(env)
 	own := vars.First("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
@@ -73,7 +68,7 @@ func configure(env func(string) (string, bool), opts *Options) (*minio.Client, e
 	foreign := !onAWS && !strings.EqualFold(strings.TrimSuffix(own, "/"), endpoint.Scheme+"://"+endpoint.Host)
 	creds := credentials.New(&provider{source: source, foreign: foreign})
 	// The client uses path style, except with the few providers that it knows to prefer host style.
-	return minio.New(endpoint.Host, &minio.Options{
+	return minio.NewCore(endpoint.Host, &minio.Options{
 		Creds: creds, Secure: endpoint.Scheme == "https", Transport: transport, Region: region, MaxRetries: opts.Attempts,
 	})
 }

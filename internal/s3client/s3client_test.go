@@ -64,7 +64,7 @@ func TestCredentials(t *testing.T) {
 				name, value, _ := strings.Cut(pair, "=")
 				t.Setenv(name, value)
 			}
-			client, err := s3client.Configure(os.LookupEnv, nil)
+			client, err := s3client.New(os.LookupEnv, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -87,7 +87,7 @@ func TestAddressing(t *testing.T) {
 		{[]string{"AWS_ENDPOINT_URL=http://a.test", "AWS_ENDPOINT_URL_S3=https://b.test", "AWS_DEFAULT_REGION=auto"}, nil, "https://b.test/bucket/key", "auto"},
 		{[]string{"AWS_ENDPOINT_URL=http://a.test", "AWS_REGION=a"}, &s3client.Options{Endpoint: "http://b.test", Region: "b"}, "http://b.test/bucket/key", "b"},
 	} {
-		client, err := s3client.Configure(rig.LookupIn(append(test.variables, "AWS_ACCESS_KEY_ID=i", "AWS_SECRET_ACCESS_KEY=s")), test.opts)
+		client, err := s3client.New(rig.LookupIn(append(test.variables, "AWS_ACCESS_KEY_ID=i", "AWS_SECRET_ACCESS_KEY=s")), test.opts)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -112,7 +112,7 @@ func TestCABundle(t *testing.T) {
 	defer server.Close()
 	reach := func(bundle string) error {
 		env := rig.LookupIn([]string{"AWS_CA_BUNDLE=" + bundle, "AWS_ACCESS_KEY_ID=i", "AWS_SECRET_ACCESS_KEY=s"})
-		client, err := s3client.Configure(env, &s3client.Options{Endpoint: server.URL, Attempts: 1})
+		client, err := s3client.New(env, &s3client.Options{Endpoint: server.URL, Attempts: 1})
 		if err == nil {
 			_, err = client.BucketExists(t.Context(), "bucket")
 		}
@@ -131,7 +131,7 @@ func TestCABundle(t *testing.T) {
 func TestASessionTokenStaysWithItsOwnHosts(t *testing.T) {
 	env := rig.LookupIn([]string{"AWS_ENDPOINT_URL=http://own.test/", "AWS_ACCESS_KEY_ID=i", "AWS_SECRET_ACCESS_KEY=s", "AWS_SESSION_TOKEN=token"})
 	for endpoint, want := range map[string]string{"": "token", "http://own.test": "token", "https://s3.eu-west-1.amazonaws.com": "token", "https://other.test": ""} {
-		client, err := s3client.Configure(env, &s3client.Options{Endpoint: endpoint})
+		client, err := s3client.New(env, &s3client.Options{Endpoint: endpoint})
 		if err != nil {
 			t.Fatal(err)
 		}

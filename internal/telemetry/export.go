@@ -97,7 +97,7 @@ func options[O any](d *destination, noTLS O, common ...O) []O {
 	return common
 }
 
-func retry(opts *Options) otlptracegrpc.RetryConfig {
+func retryConfig(opts *Options) otlptracegrpc.RetryConfig {
 	return otlptracegrpc.RetryConfig{
 		Enabled: !opts.Snapshotted, InitialInterval: time.Second, MaxInterval: 5 * time.Second, MaxElapsedTime: 20 * time.Second,
 	}
@@ -110,11 +110,11 @@ func newSpanExporter(d *destination, opts *Options) spanExporter {
 		if d.grpc {
 			return otlptracegrpc.New(ctx, options(d, otlptracegrpc.WithTLSCredentials(insecure.NewCredentials()),
 				otlptracegrpc.WithEndpointURL(d.url), otlptracegrpc.WithHeaders(d.headers),
-				otlptracegrpc.WithTimeout(d.timeout), otlptracegrpc.WithRetry(retry(opts)))...)
+				otlptracegrpc.WithTimeout(d.timeout), otlptracegrpc.WithRetry(retryConfig(opts)))...)
 		}
 		return otlptracehttp.New(ctx, options(d, otlptracehttp.WithTLSClientConfig(nil),
 			otlptracehttp.WithEndpointURL(d.url), otlptracehttp.WithHeaders(d.httpHeaders(opts)),
-			otlptracehttp.WithTimeout(d.timeout), otlptracehttp.WithRetry(otlptracehttp.RetryConfig(retry(opts))))...)
+			otlptracehttp.WithTimeout(d.timeout), otlptracehttp.WithRetry(otlptracehttp.RetryConfig(retryConfig(opts))))...)
 	})}
 }
 
@@ -133,11 +133,11 @@ func newMetricExporter(d *destination, temporality sdkmetric.TemporalitySelector
 		if d.grpc {
 			return otlpmetricgrpc.New(ctx, options(d, otlpmetricgrpc.WithTLSCredentials(insecure.NewCredentials()),
 				otlpmetricgrpc.WithEndpointURL(d.url), otlpmetricgrpc.WithHeaders(d.headers),
-				otlpmetricgrpc.WithTimeout(d.timeout), otlpmetricgrpc.WithRetry(otlpmetricgrpc.RetryConfig(retry(opts))))...)
+				otlpmetricgrpc.WithTimeout(d.timeout), otlpmetricgrpc.WithRetry(otlpmetricgrpc.RetryConfig(retryConfig(opts))))...)
 		}
 		return otlpmetrichttp.New(ctx, options(d, otlpmetrichttp.WithTLSClientConfig(nil),
 			otlpmetrichttp.WithEndpointURL(d.url), otlpmetrichttp.WithHeaders(d.httpHeaders(opts)),
-			otlpmetrichttp.WithTimeout(d.timeout), otlpmetrichttp.WithRetry(otlpmetrichttp.RetryConfig(retry(opts))))...)
+			otlpmetrichttp.WithTimeout(d.timeout), otlpmetrichttp.WithRetry(otlpmetrichttp.RetryConfig(retryConfig(opts))))...)
 	})}
 }
 

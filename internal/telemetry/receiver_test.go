@@ -54,7 +54,8 @@ func receive(t *testing.T, program string, settings ...string) (addresses map[st
 		for len(got) < len(want) && lines.Scan() {
 			got = append(got, lines.Text())
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Fatalf("the receiver got\n%q, want\n%q", got, want)
 		}
 	}

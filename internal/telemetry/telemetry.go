@@ -95,7 +95,8 @@ func New(env func(string) (string, bool), opts *Options) (*Telemetry, error) {
 		return nil, err
 	}
 	if traces != nil {
-		if t.MaxCaptureBytes, err = vars.maxCaptureBytes(); err != nil {
+		t.MaxCaptureBytes, err = vars.maxCaptureBytes()
+		if err != nil {
 			return nil, err
 		}
 		exporter := newSpanExporter(traces, &t.opts)

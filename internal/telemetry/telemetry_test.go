@@ -152,7 +152,8 @@ func TestADeadCollectorIsOnlyLogged(t *testing.T) {
 
 func TestAskingForLogsIsAnswered(t *testing.T) {
 	opts, lines := logTo(t)
-	if start(t, opts, "OTEL_LOGS_EXPORTER=otlp"); !lines.Scan() || !strings.Contains(lines.Text(), "logs are not exported") {
+	start(t, opts, "OTEL_LOGS_EXPORTER=otlp")
+	if !lines.Scan() || !strings.Contains(lines.Text(), "logs are not exported") {
 		t.Errorf("logged %q", lines.Text())
 	}
 }

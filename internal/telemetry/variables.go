@@ -21,6 +21,9 @@ import (
 const otlpPrefix = "OTEL_EXPORTER_OTLP_"
 
 // variables reads OpenTelemetry's settings. As its specification says, an empty variable is an unset one.
+//
+// The exporters' own parser will not do: it sees only the process's environment, without kagent's defaults, goes on
+// after a bad value, and prints a malformed header, which may be a key.
 type variables func(string) (string, bool)
 
 func (v variables) get(name string) string {
@@ -71,7 +74,8 @@ func (v variables) destination(signal string) (*destination, error) {
 		d.timeout = time.Duration(ms) * time.Millisecond
 	}
 	var err error
-	if d.url, err = v.endpoint(signal, d.grpc); err != nil {
+	d.url, err = v.endpoint(signal, d.grpc)
+	if err != nil {
 		return nil, err
 	}
 	if err := v.checkCertificates(signal); err != nil {
@@ -162,7 +166,8 @@ func (v variables) pairs(name string) (map[string]string, error) {
 		}
 		key, encoded, found := strings.Cut(pair, "=")
 		value, err := url.PathUnescape(strings.TrimSpace(encoded))
-		if key = strings.TrimSpace(key); !found || key == "" || err != nil {
+		key = strings.TrimSpace(key)
+		if !found || key == "" || err != nil {
 			return nil, fmt.Errorf("%s: item %d is not key=value with a percent-encoded value", name, i+1)
 		}
 		pairs[key] = value

@@ -18,7 +18,6 @@ import (
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
 	"github.com/bridle/bridle/model/internal/signin"
-	"github.com/bridle/bridle/model/internal/vertex"
 	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -31,7 +30,7 @@ const (
 )
 
 type client struct {
-	endpoint         *blocks.Endpoint
+	endpoint         *wire.Endpoint
 	path, streamPath string
 	options          []option.RequestOption
 	settings         sdk.MessageNewParams
@@ -85,44 +84,33 @@ func optional(value *float64) param.Opt[float64] {
 func (c *client) locate(cfg *revision.Model, opts *model.Options) (err error) {
 	address, routes := cmp.Or(cfg.BaseURL, "https://api.anthropic.com"), []string{"/messages", "/v1"}
 	c.path, c.streamPath = "v1/messages", "v1/messages"
-	authorize := keyOrToken(cfg, opts)
+	authorize := wire.KeyOrToken(cfg, wire.KeyHeader(cfg, "X-Api-Key"), signin.Entra(cfg, opts, signin.ClaudeScope))
 	switch cfg.Type {
 	case revision.Foundry:
-		if address = cmp.Or(cfg.BaseURL, cfg.Endpoint); address == "" {
+		address = cmp.Or(cfg.BaseURL, cfg.Endpoint)
+		if address == "" {
 			return errors.New("a model of type foundry needs an endpoint")
 		}
 		routes = append(routes, "/anthropic")
 		c.path, c.streamPath = "anthropic/"+c.path, "anthropic/"+c.path
 	case revision.AnthropicVertex:
 		var resource string
-		if address, resource, err = vertex.Locate(cfg, "anthropic"); err != nil {
+		address, resource, err = signin.LocateVertex(cfg, "anthropic")
+		if err != nil {
 			return err
 		}
 		c.path = (&url.URL{Path: "v1/" + resource}).EscapedPath()
-		c.path, c.streamPath, authorize = c.path+":rawPredict", c.path+":streamRawPredict", vertex.NewAccount(cfg).Authorize
+		c.path, c.streamPath, authorize = c.path+":rawPredict", c.path+":streamRawPredict", signin.NewGoogleAccount(cfg).Authorize
 		c.settings.Model = ""
 		c.options = append(c.options, option.WithHeaderDel("Anthropic-Version"), option.WithJSONSet("anthropic_version", vertexVersion))
 	}
-	if c.endpoint, err = blocks.NewEndpoint(cfg, opts, authorize, address, routes...); err != nil {
+	c.endpoint, err = wire.NewEndpoint(cfg, opts, authorize, address, routes...)
+	if err != nil {
 		return err
 	}
 	// The runtime has its own span for a model call, and decides what that may hold.
 	c.options = append(c.options, option.WithBaseURL(c.endpoint.Base()), option.WithMaxRetries(0), option.WithoutOpenTelemetry())
 	return nil
-}
-
-func keyOrToken(cfg *revision.Model, opts *model.Options) blocks.Authorizer {
-	withKey, entra := blocks.KeyHeader(cfg, "X-Api-Key"), signin.Entra(cfg, opts, signin.ClaudeScope)
-	return func(request *http.Request, callerToken string) error {
-		if err := withKey(request, callerToken); err != nil || request.Header.Get("X-Api-Key") != "" {
-			return err
-		}
-		token, err := entra(request.Context())
-		if token != "" {
-			request.Header.Set("Authorization", "Bearer "+token)
-		}
-		return err
-	}
 }
 
 func (c *client) exchange(ctx context.Context, request *model.Request, turns []blocks.Turn[wire.JSON], draft *blocks.Draft) error {

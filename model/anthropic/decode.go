@@ -27,7 +27,7 @@ type reader struct {
 func read(response *http.Response, draft *blocks.Draft) error {
 	r := &reader{Draft: draft}
 	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		return blocks.ReadEach(response.Body, r.add)
+		return wire.ReadEach(response.Body, r.add)
 	}
 	// The SDK's Stream would skip an event without a name, which is how gateways report an error.
 	events := ssestream.NewDecoder(response)
@@ -56,7 +56,7 @@ func (r *reader) add(payload []byte) error {
 	}
 	switch e.Type {
 	case "":
-		return blocks.Foreign("Anthropic message", payload)
+		return wire.Foreign("Anthropic message", payload)
 	case "message":
 		if err := wire.Decode(payload, &e.Message); err != nil {
 			return err

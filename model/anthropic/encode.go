@@ -59,11 +59,11 @@ func encode(value json.Marshaler) wire.JSON {
 }
 
 func encodeTool(spec *transcript.ToolSpec) wire.JSON {
-	schema := param.Override[sdk.ToolInputSchemaParam](model.MendSchema(spec.Schema))
+	schema := param.Override[sdk.ToolInputSchemaParam](wire.RepairSchema(spec.Schema))
 	return encode(sdk.ToolParam{Name: spec.Name, Description: sdk.String(spec.Description), InputSchema: schema})
 }
 
-func isMedia(part transcript.Part) bool { return model.IsImage(part) || model.IsPDF(part) }
+func isMedia(part transcript.Part) bool { return wire.IsImage(part) || wire.IsPDF(part) }
 
 // content returns at least one block.
 func content(parts []transcript.Part) []sdk.ContentBlockParamUnion {
@@ -71,17 +71,17 @@ func content(parts []transcript.Part) []sdk.ContentBlockParamUnion {
 	for _, part := range parts {
 		switch {
 		case !part.IsFile() || !isMedia(part):
-			if text := model.AsText(part); !blocks.Blank(text) {
+			if text := wire.AsText(part); !blocks.Blank(text) {
 				list = append(list, sdk.NewTextBlock(text))
 			}
-		case model.IsPDF(part):
+		case wire.IsPDF(part):
 			document := sdk.NewDocumentBlock(sdk.Base64PDFSourceParam{Data: base64.StdEncoding.EncodeToString(part.Bytes)})
-			document.OfDocument.Title = sdk.String(model.FileName(part, "file.pdf"))
+			document.OfDocument.Title = sdk.String(wire.FileName(part, "file.pdf"))
 			list = append(list, document)
 		case len(part.Bytes) == 0:
 			list = append(list, sdk.NewImageBlock(sdk.URLImageSourceParam{URL: part.URL}))
 		default:
-			list = append(list, sdk.NewImageBlockBase64(model.MediaType(part), base64.StdEncoding.EncodeToString(part.Bytes)))
+			list = append(list, sdk.NewImageBlockBase64(wire.MediaType(part), base64.StdEncoding.EncodeToString(part.Bytes)))
 		}
 	}
 	if list == nil {
@@ -103,7 +103,7 @@ func encodeResult(result *transcript.Result) (list, later []wire.JSON) {
 	if result.Status != transcript.StatusOK {
 		block.IsError = sdk.Bool(true)
 	}
-	if text, files := model.SplitParts(result.Parts, isMedia); len(files) == 0 {
+	if text, files := wire.SplitParts(result.Parts, isMedia); len(files) == 0 {
 		// The API also takes a string, which unlike a block may be empty, and which every imitator reads.
 		block.SetExtraFields(map[string]any{"content": blocks.ResultText(result, text)})
 	} else {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/bridle/bridle/internal/awskeys"
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/blocks"
+	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -24,7 +24,7 @@ type account struct {
 func newAccount(cfg *revision.Model, opts *model.Options) *account {
 	return &account{cfg, sync.OnceValues(func() (aws.CredentialsProvider, error) {
 		if cfg.IgnoreEnv && cfg.AWSAccessKeyID == "" {
-			return nil, blocks.ErrNoOwnCredentials
+			return nil, wire.ErrNoOwnCredentials
 		}
 		return awskeys.Find(awskeys.Variables(cmp.Or(opts, &model.Options{}).Env),
 			awskeys.Options{Region: cfg.Region, ID: cfg.AWSAccessKeyID, Secret: cfg.AWSSecretKey, SessionToken: cfg.AWSSessionToken})
@@ -47,7 +47,7 @@ func (a *account) keys(ctx context.Context) (aws.Credentials, error) {
 func (a *account) signIn(ctx context.Context, callerToken string) (func(*bedrockruntime.Options), error) {
 	token, err := model.Key(a.cfg, callerToken)
 	var keys aws.Credentials
-	if err == nil && token == "" && blocks.Header(a.cfg, "Authorization") == "" {
+	if err == nil && token == "" && wire.Header(a.cfg, "Authorization") == "" {
 		keys, err = a.keys(ctx)
 	}
 	return func(options *bedrockruntime.Options) {

@@ -29,7 +29,8 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 		return nil, err
 	}
 	c := &client{service: s, family: familyOf(cfg.Model)}
-	if c.settings, err = settings(cfg); err != nil {
+	c.settings, err = settings(cfg)
+	if err != nil {
 		return nil, err
 	}
 	if cfg.PromptCaching {
@@ -80,13 +81,13 @@ func (c *client) exchange(ctx context.Context, request *model.Request, turns []b
 
 func (c *client) call(ctx context.Context, input *bedrockruntime.ConverseInput, stream bool, draft *blocks.Draft, options ...func(*bedrockruntime.Options)) error {
 	if !stream {
-		output, err := c.converse(ctx, input, options...)
+		output, err := c.sdk.Converse(ctx, input, options...)
 		if err != nil {
 			return failure(err)
 		}
 		return readWhole(output, draft)
 	}
-	output, err := c.converseStream(ctx, streamed(input), options...)
+	output, err := c.sdk.ConverseStream(ctx, streamed(input), options...)
 	if err != nil {
 		return failure(err)
 	}

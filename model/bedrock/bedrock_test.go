@@ -125,7 +125,8 @@ func TestAnAnswerOfAnotherServiceIsNamedAndNotRetried(t *testing.T) {
 	for cause, body := range map[string]string{"a web page": "<html>", "base URL: no such route": `{"message":"no such route"}`} {
 		for _, stream := range []bool{false, true} {
 			_, err := bt.Start(t, adapter(claude), nil, modeltest.JSON(http.StatusOK, body)).Try(model.Request{Stream: stream})
-			if bt.Fails(t, err, cause); errors.Is(err, model.ErrCutShort) {
+			bt.Fails(t, err, cause)
+			if errors.Is(err, model.ErrCutShort) {
 				t.Errorf("stream %v: %v would be retried", stream, err)
 			}
 		}

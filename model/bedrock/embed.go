@@ -35,7 +35,7 @@ func (s *service) invoke(ctx context.Context, callerToken string, request, answe
 		return err
 	}
 	input := &bedrockruntime.InvokeModelInput{ModelId: &s.account.cfg.Model, ContentType: new("application/json"), Body: wire.Marshal(request)}
-	output, err := s.invokeModel(ctx, input, signIn)
+	output, err := s.sdk.InvokeModel(ctx, input, signIn)
 	if err != nil {
 		return failure(err)
 	}
@@ -64,7 +64,8 @@ func (e *titan) Embed(ctx context.Context, texts []string, dimensions int, calle
 		if err := e.invoke(ctx, callerToken, request, &answer); err != nil {
 			return nil, err
 		}
-		if vectors[i] = answer.Embedding; len(vectors[i]) == 0 {
+		vectors[i] = answer.Embedding
+		if len(vectors[i]) == 0 {
 			return nil, fmt.Errorf("the answer for text %d holds no embedding; the model must be a Titan or Cohere embedding model", i)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
+	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -69,7 +70,7 @@ func (c *client) tools(request *model.Request) *types.ToolConfiguration {
 }
 
 func encodeTool(spec *transcript.ToolSpec) types.Tool {
-	tool := types.ToolSpecification{Name: &spec.Name, InputSchema: &types.ToolInputSchemaMemberJson{Value: verbatim(model.MendSchema(spec.Schema))}}
+	tool := types.ToolSpecification{Name: &spec.Name, InputSchema: &types.ToolInputSchemaMemberJson{Value: verbatim(wire.RepairSchema(spec.Schema))}}
 	if spec.Description != "" { // an empty one is refused
 		tool.Description = &spec.Description
 	}
@@ -102,7 +103,7 @@ func encodeUser(parts []transcript.Part) []types.ContentBlock {
 		if isMedia(part) {
 			list = appendFile(list, part)
 		} else {
-			list = appendText(list, model.AsText(part))
+			list = appendText(list, wire.AsText(part))
 		}
 	}
 	if list == nil {
@@ -116,7 +117,7 @@ func (c *client) encodeResult(result *transcript.Result) (list, later []types.Co
 	if result.Status != transcript.StatusOK && !c.textResults {
 		encoded.Status = types.ToolResultStatusError
 	}
-	text, files := model.SplitParts(result.Parts, func(file transcript.Part) bool { return !c.textResults && isMedia(file) })
+	text, files := wire.SplitParts(result.Parts, func(file transcript.Part) bool { return !c.textResults && isMedia(file) })
 	content := []types.ContentBlock{&types.ContentBlockMemberText{Value: blocks.ResultText(result, text)}}
 	if len(files) > 0 {
 		content = encodeUser(result.Parts)

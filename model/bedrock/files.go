@@ -7,13 +7,13 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime/types"
 
-	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
 // documentFormat names the binary documents that Converse reads. Files of text are sent as text.
 func documentFormat(file transcript.Part) types.DocumentFormat {
-	switch model.MediaType(file) {
+	switch wire.MediaType(file) {
 	case "application/pdf":
 		return types.DocumentFormatPdf
 	case "application/msword":
@@ -29,19 +29,19 @@ func documentFormat(file transcript.Part) types.DocumentFormat {
 }
 
 func isMedia(part transcript.Part) bool {
-	return len(part.Bytes) > 0 && (model.IsImage(part) || documentFormat(part) != "")
+	return len(part.Bytes) > 0 && (wire.IsImage(part) || documentFormat(part) != "")
 }
 
 func appendFile(list []types.ContentBlock, file transcript.Part) []types.ContentBlock {
-	if model.IsImage(file) {
-		format := types.ImageFormat(strings.TrimPrefix(model.MediaType(file), "image/"))
+	if wire.IsImage(file) {
+		format := types.ImageFormat(strings.TrimPrefix(wire.MediaType(file), "image/"))
 		return append(list, &types.ContentBlockMemberImage{Value: types.ImageBlock{Format: format, Source: &types.ImageSourceMemberBytes{Value: file.Bytes}}})
 	}
 	list = append(list, &types.ContentBlockMemberDocument{Value: types.DocumentBlock{
 		Format: documentFormat(file), Source: &types.DocumentSourceMemberBytes{Value: file.Bytes},
 	}})
 	// A document's name has no dots, so the file's own goes in the text that a document needs.
-	return appendText(list, "[the document above is "+model.FileName(file, "unnamed")+"]")
+	return appendText(list, "[the document above is "+wire.FileName(file, "unnamed")+"]")
 }
 
 // A documentCount gives documents names that are unique in a request, as Converse requires.

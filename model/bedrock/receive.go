@@ -17,7 +17,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/blocks"
 	"github.com/bridle/bridle/model/internal/wire"
 )
 
@@ -43,7 +42,7 @@ func receive(client *http.Client) wire.Doer {
 				return nil, err
 			}
 			if operation != "invoke" && gjson.GetBytes(payload, "stopReason").Str == "" {
-				return nil, blocks.Foreign("Converse reply", payload)
+				return nil, wire.Foreign("Converse reply", payload)
 			}
 		}
 		if isStream != (operation == "converse-stream") {

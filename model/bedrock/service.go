@@ -14,20 +14,15 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/blocks"
 	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-// A service is Bedrock in one region, for one model's config. With a field for the SDK's client, every operation would be linked.
+// A service is Bedrock in one region, for one model's config.
 type service struct {
-	account        *account
-	converse       operation[bedrockruntime.ConverseInput, bedrockruntime.ConverseOutput]
-	converseStream operation[bedrockruntime.ConverseStreamInput, bedrockruntime.ConverseStreamOutput]
-	invokeModel    operation[bedrockruntime.InvokeModelInput, bedrockruntime.InvokeModelOutput]
+	account *account
+	sdk     *bedrockruntime.Client
 }
-
-type operation[In, Out any] func(context.Context, *In, ...func(*bedrockruntime.Options)) (*Out, error)
 
 func locate(cfg *revision.Model, opts *model.Options) (*service, error) {
 	switch {
@@ -50,8 +45,8 @@ func locate(cfg *revision.Model, opts *model.Options) (*service, error) {
 	options.APIOptions = append(options.APIOptions, beforeSigning(func(r *smithyhttp.Request) {
 		wire.AddQuery(r.URL, query)
 		// The model's headers are set after signing, and must not change one that is signed.
-		r.Host = blocks.Header(cfg, "Host")
-		if contentType := blocks.Header(cfg, "Content-Type"); contentType != "" {
+		r.Host = wire.Header(cfg, "Host")
+		if contentType := wire.Header(cfg, "Content-Type"); contentType != "" {
 			r.Header.Set("Content-Type", contentType)
 		}
 		// Without this, net/http could not send again a request of which nothing was written.
@@ -59,8 +54,7 @@ func locate(cfg *revision.Model, opts *model.Options) (*service, error) {
 			r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(body, 0, body.Size())), nil }
 		}
 	}))
-	sdk := bedrockruntime.New(options)
-	return &service{newAccount(cfg, opts), sdk.Converse, sdk.ConverseStream, sdk.InvokeModel}, nil
+	return &service{newAccount(cfg, opts), bedrockruntime.New(options)}, nil
 }
 
 func beforeSigning(change func(*smithyhttp.Request)) func(*middleware.Stack) error {

@@ -38,7 +38,7 @@ type reader struct {
 }
 
 func read(body io.Reader, draft *blocks.Draft) error {
-	return blocks.ReadEach(body, (&reader{Draft: draft}).add)
+	return wire.ReadEach(body, (&reader{Draft: draft}).add)
 }
 
 func (r *reader) add(payload []byte) error {
@@ -53,7 +53,7 @@ func (r *reader) add(payload []byte) error {
 		reason := string(next.Feedback.BlockReason)
 		return &model.ProviderError{Status: http.StatusBadRequest, Code: reason, Message: "the prompt was blocked: " + cmp.Or(next.Feedback.BlockReasonMessage, reason)}
 	case !r.started && next.Candidates == nil && next.Usage == nil && next.Feedback == nil && next.Model == "":
-		return blocks.Foreign("Gemini reply", payload)
+		return wire.Foreign("Gemini reply", payload)
 	}
 	r.started, r.Model = true, cmp.Or(next.Model, r.Model)
 	if u := next.Usage; u != nil && u.PromptTokenCount+u.CandidatesTokenCount > 0 {
@@ -92,7 +92,8 @@ func (r *reader) addPart(p part) {
 		r.run++
 	}
 	r.At(r.run, kind).Write(text).Sign(p.Signature)
-	if r.kind = kind; p.Signature != "" {
+	r.kind = kind
+	if p.Signature != "" {
 		r.run++
 	}
 }

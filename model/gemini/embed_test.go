@@ -28,6 +28,7 @@ func TestEmbeddings(t *testing.T) {
 	const (
 		vertex    = "/v1beta1/projects/p/locations/europe-west4/"
 		elsewhere = "projects/q/locations/us/publishers/google/models/gemini-embedding-001"
+		embedded  = `{"embedding":{"values":[0.5,-1]}}`
 		predicted = `{"predictions":[{"embeddings":{"statistics":{"truncated":false,"token_count":1},"values":[0.5,-1]}}]}`
 	)
 	for _, c := range []struct {
@@ -35,11 +36,11 @@ func TestEmbeddings(t *testing.T) {
 		name, answer, path, dimensions string
 	}{
 		{revision.Gemini, "gemini-embedding-001", `{"embeddings":[{"values":[0.5,-1]}]}`, "/v1beta/models/gemini-embedding-001:batchEmbedContents", "requests.0"},
-		{revision.GeminiVertex, "gemini-embedding-001", predicted, vertex + "publishers/google/models/gemini-embedding-001:predict", "parameters"},
-		{revision.GeminiVertex, "google/gemini-embedding-001", predicted, vertex + "publishers/google/models/gemini-embedding-001:predict", "parameters"},
-		{revision.GeminiVertex, elsewhere, predicted, "/v1beta1/" + elsewhere + ":predict", "parameters"},
+		{revision.GeminiVertex, "gemini-embedding-001", embedded, vertex + "publishers/google/models/gemini-embedding-001:embedContent", "embedContentConfig"},
+		{revision.GeminiVertex, "google/gemini-embedding-001", embedded, vertex + "publishers/google/models/gemini-embedding-001:embedContent", "embedContentConfig"},
+		{revision.GeminiVertex, elsewhere, embedded, "/v1beta1/" + elsewhere + ":embedContent", "embedContentConfig"},
 		{revision.GeminiVertex, "endpoints/7", predicted, vertex + "endpoints/7:predict", "parameters"},
-		{revision.GeminiVertex, "gemini-embedding-2", `{"embedding":{"values":[0.5,-1]}}`, vertex + "publishers/google/models/gemini-embedding-2:embedContent", "embedContentConfig"},
+		{revision.GeminiVertex, "text-embedding-005", predicted, vertex + "publishers/google/models/text-embedding-005:predict", "parameters"},
 	} {
 		e, server := embedder(t, c.provider, c.name, modeltest.JSON(http.StatusOK, c.answer))
 		vectors, err := e.Embed(t.Context(), []string{"some text"}, 768, "caller")

@@ -43,32 +43,28 @@ func (c *client) dialect() blocks.Dialect[wire.JSON] {
 	}
 }
 
-// config returns the request without its conversation.
-func (c *client) config(request *model.Request) *genai.GenerateContentConfig {
+// body encodes the settings anew, and points at the tools and messages, which are encoded only once.
+func (c *client) body(request *model.Request, turns []blocks.Turn[wire.JSON]) wire.Body {
 	config := c.settings
-	if request.System != "" {
-		config.SystemInstruction = genai.NewContentFromText(request.System, genai.RoleUser)
-	}
 	if request.Output != nil {
-		// In ResponseJsonSchema, the schema would lose the order of its properties, which the model follows.
-		config.ResponseMIMEType = "application/json"
-		config.HTTPOptions = &genai.HTTPOptions{ExtraBody: map[string]any{"generationConfig": map[string]any{"responseJsonSchema": request.Output}}}
+		config.ResponseMIMEType, config.ResponseJsonSchema = "application/json", request.Output
 	}
-	return &config
+	body := wire.Body{[]byte(`{"generationConfig":`), encode(&config), c.system.Encode(request.System, encodeSystem)}
+	if tools := blocks.Tools(request.Tools, format, encodeTool); len(tools) > 0 {
+		body = append(body, []byte(`,"tools":[{"functionDeclarations":[`)).Join(tools)
+		body = append(body, []byte("]}]"))
+	}
+	body = blocks.AppendTurns(append(body, []byte(`,"contents":`)), turns, `{"role":"user","parts":[`, `{"role":"model","parts":[`)
+	return append(body, []byte("}"))
 }
 
-// conversation returns the members of a request that are encoded only once.
-func conversation(tools *model.Tools, turns []blocks.Turn[wire.JSON]) wire.Body {
-	var body wire.Body
-	if encoded := blocks.Tools(tools, format, encodeTool); len(encoded) > 0 {
-		body = append(wire.Body{[]byte(`,"tools":[{"functionDeclarations":[`)}.Join(encoded), []byte("]}]"))
-	}
-	return blocks.AppendTurns(append(body, []byte(`,"contents":`)), turns, `{"role":"user","parts":[`, `{"role":"model","parts":[`)
+func encodeSystem(text string) wire.JSON {
+	return append(wire.JSON(`,"systemInstruction":`), encode(genai.NewContentFromText(text, genai.RoleUser))...)
 }
 
 // encodeTool does not use Parameters, a subset of OpenAPI that refuses most MCP servers' schemas.
 func encodeTool(spec *transcript.ToolSpec) wire.JSON {
-	return encode(&genai.FunctionDeclaration{Name: spec.Name, Description: spec.Description, ParametersJsonSchema: model.MendSchema(spec.Schema)})
+	return encode(&genai.FunctionDeclaration{Name: spec.Name, Description: spec.Description, ParametersJsonSchema: wire.RepairSchema(spec.Schema)})
 }
 
 // encode uses encoding/json, for which the SDK's struct tags are written. Text and valid JSON cannot fail to encode.
@@ -82,7 +78,7 @@ func isMedia(part transcript.Part) bool {
 	if len(part.Bytes) == 0 && !strings.HasPrefix(part.URL, "https://") {
 		return false
 	}
-	switch mediaType := model.MediaType(part); mediaType {
+	switch mediaType := wire.MediaType(part); mediaType {
 	case "image/png", "image/jpeg", "image/webp", "image/heic", "image/heif", "application/pdf":
 		return true
 	default:
@@ -92,7 +88,7 @@ func isMedia(part transcript.Part) bool {
 
 // fitsResult reports whether a functionResponse can hold a file.
 func fitsResult(file transcript.Part) bool {
-	return len(file.Bytes) > 0 && (model.IsImage(file) || model.IsPDF(file))
+	return len(file.Bytes) > 0 && (wire.IsImage(file) || wire.IsPDF(file))
 }
 
 func encodeUser(parts []transcript.Part) []wire.JSON {
@@ -100,13 +96,13 @@ func encodeUser(parts []transcript.Part) []wire.JSON {
 	for _, part := range parts {
 		switch {
 		case !isMedia(part):
-			if text := model.AsText(part); text != "" {
+			if text := wire.AsText(part); text != "" {
 				list = append(list, encode(genai.NewPartFromText(text)))
 			}
 		case len(part.Bytes) == 0:
-			list = append(list, encode(genai.NewPartFromURI(part.URL, model.MediaType(part))))
+			list = append(list, encode(genai.NewPartFromURI(part.URL, wire.MediaType(part))))
 		default:
-			list = append(list, encode(genai.NewPartFromBytes(part.Bytes, model.MediaType(part))))
+			list = append(list, encode(genai.NewPartFromBytes(part.Bytes, wire.MediaType(part))))
 		}
 	}
 	if list == nil {
@@ -116,7 +112,7 @@ func encodeUser(parts []transcript.Part) []wire.JSON {
 }
 
 func (c *client) encodeResult(result *transcript.Result) (list, later []wire.JSON) {
-	text, files := model.SplitParts(result.Parts, isMedia)
+	text, files := wire.SplitParts(result.Parts, isMedia)
 	key := "output"
 	if result.Status != transcript.StatusOK {
 		key = "error"
@@ -129,7 +125,7 @@ func (c *client) encodeResult(result *transcript.Result) (list, later []wire.JSO
 		if c.early || !fitsResult(file) {
 			outside = append(outside, file)
 		} else {
-			response.Parts = append(response.Parts, genai.NewFunctionResponsePartFromBytes(file.Bytes, model.MediaType(file)))
+			response.Parts = append(response.Parts, genai.NewFunctionResponsePartFromBytes(file.Bytes, wire.MediaType(file)))
 		}
 	}
 	if outside != nil {

@@ -1,11 +1,10 @@
-// Package gemini speaks Google's generateContent and embedding APIs through Google's SDK, on the Gemini API and
+// Package gemini speaks Google's generateContent and embedding APIs, on the Gemini API and
 // on Vertex AI. Its models make no retries: see providers.New.
 package gemini
 
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"path"
 	"strings"
 
@@ -20,7 +19,8 @@ import (
 
 type client struct {
 	*service
-	settings genai.GenerateContentConfig
+	settings genai.GenerationConfig
+	system   wire.Latest
 	// early is set before Gemini 3, which was the first to check signatures, to take files inside a result,
 	// and to keep to an output schema while it has tools.
 	early bool
@@ -33,7 +33,7 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 		return nil, err
 	}
 	name := path.Base(cfg.Model)
-	c := &client{service: s, early: strings.HasPrefix(name, "gemini-1.") || strings.HasPrefix(name, "gemini-2."), settings: genai.GenerateContentConfig{
+	c := &client{service: s, early: strings.HasPrefix(name, "gemini-1.") || strings.HasPrefix(name, "gemini-2."), settings: genai.GenerationConfig{
 		MaxOutputTokens: blocks.Int32(cmp.Or(cfg.MaxOutputTokens, cfg.MaxTokens)),
 		Temperature:     blocks.Float32(cfg.Temperature), TopP: blocks.Float32(cfg.TopP), TopK: blocks.Float32(cfg.TopK),
 	}}
@@ -47,33 +47,17 @@ func (c *client) schema(request *model.Request) transcript.JSON {
 	return request.Output
 }
 
-// exchange takes the answer before the SDK reads it. The SDK rounds the integers in a call's arguments, and drops
-// an error in mid-stream.
+// exchange does without the SDK's call, which rounds the integers in a call's arguments, drops an error in
+// mid-stream, and encodes the whole history each time. A test holds the request to the SDK's.
 func (c *client) exchange(ctx context.Context, request *model.Request, turns []blocks.Turn[wire.JSON], draft *blocks.Draft) error {
-	send := func(r *http.Request) (*http.Response, error) {
-		if err := wire.Extend(r, conversation(request.Tools, turns)); err != nil {
-			return nil, err
-		}
-		response, err := c.endpoint.Do(r, request.CallerToken)
-		if err != nil {
-			return nil, err
-		}
-		defer response.Body.Close()
-		if err := read(response.Body, draft); err != nil {
-			return nil, err
-		}
-		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+	method := ":generateContent"
+	if request.Stream {
+		method = ":streamGenerateContent?alt=sse"
 	}
-	return c.call(ctx, send, func(ctx context.Context, sdk *methods) error {
-		if !request.Stream {
-			_, err := sdk.generate(ctx, c.model, nil, c.config(request))
-			return err
-		}
-		for _, err := range sdk.stream(ctx, c.model, nil, c.config(request)) {
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	answer, err := c.endpoint.Post(ctx, request.CallerToken, c.path+method, c.body(request, turns))
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	return read(answer, draft)
 }

@@ -18,7 +18,9 @@ import (
 // The adapter encodes the conversation itself, and must send what Google's client sends when it is given the whole.
 func reference(t *testing.T, cfg *revision.Model) *genai.Models {
 	config := &genai.ClientConfig{Backend: genai.BackendGeminiAPI, APIKey: "key", HTTPClient: &http.Client{}, HTTPOptions: genai.HTTPOptions{BaseURL: cfg.BaseURL}}
+	config.HTTPOptions.APIVersion = "v1beta"
 	if cfg.Type == revision.GeminiVertex {
+		config.HTTPOptions.APIVersion = "v1beta1"
 		config.Backend, config.APIKey, config.Project, config.Location = genai.BackendVertexAI, "", cfg.Project, cfg.Location
 	}
 	client, err := genai.NewClient(t.Context(), config)

@@ -107,7 +107,8 @@ func (t *trial) serve(responses ...Response) {
 	}
 	t.opts.Backoff = time.Microsecond
 	var err error
-	if t.model, err = t.New(cfg, &t.opts); err != nil {
+	t.model, err = t.New(cfg, &t.opts)
+	if err != nil {
 		t.Fatal(err)
 	}
 }

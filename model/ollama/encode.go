@@ -29,7 +29,7 @@ func (s *server) body(request *model.Request) wire.Body {
 
 // encodeTool writes out references, which Ollama would drop and so leave a parameter without a type.
 func encodeTool(j wire.JSON, spec *transcript.ToolSpec) wire.JSON {
-	return j.Raw(`{"type":"function","function":{`).Function(spec, model.InlineRefs(model.MendSchema(spec.Schema))).Raw("}}")
+	return j.Raw(`{"type":"function","function":{`).Function(spec, wire.InlineRefs(wire.RepairSchema(spec.Schema))).Raw("}}")
 }
 
 func encodeMessage(message *model.Message) wire.JSON {
@@ -44,7 +44,7 @@ func encodeMessage(message *model.Message) wire.JSON {
 }
 
 func encodeParts(j wire.JSON, parts []transcript.Part) wire.JSON {
-	text, images := model.SplitParts(parts, func(part transcript.Part) bool { return part.URL == "" && model.IsImage(part) })
+	text, images := wire.SplitParts(parts, func(part transcript.Part) bool { return part.URL == "" && wire.IsImage(part) })
 	j = j.Raw(`,"content":`).Quote(text)
 	if len(images) == 0 {
 		return j.Raw("}")

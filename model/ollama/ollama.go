@@ -5,10 +5,7 @@ package ollama
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
-	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/bridle/bridle/model"
@@ -34,19 +31,18 @@ func NewEmbedder(cfg *revision.Model, opts *model.Options) (model.Embedder, erro
 // A server is one model on one Ollama server.
 type server struct {
 	cfg      *revision.Model
-	client   *http.Client
-	base     *url.URL
+	endpoint *wire.Endpoint
 	settings settings
 	head     wire.JSON
 	system   wire.Latest
 }
 
 func newServer(cfg *revision.Model, opts *model.Options) (*server, error) {
-	base, err := wire.BaseURL(address(cfg), "/api/chat", "/api", "/v1")
+	endpoint, err := wire.NewEndpoint(cfg, opts, wire.BearerKey(cfg), address(cfg), "/api/chat", "/api", "/v1")
 	if err != nil {
 		return nil, err
 	}
-	s := &server{cfg: cfg, client: model.NewHTTPClient(cfg, opts), base: base, settings: settingsOf(cfg)}
+	s := &server{cfg: cfg, endpoint: endpoint, settings: settingsOf(cfg)}
 	s.head, err = wire.Open(s.settings)
 	return s, err
 }
@@ -63,7 +59,7 @@ func address(cfg *revision.Model) string {
 }
 
 func (s *server) Generate(ctx context.Context, request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
-	answer, err := s.post(ctx, "api/chat", request.CallerToken, s.body(request))
+	answer, err := s.endpoint.Post(ctx, request.CallerToken, "/api/chat", s.body(request))
 	if err != nil {
 		return nil, err
 	}
@@ -84,12 +80,13 @@ func (s *server) Embed(ctx context.Context, texts []string, dimensions int, call
 		Input      []string `json:"input"`
 		Dimensions int      `json:"dimensions,omitzero"`
 	}{s.settings, texts, dimensions})
-	answer, err := s.post(ctx, "api/embed", callerToken, wire.Body{body})
+	answer, err := s.endpoint.Post(ctx, callerToken, "/api/embed", wire.Body{body})
 	if err != nil {
 		return nil, err
 	}
 	defer answer.Close()
-	if body, err = io.ReadAll(answer); err != nil {
+	body, err = io.ReadAll(answer)
+	if err != nil {
 		return nil, err
 	}
 	var response struct {
@@ -97,24 +94,4 @@ func (s *server) Embed(ctx context.Context, texts []string, dimensions int, call
 	}
 	err = wire.Decode(body, &response)
 	return response.Embeddings, err
-}
-
-func (s *server) post(ctx context.Context, route, callerToken string, body wire.Body) (io.ReadCloser, error) {
-	key, err := model.Key(s.cfg, callerToken)
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.base.JoinPath(route).String(), nil)
-	if err != nil {
-		return nil, fmt.Errorf("making a request to Ollama: %w", err)
-	}
-	if key != "" {
-		request.Header.Set("Authorization", "Bearer "+key)
-	}
-	body.Attach(request)
-	response, err := s.client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	return response.Body, nil
 }

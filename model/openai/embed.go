@@ -10,7 +10,7 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/oaiclient"
+	"github.com/bridle/bridle/model/internal/chat"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -19,7 +19,7 @@ const maxInputs = 2048
 
 // NewEmbedder returns an embedder on the /embeddings route. It does no I/O.
 func NewEmbedder(cfg *revision.Model, opts *model.Options) (model.Embedder, error) {
-	endpoint, err := oaiclient.New(cfg, opts)
+	endpoint, err := chat.Locate(cfg, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func NewEmbedder(cfg *revision.Model, opts *model.Options) (model.Embedder, erro
 }
 
 type embedder struct {
-	endpoint *oaiclient.Endpoint
+	endpoint *chat.Service
 	// fixedSize is set once the model has refused a request for fewer dimensions, as ada-002 does.
 	fixedSize atomic.Bool
 }
@@ -50,7 +50,7 @@ func (e *embedder) Embed(ctx context.Context, texts []string, dimensions int, ca
 		if err != nil {
 			return nil, err
 		}
-		vectors = append(vectors, oaiclient.Vectors(response.Data)...)
+		vectors = append(vectors, chat.Vectors(response.Data)...)
 	}
 	return vectors, nil
 }

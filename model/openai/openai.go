@@ -12,7 +12,6 @@ import (
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/chat"
-	"github.com/bridle/bridle/model/internal/oaiclient"
 	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -20,7 +19,7 @@ import (
 
 // New returns a model on chat completions. It does no I/O.
 func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
-	endpoint, err := oaiclient.New(cfg, opts)
+	endpoint, err := chat.Locate(cfg, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +43,7 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 }
 
 type chatModel struct {
-	endpoint *oaiclient.Endpoint
+	endpoint *chat.Service
 	codec    *chat.Codec
 	strict   *bool
 	settings atomic.Pointer[settings]
@@ -73,22 +72,22 @@ func (m *chatModel) Generate(ctx context.Context, request *model.Request, stream
 		if err != nil {
 			return nil, err
 		}
-		answer, err := m.endpoint.Chat(ctx, request.CallerToken, body)
+		answer, err := m.endpoint.Post(ctx, request.CallerToken, "/chat/completions", body)
 		if err == nil {
 			defer answer.Close()
 			return m.codec.Read(answer, nil, stream)
 		}
-		mended := current.mended(err)
-		if mended == *current {
+		repaired := current.repaired(err)
+		if repaired == *current {
 			return nil, err
 		}
-		m.settings.CompareAndSwap(current, &mended)
+		m.settings.CompareAndSwap(current, &repaired)
 	}
 }
 
-// mended returns the settings in the spelling that a server's refusal asks for. A deployment's name does
+// repaired returns the settings in the spelling that a server's refusal asks for. A deployment's name does
 // not tell which spelling it takes, and kagent's Azure config has no max_completion_tokens.
-func (s settings) mended(err error) settings {
+func (s settings) repaired(err error) settings {
 	refusal, ok := errors.AsType[*model.ProviderError](err)
 	switch {
 	case !ok || refusal.Status != http.StatusBadRequest && refusal.Status != http.StatusUnprocessableEntity:

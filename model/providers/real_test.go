@@ -80,7 +80,8 @@ func obeysSchema(t *testing.T, m model.Model) {
 		t.Fatalf("got %+v, %v", reply, err)
 	}
 	request.Messages = append(request.Messages, modeltest.Step(reply)...)
-	if reply, err = m.Generate(t.Context(), request, nil); err != nil || strings.Join(strings.Fields(reply.Text), "") != `{"v":"ok"}` {
+	reply, err = m.Generate(t.Context(), request, nil)
+	if err != nil || strings.Join(strings.Fields(reply.Text), "") != `{"v":"ok"}` {
 		t.Errorf("got %+v, %v", reply, err)
 	}
 }

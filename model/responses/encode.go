@@ -45,7 +45,7 @@ func (r *responder) body(request *model.Request, withReasoning bool) wire.Body {
 
 // encodeTool turns strict mode off, which this API would otherwise apply by making every parameter required.
 func encodeTool(j wire.JSON, spec *transcript.ToolSpec) wire.JSON {
-	return j.Raw(`{"type":"function","strict":false,`).Function(spec, model.MendSchema(spec.Schema)).Raw("}")
+	return j.Raw(`{"type":"function","strict":false,`).Function(spec, wire.RepairSchema(spec.Schema)).Raw("}")
 }
 
 func (r *responder) encode(message *model.Message) *encoded {
@@ -60,18 +60,18 @@ func (r *responder) encode(message *model.Message) *encoded {
 }
 
 func encodeParts(j wire.JSON, parts []transcript.Part) wire.JSON {
-	if text, files := model.SplitParts(parts, func(p transcript.Part) bool { return model.IsImage(p) || model.IsPDF(p) }); len(files) == 0 {
+	if text, files := wire.SplitParts(parts, func(p transcript.Part) bool { return wire.IsImage(p) || wire.IsPDF(p) }); len(files) == 0 {
 		return j.Quote(text)
 	}
 	j = j.Raw("[")
 	for _, part := range parts {
 		switch {
-		case model.IsImage(part):
+		case wire.IsImage(part):
 			j = j.Comma().Raw(`{"type":"input_image","detail":"auto","image_url":`).URL(part).Raw("}")
-		case model.IsPDF(part):
-			j = j.Comma().Raw(`{"type":"input_file","filename":`).Quote(model.FileName(part, "file.pdf")).Raw(`,"file_data":`).URL(part).Raw("}")
+		case wire.IsPDF(part):
+			j = j.Comma().Raw(`{"type":"input_file","filename":`).Quote(wire.FileName(part, "file.pdf")).Raw(`,"file_data":`).URL(part).Raw("}")
 		default:
-			j = j.Comma().Raw(`{"type":"input_text","text":`).Quote(model.AsText(part)).Raw("}")
+			j = j.Comma().Raw(`{"type":"input_text","text":`).Quote(wire.AsText(part)).Raw("}")
 		}
 	}
 	return j.Raw("]")

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/oaiclient"
+	"github.com/bridle/bridle/model/internal/chat"
 	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -18,7 +18,7 @@ import (
 
 // New returns a model on the Responses API. It does no I/O.
 func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
-	endpoint, err := oaiclient.New(cfg, opts)
+	endpoint, err := chat.Locate(cfg, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ type reasoning struct {
 }
 
 type responder struct {
-	endpoint *oaiclient.Endpoint
+	endpoint *chat.Service
 	head     wire.JSON
 	strict   *bool
 	// format names the model too, since no other can decrypt its reasoning.
@@ -72,7 +72,7 @@ func (r *responder) Generate(ctx context.Context, request *model.Request, stream
 }
 
 func (r *responder) ask(ctx context.Context, request *model.Request, withReasoning bool, stream func(model.Delta)) (*transcript.Reply, error) {
-	answer, err := r.endpoint.Respond(ctx, request.CallerToken, r.body(request, withReasoning))
+	answer, err := r.endpoint.Post(ctx, request.CallerToken, "/responses", r.body(request, withReasoning))
 	if err != nil {
 		return nil, err
 	}

@@ -13,21 +13,20 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/blocks"
 	"github.com/bridle/bridle/model/internal/signin"
 	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
 // A deployment is a running instance of the orchestration service.
-type deployment = blocks.Endpoint
+type deployment = wire.Endpoint
 
 // An account is a service key and a resource group.
 type account struct {
 	cfg   *revision.Model
 	opts  *model.Options
 	group string
-	api   *blocks.Endpoint
+	api   *wire.Endpoint
 	login *signin.Login
 	known atomic.Pointer[deployment]
 }
@@ -57,14 +56,14 @@ func newAccount(cfg *revision.Model, opts *model.Options) (*account, error) {
 		return client, nil
 	})}
 	var err error
-	a.api, err = blocks.NewEndpoint(cfg, opts, a.authorize, cfg.BaseURL, "/v2")
+	a.api, err = wire.NewEndpoint(cfg, opts, a.authorize, cfg.BaseURL, "/v2")
 	return a, err
 }
 
 func (a *account) authorize(request *http.Request, callerToken string) error {
 	request.Header.Set("AI-Resource-Group", a.group)
 	token, err := model.Key(a.cfg, callerToken)
-	if err != nil || blocks.Header(a.cfg, "Authorization") != "" {
+	if err != nil || wire.Header(a.cfg, "Authorization") != "" {
 		return err
 	}
 	if token == "" {
@@ -119,5 +118,5 @@ func (a *account) findDeployment(ctx context.Context, callerToken string) (*depl
 	if address == "" {
 		return nil, fmt.Errorf("the resource group %q of SAP AI Core has no running deployment of the scenario orchestration", a.group)
 	}
-	return blocks.NewEndpoint(a.cfg, a.opts, a.authorize, address)
+	return wire.NewEndpoint(a.cfg, a.opts, a.authorize, address)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/oaiclient"
+	"github.com/bridle/bridle/model/internal/chat"
 	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -36,5 +36,5 @@ func (e embedder) Embed(ctx context.Context, texts []string, _ int, callerToken 
 	if err := e.use(ctx, callerToken, func(to *deployment) error { return to.Call(ctx, callerToken, "/v2/embeddings", body, &answer) }); err != nil {
 		return nil, err
 	}
-	return oaiclient.Vectors(answer.Result.Data), nil
+	return chat.Vectors(answer.Result.Data), nil
 }

@@ -87,7 +87,8 @@ func (c *call) append(piece string) {
 		}
 		*c = call{id: c.id, name: c.name, extra: c.extra, arguments: c.arguments[:0], joined: c.joined}
 	}
-	if c.arguments = append(c.arguments, piece...); c.joined != nil {
+	c.arguments = append(c.arguments, piece...)
+	if c.joined != nil {
 		c.joined = append(c.joined, piece...)
 	}
 }

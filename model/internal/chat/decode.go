@@ -81,7 +81,8 @@ func (c *Codec) Read(body io.Reader, unwrap func(payload []byte) ([]byte, error)
 		if err == nil && len(payload) > 0 {
 			err = a.add(payload)
 		}
-		if cause = err; cause != nil {
+		cause = err
+		if cause != nil {
 			break
 		}
 	}
@@ -97,7 +98,8 @@ func (c *Codec) Read(body io.Reader, unwrap func(payload []byte) ([]byte, error)
 	}
 	reply := a.text.Reply()
 	reply.Calls, reply.Finish, reply.Usage, reply.Model = a.calls.list(), a.finish, a.usage, cmp.Or(a.model, c.model)
-	if reply.Opaque = a.thoughts.opaque(); reply.Opaque != nil || a.calls.signed {
+	reply.Opaque = a.thoughts.opaque()
+	if reply.Opaque != nil || a.calls.signed {
 		reply.Format = c.format
 	}
 	return reply, nil
@@ -131,7 +133,8 @@ func (a *assembly) add(payload []byte) error {
 		return model.ParseError(0, payload)
 	}
 	a.foreign = ""
-	if a.chunks++; a.chunks == 1 && next.Choices == nil && next.Usage == nil {
+	a.chunks++
+	if a.chunks == 1 && next.Choices == nil && next.Usage == nil {
 		a.foreign = model.ParseError(0, payload).Message
 	}
 	a.model = cmp.Or(next.Model, a.model)

@@ -81,7 +81,7 @@ func empty(reply *transcript.Reply) bool { return reply.Text == "" && len(reply.
 // Tools returns the member "tools", after a comma, or nothing.
 func Tools(tools *model.Tools) wire.JSON {
 	return wire.Tools(tools, "chat", func(j wire.JSON, spec *transcript.ToolSpec) wire.JSON {
-		return j.Raw(`{"type":"function","function":{`).Function(spec, model.MendSchema(spec.Schema)).Raw("}}")
+		return j.Raw(`{"type":"function","function":{`).Function(spec, wire.RepairSchema(spec.Schema)).Raw("}}")
 	})
 }
 
@@ -101,7 +101,7 @@ func (c *Codec) encode(message *model.Message) *encoded {
 		return &encoded{message: c.user(message.User)}
 	}
 	result := message.Result
-	text, files := model.SplitParts(result.Parts, isMedia)
+	text, files := wire.SplitParts(result.Parts, isMedia)
 	item := &encoded{}
 	if len(files) > 0 {
 		text = strings.TrimPrefix(text+"\n[the result's files follow]", "\n")
@@ -112,12 +112,12 @@ func (c *Codec) encode(message *model.Message) *encoded {
 }
 
 func isMedia(part transcript.Part) bool {
-	return part.IsFile() && (model.IsImage(part) || model.IsPDF(part) || audioFormat(part) != "")
+	return part.IsFile() && (wire.IsImage(part) || wire.IsPDF(part) || audioFormat(part) != "")
 }
 
 func audioFormat(part transcript.Part) string {
 	if len(part.Bytes) > 0 {
-		switch model.MediaType(part) {
+		switch wire.MediaType(part) {
 		case "audio/wav", "audio/x-wav", "audio/wave":
 			return "wav"
 		case "audio/mpeg", "audio/mp3":
@@ -130,26 +130,26 @@ func audioFormat(part transcript.Part) string {
 // user writes a plain string where it can, which is all that some servers take.
 func (c *Codec) user(parts []transcript.Part) wire.JSON {
 	j := wire.JSON(`,{"role":"user","content":`)
-	if text, files := model.SplitParts(parts, isMedia); len(files) == 0 {
+	if text, files := wire.SplitParts(parts, isMedia); len(files) == 0 {
 		return j.Quote(text).Raw("}")
 	}
 	j = j.Raw("[")
 	for _, part := range parts {
 		switch {
 		case !isMedia(part):
-			if text := model.AsText(part); text != "" {
+			if text := wire.AsText(part); text != "" {
 				j = j.Comma().Raw(`{"type":"text","text":`).Quote(text).Raw("}")
 			}
-		case model.IsImage(part):
+		case wire.IsImage(part):
 			j = j.Comma().Raw(`{"type":"image_url","image_url":{"url":`).URL(part).Raw("}}")
-		case !model.IsPDF(part) && c.mistralAPI:
+		case !wire.IsPDF(part) && c.mistralAPI:
 			j = j.Comma().Raw(`{"type":"input_audio","input_audio":`).Base64("", part.Bytes).Raw("}")
-		case !model.IsPDF(part):
+		case !wire.IsPDF(part):
 			j = j.Comma().Raw(`{"type":"input_audio","input_audio":{"format":`).Quote(audioFormat(part)).Raw(`,"data":`).Base64("", part.Bytes).Raw("}}")
 		case c.mistralAPI:
 			j = j.Comma().Raw(`{"type":"document_url","document_url":`).URL(part).Raw("}")
 		default:
-			j = j.Comma().Raw(`{"type":"file","file":{"filename":`).Quote(model.FileName(part, "file.pdf")).Raw(`,"file_data":`).URL(part).Raw("}}")
+			j = j.Comma().Raw(`{"type":"file","file":{"filename":`).Quote(wire.FileName(part, "file.pdf")).Raw(`,"file_data":`).URL(part).Raw("}}")
 		}
 	}
 	return j.Raw("]}")

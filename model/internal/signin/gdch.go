@@ -62,8 +62,10 @@ func refuseRedirect(*http.Request, []*http.Request) error {
 
 // gdchKey returns the service account's key in the form that the library can use. Its errors quote none of it.
 func gdchKey(cfg *revision.Model) (data []byte, err error) {
-	if data = []byte(cfg.GoogleKeyJSON); len(data) == 0 && cfg.TokenExchange.GDCH.KeyPath != "" {
-		if data, err = os.ReadFile(cfg.TokenExchange.GDCH.KeyPath); err != nil { // each time, so that it can be rotated
+	data = []byte(cfg.GoogleKeyJSON)
+	if len(data) == 0 && cfg.TokenExchange.GDCH.KeyPath != "" {
+		data, err = os.ReadFile(cfg.TokenExchange.GDCH.KeyPath)
+		if err != nil { // each time, so that it can be rotated
 			return nil, err
 		}
 	}
@@ -72,7 +74,8 @@ func gdchKey(cfg *revision.Model) (data []byte, err error) {
 		return nil, errors.New("the key is missing, or is not JSON of the type gdch_service_account")
 	}
 	private, _ := key["private_key"].(string)
-	if key["private_key"], err = p256Block([]byte(private)); err != nil {
+	key["private_key"], err = p256Block([]byte(private))
+	if err != nil {
 		return nil, err
 	}
 	// The path is one on the machine that made the key, and the library insists on reading some file.

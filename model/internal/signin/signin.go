@@ -1,4 +1,4 @@
-// Package signin gets access tokens for SAP AI Core, Microsoft Entra and Google Distributed Cloud.
+// Package signin gets access tokens for SAP AI Core, Microsoft Entra, Vertex AI and Google Distributed Cloud.
 package signin
 
 import (

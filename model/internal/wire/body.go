@@ -1,4 +1,5 @@
-// Package wire holds what the adapters share to write requests and read streams without needless copies.
+// Package wire holds what the adapters share: the endpoint, schema repair, and the means to write requests and read
+// streams without needless copies.
 package wire
 
 import (

@@ -14,7 +14,7 @@ func (j JSON) URL(file transcript.Part) JSON {
 	if file.URL != "" {
 		return j.Quote(file.URL)
 	}
-	return j.Base64("data:"+model.MediaType(file)+";base64,", file.Bytes)
+	return j.Base64("data:"+MediaType(file)+";base64,", file.Bytes)
 }
 
 // Function appends the members that describe a tool, in the shape that OpenAI and Ollama share.
@@ -44,7 +44,7 @@ func (j JSON) OutputSchema(schema transcript.JSON, strict *bool) JSON {
 	switch {
 	case strict != nil && !*strict:
 		j = j.Raw(`"strict":false,`)
-	case strict != nil || model.IsClosed(schema):
+	case strict != nil || IsClosed(schema):
 		j = j.Raw(`"strict":true,`)
 	}
 	return append(j.Raw(`"schema":`), schema...)

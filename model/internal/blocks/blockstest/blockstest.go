@@ -36,7 +36,8 @@ func Start(t *testing.T, adapter modeltest.Adapter, change func(*revision.Model)
 		change(cfg)
 	}
 	var err error
-	if p.Model, err = adapter.New(cfg, nil); err != nil {
+	p.Model, err = adapter.New(cfg, nil)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return p

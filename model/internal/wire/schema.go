@@ -1,4 +1,4 @@
-package model
+package wire
 
 import (
 	"bytes"
@@ -14,24 +14,24 @@ import (
 // maxSchemaDepth bounds the work on a schema. Anything deeper is passed on as it is.
 const maxSchemaDepth = 32
 
-// MendSchema returns a tool's input schema with only the changes that providers insist on. The root becomes
+// RepairSchema returns a tool's input schema with only the changes that providers insist on. The root becomes
 // an object with properties and without anyOf, oneOf or allOf, whose properties it takes over; an array
 // gets items; a "required" that is no list goes, as do null "properties"; a property that is true becomes {}.
 // Order, numbers, $ref and all other keywords are kept.
 // The result is always compact, valid JSON.
-func MendSchema(schema transcript.JSON) transcript.JSON {
+func RepairSchema(schema transcript.JSON) transcript.JSON {
 	value := jsontext.Value(bytes.Clone(schema))
 	if value.Compact() != nil || value.Kind() != '{' {
 		value = jsontext.Value("{}")
 	}
-	return transcript.JSON(mend(mendRoot(gjson.ParseBytes(value)), 0))
+	return transcript.JSON(repair(repairRoot(gjson.ParseBytes(value)), 0))
 }
 
 func isRefusedAtRoot(keyword string) bool {
 	return slices.Contains([]string{"allOf", "anyOf", "oneOf", "not", "enum"}, keyword)
 }
 
-func mendRoot(schema gjson.Result) gjson.Result {
+func repairRoot(schema gjson.Result) gjson.Result {
 	sound := schema.Get("type").Str == "object" && schema.Get("properties").IsObject()
 	for keyword := range schema.ForEach {
 		sound = sound && !isRefusedAtRoot(keyword.Str)
@@ -45,12 +45,12 @@ func mendRoot(schema gjson.Result) gjson.Result {
 	return gjson.Parse(root.String())
 }
 
-func mend(schema gjson.Result, depth int) string {
+func repair(schema gjson.Result, depth int) string {
 	if !schema.IsObject() || depth > maxSchemaDepth {
 		return schema.Raw
 	}
 	var isArray, hasItems bool
-	mended := rewrite(schema, func(m member) string {
+	repaired := rewrite(schema, func(m member) string {
 		switch m.name.Str {
 		case "type":
 			isArray = namesType(m.value, "array")
@@ -64,19 +64,19 @@ func mend(schema gjson.Result, depth int) string {
 			if sub.Type == gjson.True && m.name.Str != "additionalProperties" {
 				return "{}"
 			}
-			return mend(sub, depth+1)
+			return repair(sub, depth+1)
 		})
 	})
 	if isArray && !hasItems {
-		return strings.TrimSuffix(mended, "}") + `,"items":{}}`
+		return strings.TrimSuffix(repaired, "}") + `,"items":{}}`
 	}
-	return mended
+	return repaired
 }
 
 // maxInlinedBytes bounds what InlineRefs adds, which could otherwise double with each level.
 const maxInlinedBytes = 64 << 10
 
-// InlineRefs replaces the references in a mended schema by the definitions that they name, for a provider
+// InlineRefs replaces the references in a repaired schema by the definitions that they name, for a provider
 // that does not follow them. A reference stays if it is recursive, or once 64 KiB have been added.
 func InlineRefs(schema transcript.JSON) transcript.JSON {
 	root, budget := members(gjson.ParseBytes(schema)), maxInlinedBytes

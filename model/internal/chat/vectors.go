@@ -1,4 +1,4 @@
-package oaiclient
+package chat
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package model
+package wire
 
 import (
 	"slices"
@@ -71,7 +71,8 @@ func rewrite(container gjson.Result, change func(member) string) string {
 	i = 0
 	for name, value := range container.ForEach {
 		item, changed := changes[i]
-		if i++; !changed {
+		i++
+		if !changed {
 			item = value.Raw
 		} else if item == "" {
 			continue

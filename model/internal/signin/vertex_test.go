@@ -1,4 +1,4 @@
-package vertex_test
+package signin_test
 
 import (
 	"fmt"
@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/bridle/bridle/model/internal/vertex"
+	"github.com/bridle/bridle/model/internal/signin"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -23,7 +23,7 @@ func TestLocate(t *testing.T) {
 		{"host.example/", "m", ""},
 		{"", "m", ""},
 	} {
-		address, resource, err := vertex.Locate(&revision.Model{Project: "p", Location: c[0], Model: c[1]}, "google")
+		address, resource, err := signin.LocateVertex(&revision.Model{Project: "p", Location: c[0], Model: c[1]}, "google")
 		if strings.TrimSpace(address+" "+resource) != c[2] || (err != nil) != (c[2] == "") {
 			t.Errorf("%q: got %s %s, %v", c, address, resource, err)
 		}
@@ -57,7 +57,7 @@ func TestSignIn(t *testing.T) {
 
 	for _, inline := range []string{"", "\uFEFF" + login("refresh")} {
 		issued.Store(0)
-		account := vertex.NewAccount(&revision.Model{GoogleKeyJSON: inline, Headers: map[string]string{"X-Team": "sre"}})
+		account := signin.NewGoogleAccount(&revision.Model{GoogleKeyJSON: inline, Headers: map[string]string{"X-Team": "sre"}})
 		for range 2 {
 			request := httptest.NewRequest(http.MethodPost, "/", nil)
 			err := account.Authorize(request, "a caller's")
@@ -66,11 +66,11 @@ func TestSignIn(t *testing.T) {
 			}
 		}
 	}
-	err := vertex.NewAccount(&revision.Model{GoogleKeyJSON: login("revoked")}).Authorize(httptest.NewRequest(http.MethodPost, "/", nil), "")
+	err := signin.NewGoogleAccount(&revision.Model{GoogleKeyJSON: login("revoked")}).Authorize(httptest.NewRequest(http.MethodPost, "/", nil), "")
 	if err == nil || !strings.Contains(err.Error(), "invalid_grant") || strings.Contains(err.Error(), "revoked") {
 		t.Errorf("got %v", err)
 	}
-	err = vertex.NewAccount(&revision.Model{IgnoreEnv: true}).Authorize(httptest.NewRequest(http.MethodPost, "/", nil), "")
+	err = signin.NewGoogleAccount(&revision.Model{IgnoreEnv: true}).Authorize(httptest.NewRequest(http.MethodPost, "/", nil), "")
 	if err == nil || !strings.Contains(err.Error(), "names no credentials") {
 		t.Errorf("with IgnoreEnv: got %v", err)
 	}

@@ -1,5 +1,4 @@
-// Package vertex addresses and signs in to Google's Vertex AI, for the adapters of Gemini and Claude.
-package vertex
+package signin
 
 import (
 	"bytes"
@@ -17,13 +16,13 @@ import (
 
 	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/blocks"
+	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-// Locate returns the address of the service, and the resource name of cfg's model.
+// LocateVertex returns the address of Vertex AI, and the resource name of cfg's model.
 // The model is a name of publisher's, "publisher/name", or a resource name.
-func Locate(cfg *revision.Model, publisher string) (address, resource string, err error) {
+func LocateVertex(cfg *revision.Model, publisher string) (address, resource string, err error) {
 	if cfg.Project == "" || cfg.Location == "" {
 		return "", "", errors.New("a model on Vertex AI needs a project and a location (GOOGLE_CLOUD_PROJECT, GOOGLE_CLOUD_LOCATION)")
 	}
@@ -50,28 +49,29 @@ func Locate(cfg *revision.Model, publisher string) (address, resource string, er
 	return cmp.Or(cfg.BaseURL, "https://"+host), name, nil
 }
 
-// An Account gets access tokens. It does nothing until it is first used.
-type Account struct {
+// A GoogleAccount gets access tokens. It does nothing until it is first used.
+type GoogleAccount struct {
 	cfg *revision.Model
 
 	mu    sync.Mutex
 	found *auth.Credentials
 }
 
-// NewAccount returns the account that cfg names, or else the one of Application Default Credentials.
-func NewAccount(cfg *revision.Model) *Account { return &Account{cfg: cfg} }
+// NewGoogleAccount returns the account that cfg names, or else the one of Application Default Credentials.
+func NewGoogleAccount(cfg *revision.Model) *GoogleAccount { return &GoogleAccount{cfg: cfg} }
 
 // Authorize adds an access token to request: the model's key if it has one, or else the account's.
-func (a *Account) Authorize(request *http.Request, callerToken string) error {
+func (a *GoogleAccount) Authorize(request *http.Request, callerToken string) error {
 	token, err := model.Key(a.cfg, callerToken)
 	if err != nil {
 		return err
 	}
-	if blocks.Header(a.cfg, "Authorization") != "" {
+	if wire.Header(a.cfg, "Authorization") != "" {
 		return nil
 	}
 	if token == "" {
-		if token, err = a.signIn(request.Context(), request.Header); err != nil {
+		token, err = a.signIn(request.Context(), request.Header)
+		if err != nil {
 			return fmt.Errorf("signing in to Google Cloud: %w", err)
 		}
 	}
@@ -79,7 +79,7 @@ func (a *Account) Authorize(request *http.Request, callerToken string) error {
 	return nil
 }
 
-func (a *Account) signIn(ctx context.Context, header http.Header) (string, error) {
+func (a *GoogleAccount) signIn(ctx context.Context, header http.Header) (string, error) {
 	account, err := a.credentials()
 	if err != nil {
 		return "", err
@@ -96,7 +96,7 @@ func (a *Account) signIn(ctx context.Context, header http.Header) (string, error
 	return token.Value, err
 }
 
-func (a *Account) credentials() (*auth.Credentials, error) {
+func (a *GoogleAccount) credentials() (*auth.Credentials, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.found != nil {
@@ -104,7 +104,7 @@ func (a *Account) credentials() (*auth.Credentials, error) {
 	}
 	key := bytes.TrimPrefix([]byte(a.cfg.GoogleKeyJSON), []byte("\uFEFF"))
 	if a.cfg.IgnoreEnv && len(key) == 0 {
-		return nil, blocks.ErrNoOwnCredentials
+		return nil, wire.ErrNoOwnCredentials
 	}
 	var err error
 	a.found, err = credentials.DetectDefault(&credentials.DetectOptions{

@@ -1,4 +1,4 @@
-package model_test
+package wire_test
 
 import (
 	"encoding/json"
@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-func TestMendSchema(t *testing.T) {
+func TestRepairSchema(t *testing.T) {
 	const bare = `{"type":"object","properties":{}}`
 	const sound = `{"type":"object","properties":{"z":{"type":["string","null"]},"required":{"maximum":9007199254740993},"r":{"$ref":"#/$defs/r"}},"additionalProperties":true}`
 	for schema, want := range map[string]string{
@@ -18,7 +18,7 @@ func TestMendSchema(t *testing.T) {
 		`{"properties":{"a":{"type":"array"},"b":true,"c":{"required":true}}}`:                                  `{"properties":{"a":{"type":"array","items":{}},"b":{},"c":{}},"type":"object"}`,
 		`{"oneOf":[{"properties":{"a":{}}},{"$ref":"#/$defs/b"}],"$defs":{"b":{"properties":{"a":{},"b":{}}}}}`: `{"$defs":{"b":{"properties":{"a":{},"b":{}}}},"type":"object","properties":{"a":{},"b":{}}}`,
 	} {
-		if got := model.MendSchema(transcript.JSON(schema)); string(got) != want {
+		if got := wire.RepairSchema(transcript.JSON(schema)); string(got) != want {
 			t.Errorf("%s: got %s, want %s", schema, got, want)
 		}
 	}
@@ -27,7 +27,7 @@ func TestMendSchema(t *testing.T) {
 func TestInlineRefs(t *testing.T) {
 	const defs = `"$defs":{"node":{"type":"object","description":"a node","properties":{"next":{"$ref":"#/$defs/node"}}}}}`
 	const want = `{"properties":{"n":{"description":"mine","type":"object","properties":{"next":{"$ref":"#/$defs/node"}}}},` + defs
-	if got := model.InlineRefs(transcript.JSON(`{"properties":{"n":{"$ref":"#/$defs/node","description":"mine"}},` + defs)); string(got) != want {
+	if got := wire.InlineRefs(transcript.JSON(`{"properties":{"n":{"$ref":"#/$defs/node","description":"mine"}},` + defs)); string(got) != want {
 		t.Errorf("got %s", got)
 	}
 
@@ -35,7 +35,7 @@ func TestInlineRefs(t *testing.T) {
 	for i := range 30 {
 		doubling = append(doubling, fmt.Sprintf(`"d%d":{"anyOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}`, i, i+1))
 	}
-	got := model.InlineRefs(transcript.JSON(`{"properties":{"a":{"$ref":"#/$defs/d0"}},"$defs":{` + strings.Join(doubling, ",") + `}}`))
+	got := wire.InlineRefs(transcript.JSON(`{"properties":{"a":{"$ref":"#/$defs/d0"}},"$defs":{` + strings.Join(doubling, ",") + `}}`))
 	if len(got) > 70<<10 || !json.Valid(got) {
 		t.Errorf("got %d bytes", len(got))
 	}
@@ -45,22 +45,22 @@ func TestIsClosed(t *testing.T) {
 	object := func(property, required string) transcript.JSON {
 		return transcript.JSON(`{"type":"object","properties":{"a":` + property + `},"required":[` + required + `],"additionalProperties":false}`)
 	}
-	if schema := object(`{"type":"array","items":{"type":"string"}}`, `"a"`); !model.IsClosed(schema) {
+	if schema := object(`{"type":"array","items":{"type":"string"}}`, `"a"`); !wire.IsClosed(schema) {
 		t.Errorf("%s is closed", schema)
 	}
 	for _, schema := range []transcript.JSON{object(`{"type":"string"}`, ""), object(`{"type":"object"}`, `"a"`), object(`{}`, `"a"`)} {
-		if model.IsClosed(schema) {
+		if wire.IsClosed(schema) {
 			t.Errorf("%s is open", schema)
 		}
 	}
 }
 
-func FuzzMendSchema(f *testing.F) {
+func FuzzRepairSchema(f *testing.F) {
 	f.Add(`{"anyOf":[{"$ref":"#/$defs/a"}],"$defs":{"a":{"properties":{"b":{"type":"array","items":[true,{"$ref":"#/$defs/a"}]}}}}}`)
 	f.Fuzz(func(t *testing.T, schema string) {
-		mended := model.MendSchema(transcript.JSON(schema))
-		if inlined := model.InlineRefs(mended); !json.Valid(mended) || !json.Valid(inlined) {
-			t.Fatalf("got %s and %s", mended, inlined)
+		repaired := wire.RepairSchema(transcript.JSON(schema))
+		if inlined := wire.InlineRefs(repaired); !json.Valid(repaired) || !json.Valid(inlined) {
+			t.Fatalf("got %s and %s", repaired, inlined)
 		}
 	})
 }

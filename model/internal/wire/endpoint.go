@@ -1,4 +1,4 @@
-package blocks
+package wire
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -25,6 +24,31 @@ func KeyHeader(cfg *revision.Model, name string) Authorizer {
 		key, err := model.Key(cfg, callerToken)
 		if key != "" {
 			request.Header.Set(name, key)
+		}
+		return err
+	}
+}
+
+// BearerKey returns an Authorizer that sends the model's key, if it has one, as a bearer token.
+func BearerKey(cfg *revision.Model) Authorizer {
+	return func(request *http.Request, callerToken string) error {
+		key, err := model.Key(cfg, callerToken)
+		if key != "" {
+			request.Header.Set("Authorization", "Bearer "+key)
+		}
+		return err
+	}
+}
+
+// KeyOrToken returns withKey for a request that has a key. Any other gets the bearer token of signIn, which may be nil.
+func KeyOrToken(cfg *revision.Model, withKey Authorizer, signIn func(context.Context) (string, error)) Authorizer {
+	return func(request *http.Request, callerToken string) error {
+		if key, err := model.Key(cfg, callerToken); err != nil || key != "" || signIn == nil {
+			return withKey(request, callerToken)
+		}
+		token, err := signIn(request.Context())
+		if token != "" {
+			request.Header.Set("Authorization", "Bearer "+token)
 		}
 		return err
 	}
@@ -47,9 +71,9 @@ type Endpoint struct {
 	authorize   Authorizer
 }
 
-// NewEndpoint does no I/O. routes are taken off the end of address, as by wire.BaseURL.
+// NewEndpoint does no I/O. routes are taken off the end of address, as by BaseURL.
 func NewEndpoint(cfg *revision.Model, opts *model.Options, authorize Authorizer, address string, routes ...string) (*Endpoint, error) {
-	address, query, err := wire.SplitAddress(address, routes...)
+	address, query, err := SplitAddress(address, routes...)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +85,7 @@ func (e *Endpoint) Base() string { return e.base }
 
 // Do sends a request that an SDK has made, with the credentials and the query of the provider's address.
 func (e *Endpoint) Do(request *http.Request, callerToken string) (*http.Response, error) {
-	wire.AddQuery(request.URL, e.query)
+	AddQuery(request.URL, e.query)
 	if err := e.authorize(request, callerToken); err != nil {
 		return nil, err
 	}
@@ -69,7 +93,7 @@ func (e *Endpoint) Do(request *http.Request, callerToken string) (*http.Response
 }
 
 // Send posts body to an escaped path, or gets the path if body is nil.
-func (e *Endpoint) Send(ctx context.Context, callerToken, path string, body wire.Body) (*http.Response, error) {
+func (e *Endpoint) Send(ctx context.Context, callerToken, path string, body Body) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.base+path, nil)
 	if err != nil {
 		return nil, err
@@ -81,22 +105,40 @@ func (e *Endpoint) Send(ctx context.Context, callerToken, path string, body wire
 	return e.Do(request, callerToken)
 }
 
+// Post is Send for a caller that needs only the body of the answer, and closes it.
+func (e *Endpoint) Post(ctx context.Context, callerToken, path string, body Body) (io.ReadCloser, error) {
+	response, err := e.Send(ctx, callerToken, path, body)
+	if err != nil {
+		return nil, err
+	}
+	return response.Body, nil
+}
+
 // Call is Send for an answer that is one JSON value.
-func (e *Endpoint) Call(ctx context.Context, callerToken, path string, body wire.Body, answer any) error {
+func (e *Endpoint) Call(ctx context.Context, callerToken, path string, body Body, answer any) error {
 	response, err := e.Send(ctx, callerToken, path, body) //nolint:bodyclose // Whole closes it.
 	if err != nil {
 		return err
 	}
-	payload, err := wire.Whole(response)
+	payload, err := Whole(response)
 	if err != nil {
 		return err
 	}
-	return wire.Decode(payload, answer)
+	return Decode(payload, answer)
 }
+
+// A Doer is an SDK's HTTP client or transport.
+type Doer func(*http.Request) (*http.Response, error)
+
+// Do calls d.
+func (d Doer) Do(request *http.Request) (*http.Response, error) { return d(request) }
+
+// RoundTrip calls d.
+func (d Doer) RoundTrip(request *http.Request) (*http.Response, error) { return d(request) }
 
 // ReadEach passes each JSON payload of body, streamed or not, to add.
 func ReadEach(body io.Reader, add func(payload []byte) error) error {
-	for payload, err := range wire.Payloads(body) {
+	for payload, err := range Payloads(body) {
 		if err == nil && payload[0] == '{' {
 			err = add(payload)
 		}

@@ -1,3 +1,0 @@
-package s3client
-
-var Configure = configure

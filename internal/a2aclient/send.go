@@ -14,14 +14,15 @@ import (
 	sdk "github.com/a2aproject/a2a-go/v2/a2aclient"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/clock"
 	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/retry"
 )
 
 const (
 	// cancelTime bounds the wait for the id of a task that is to be canceled, and again the request to cancel it.
 	cancelTime = 2 * time.Second
 	// A task whose stream has ended is polled, at intervals that grow from the first to the second.
+	cancelAttempts         = 5 // whose waits fit in cancelTime
 	firstPoll, slowestPoll = 50 * time.Millisecond, 2 * time.Second
 	pollTimeout            = 30 * time.Second
 	maxPollFailures        = 6
@@ -112,8 +113,9 @@ func (conn *connection) stream(ctx context.Context, message *a2a.Message, progre
 }
 
 func (conn *connection) poll(ctx context.Context, task *a2a.Task) (*a2a.Task, error) {
-	for pause, failures := firstPoll, 0; ; pause = min(2*pause, slowestPoll) {
-		if err := clock.Sleep(ctx, pause); err != nil {
+	waits, failures := retry.Backoff(firstPoll, slowestPoll), 0
+	for {
+		if err := retry.Sleep(ctx, waits.NextBackOff()); err != nil {
 			return task, err
 		}
 		once, cancel := context.WithTimeout(ctx, pollTimeout)
@@ -156,17 +158,13 @@ func (c *Client) Cancel(ctx context.Context, id a2a.TaskID) (*a2a.Task, error) {
 		return nil, err
 	}
 	// An agent built on a2a-go refuses while the run that left the task waiting is still winding down.
-	for pause := firstPoll; ; pause *= 2 {
-		task, err := conn.CancelTask(ctx, &a2a.CancelTaskRequest{ID: id})
-		if err == nil || permanent(err) || pause > cancelTime/4 {
-			return task, plain(err)
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+	var task *a2a.Task
+	retryable := func(err error) bool { return !permanent(err) }
+	err = retry.Do(ctx, cancelAttempts, retry.Backoff(firstPoll, slowestPoll), retryable, func() (err error) {
+		task, err = conn.CancelTask(ctx, &a2a.CancelTaskRequest{ID: id})
+		return err
+	})
+	return task, plain(err)
 }
 
 // Waiting returns the tasks of a context that wait for input, with their history.

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,8 +21,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bridle/bridle/internal/clock"
 	"github.com/bridle/bridle/internal/kagent/controllerpb"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -144,6 +143,7 @@ func (d *descriptor) fetch(ctx context.Context, logger *slog.Logger) (*controlle
 	defer client.Disconnect()
 	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "authorization", placeholder), bootstrapBudget)
 	defer cancel()
+	waits := retry.Jittered(300*time.Millisecond, 300*time.Millisecond)
 	for first := true; ; first = false {
 		response := &controllerpb.BootstrapResponse{}
 		err := client.attempt(ctx, bootstrapAttempt, "/"+PackageRuntime+".BootstrapService/GetBootstrapConfig", &controllerpb.BootstrapRequest{}, response)
@@ -155,7 +155,7 @@ func (d *descriptor) fetch(ctx context.Context, logger *slog.Logger) (*controlle
 		case first:
 			logger.Info("waiting for kagent's controller", "error", err)
 		}
-		if ended := clock.Sleep(ctx, 100*time.Millisecond+rand.N(200*time.Millisecond)); ended != nil {
+		if ended := retry.Sleep(ctx, waits.NextBackOff()); ended != nil {
 			return nil, fmt.Errorf("%w; the last try: %w", ended, err)
 		}
 	}

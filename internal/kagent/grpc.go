@@ -20,7 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/retry"
 )
 
 // The protobuf packages in which kagent has served the services.
@@ -145,16 +145,14 @@ func (c *Client) invoke(ctx context.Context, call call) error {
 	}
 	ctx = metadata.NewOutgoingContext(ctx, metadata.Pairs(append(headers, call.headers...)...))
 	request := call.request(session)
-	for attempt := 1; ; attempt++ {
-		err := c.attempt(ctx, callTimeout, "/"+protoPackage+"."+call.method, request, call.response)
-		if err == nil {
-			return nil
-		}
-		if call.repeatable && attempt < attempts && Transient(err) && clock.Sleep(ctx, firstWait<<(attempt-1)) == nil {
-			continue
-		}
+	retryable := func(err error) bool { return call.repeatable && Transient(err) }
+	err = retry.Do(ctx, attempts, retry.Backoff(firstWait, maxBackoff), retryable, func() error {
+		return c.attempt(ctx, callTimeout, "/"+protoPackage+"."+call.method, request, call.response)
+	})
+	if err != nil {
 		return fmt.Errorf("kagent's %s: %w", call.method, err)
 	}
+	return nil
 }
 
 func (c *Client) attempt(ctx context.Context, timeout time.Duration, method string, request, response proto.Message) error {

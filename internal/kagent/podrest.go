@@ -15,8 +15,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/bridle/bridle/internal/clock"
 	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -82,19 +82,10 @@ func isRefused(err error) bool {
 	return ok && status.code < http.StatusInternalServerError
 }
 
-// retry repeats a step that is safe to repeat, until it succeeds or is refused.
-func retry(ctx context.Context, step func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := step()
-		if err == nil || isRefused(err) || attempt == attempts || clock.Sleep(ctx, firstWait<<(attempt-1)) != nil {
-			return err
-		}
-	}
-}
-
 // repeat is do for a request that is safe to send again.
 func (c *restClient) repeat(ctx context.Context, r request) error {
-	return retry(ctx, func() error { return c.do(ctx, r) })
+	retryable := func(err error) bool { return !isRefused(err) }
+	return retry.Do(ctx, attempts, retry.Backoff(firstWait, maxBackoff), retryable, func() error { return c.do(ctx, r) })
 }
 
 // do sends a request once.

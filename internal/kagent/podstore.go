@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/snapshot"
 )
 
@@ -166,7 +166,8 @@ func (s *podStore) insert(ctx context.Context, c *chat, since string, event row)
 	ctx, cancel := context.WithTimeout(ctx, maxOutage)
 	defer cancel()
 	failures := 0 // of a controller that answers
-	for wait := firstWait; ; wait = min(2*wait, maxOutageWait) {
+	waits := retry.Backoff(firstWait, maxOutageWait)
+	for {
 		err := s.client.do(ctx, request{
 			method: http.MethodPost, path: []string{"api", "sessions", c.id, "events"}, query: url.Values{"user_id": {c.user}}, user: c.user, body: event,
 		})
@@ -184,7 +185,7 @@ func (s *podStore) insert(ctx context.Context, c *chat, since string, event row)
 		case readErr == nil || isRefused(readErr):
 			failures++
 		}
-		if failures == attempts || clock.Sleep(ctx, wait) != nil {
+		if failures == attempts || retry.Sleep(ctx, waits.NextBackOff()) != nil {
 			return err
 		}
 	}

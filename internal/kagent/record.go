@@ -15,7 +15,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/retry"
 )
 
 const (
@@ -195,14 +195,17 @@ func isFault(err error) bool {
 
 // persist repeats a step until it succeeds, or the controller says that the task is gone or not ours.
 func persist(ctx context.Context, step func() error) error {
-	for wait, waited := firstBackoff, time.Duration(0); ; wait = min(2*wait, maxBackoff) {
+	waits, waited := retry.Backoff(firstBackoff, maxBackoff), time.Duration(0)
+	for {
 		err := step()
 		code := status.Code(err)
+		wait := waits.NextBackOff()
 		// Waits are added up, since the clock jumps when a snapshot is restored.
-		if waited += wait; err == nil || code == codes.NotFound || isForbidden(code) || waited > persistFor {
+		waited += wait
+		if err == nil || code == codes.NotFound || isForbidden(code) || waited > persistFor {
 			return err
 		}
-		if ended := clock.Sleep(ctx, wait); ended != nil {
+		if ended := retry.Sleep(ctx, wait); ended != nil {
 			return errors.Join(err, ended)
 		}
 	}

@@ -27,8 +27,8 @@ func race() table {
 		{name: "deep", title: "Warm turn at turn 200", unit: "ms", target: 8, rounds: 7, measure: warm(stored, warmTurns, shape{})},
 		{name: "chunks", title: "An answer of 2,000 chunks", unit: "ms", target: 100, rounds: 5, measure: warm(setup{}, 1, shape{chunks: longChunks})},
 		{name: "crowd", title: "32 sessions at once, time per completed turn", unit: "ms", target: 10, rounds: 3, measure: crowd},
-		{name: "memory", title: "Private memory (RssAnon) after one turn", unit: "MB", target: 2, rounds: 7, measure: memory},
-		{name: "size", title: "Stripped binary", unit: "MB", target: 1.7, rounds: 1, measure: size},
+		{name: "memory", title: "Private memory (RssAnon) after one turn", unit: "MB", target: 1.5, rounds: 7, measure: memory},
+		{name: "size", title: "Stripped binary", unit: "MB", target: 1, rounds: 1, measure: size},
 	}}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // binding is a digest of what a person's answer holds for: this agent, this tool where it runs, and these arguments.
-func (a *activation) binding(tool *toolbridge.Tool, arguments transcript.JSON) string {
+func (a *agentRun) binding(tool *toolbridge.Tool, arguments transcript.JSON) string {
 	return hashHex(fmt.Appendf(nil, "%q %q %s", a.agent.path, a.turn.program.origin(tool), arguments))[:32]
 }
 
@@ -23,7 +23,7 @@ func (p *program) origin(tool *toolbridge.Tool) string {
 
 // recheck asks the agent's revision as it is now, which may have changed during the turn, whether it still has a tool
 // and whether that needs approval.
-func (a *activation) recheck(ctx context.Context, tool *toolbridge.Tool) (allowed, gated bool) {
+func (a *agentRun) recheck(ctx context.Context, tool *toolbridge.Tool) (allowed, gated bool) {
 	rt, begun := a.turn.session.rt, a.turn.program
 	if rt.opts.Current == nil {
 		return true, false
@@ -52,7 +52,7 @@ func (a *activation) recheck(ctx context.Context, tool *toolbridge.Tool) (allowe
 }
 
 // askFor returns a tool's requests, bound to the call as it would run now.
-func (a *activation) askFor(tool *toolbridge.Tool, arguments transcript.JSON, requests ...transcript.Request) toolbridge.Outcome {
+func (a *agentRun) askFor(tool *toolbridge.Tool, arguments transcript.JSON, requests ...transcript.Request) toolbridge.Outcome {
 	requests = slices.Clone(requests)
 	for i := range requests {
 		requests[i].Binding = a.binding(tool, arguments)
@@ -62,7 +62,7 @@ func (a *activation) askFor(tool *toolbridge.Tool, arguments transcript.JSON, re
 
 // boundTool returns the tool that a request was made for, or nil. It goes by no name, since the names that
 // tools are offered under depend on which servers are up.
-func (a *activation) boundTool(request transcript.Request, arguments transcript.JSON) *toolbridge.Tool {
+func (a *agentRun) boundTool(request transcript.Request, arguments transcript.JSON) *toolbridge.Tool {
 	for _, tool := range a.tools {
 		if a.binding(tool, arguments) == request.Binding {
 			return tool
@@ -72,7 +72,7 @@ func (a *activation) boundTool(request transcript.Request, arguments transcript.
 }
 
 // mustHaveMeant reports whether a request that was stored without a binding can only have been for this tool.
-func (a *activation) mustHaveMeant(tool *toolbridge.Tool) bool {
+func (a *agentRun) mustHaveMeant(tool *toolbridge.Tool) bool {
 	if tool.Server == "" {
 		return true
 	}
@@ -83,8 +83,8 @@ func (a *activation) mustHaveMeant(tool *toolbridge.Tool) bool {
 	return err == nil && pinned == p.digest && !p.serversChanged && a.agent.config.ServersThatMayHave(tool.Spec.Name) <= 1
 }
 
-// needs returns the servers that this activation's approved calls are to run on.
-func (a *activation) needs() (servers []string) {
+// needs returns the servers that this run's approved calls are to run on.
+func (a *agentRun) needs() (servers []string) {
 	for _, answers := range a.turn.answers.given {
 		request := answers[0].Request
 		if !a.begun && request.Agent == a.agent.path && isLocalApproval(request) && answers[0].Decision.Approved {

@@ -15,12 +15,13 @@ import (
 	"github.com/bridle/bridle/toolbridge"
 )
 
-// A pendingCall is a call of the open step.
+// A pendingCall is a call of the latest reply.
 type pendingCall struct {
 	transcript.Call
 	child *agent // set when the tool is a subagent
-	// after is the step's previous call to the same subagent. They share a history, so they take turns.
-	after *pendingCall
+	// after is the reply's previous call to the same subagent. They share a history, so they take turns.
+	after         *pendingCall
+	firstTransfer bool
 
 	done chan struct{}
 	// result stays nil when the call waits for a person.
@@ -29,17 +30,32 @@ type pendingCall struct {
 	sum uint64
 }
 
-// call runs one call of the open step, and stages its result.
-func (a *activation) call(id string) {
-	t, call := a.turn, a.byID[id]
+func (a *agent) pendingCalls(calls []transcript.Call) []*pendingCall {
+	pending := make([]*pendingCall, len(calls))
+	lastTo := map[*agent]*pendingCall{}
+	firstTransfer := slices.IndexFunc(calls, func(call transcript.Call) bool { return a.isTransfer(call.Name) })
+	for i, call := range calls {
+		child := a.child(call.Name)
+		pending[i] = &pendingCall{Call: call, child: child, firstTransfer: i == firstTransfer, done: make(chan struct{})}
+		if child != nil && !child.config.Isolated {
+			pending[i].after, lastTo[child] = lastTo[child], pending[i]
+		}
+	}
+	return pending
+}
+
+// call runs one call, and stages its result.
+func (a *agentRun) call(ctx context.Context, call *pendingCall) {
+	t := a.turn
 	defer close(call.done)
 	if call.after != nil {
-		if <-call.after.done; call.after.result == nil && a.ctx.Err() == nil {
+		<-call.after.done
+		if call.after.result == nil && a.ctx.Err() == nil {
 			return
 		}
 	}
 	start := time.Now()
-	ctx, end := a.traceCall(call.Call)
+	ctx, end := a.traceCall(ctx, call.Call)
 	defer func() {
 		end(call.result)
 		if call.result != nil {
@@ -80,7 +96,7 @@ func unsuccessful(status transcript.Status, text string) toolbridge.Outcome {
 }
 
 // dispatch returns an outcome with no status when the call waits. The error is a panic.
-func (a *activation) dispatch(ctx context.Context, call *pendingCall) (_ toolbridge.Outcome, err error) {
+func (a *agentRun) dispatch(ctx context.Context, call *pendingCall) (_ toolbridge.Outcome, err error) {
 	defer a.turn.recoverPanic(&err)
 	arguments, valid := call.Object()
 	switch {
@@ -98,7 +114,7 @@ func (a *activation) dispatch(ctx context.Context, call *pendingCall) (_ toolbri
 	return a.runTool(ctx, call.Call, arguments), nil
 }
 
-func (a *activation) runTool(ctx context.Context, call transcript.Call, arguments transcript.JSON) toolbridge.Outcome {
+func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments transcript.JSON) toolbridge.Outcome {
 	if held := a.turn.answers.held[call.ID]; held != nil {
 		return toolbridge.Outcome{Ask: held}
 	}
@@ -168,7 +184,7 @@ func denied(reason string) toolbridge.Outcome {
 }
 
 // completeRequests fills in what a tool leaves to the runtime.
-func (a *activation) completeRequests(call transcript.Call, requests []transcript.Request) []transcript.Request {
+func (a *agentRun) completeRequests(call transcript.Call, requests []transcript.Request) []transcript.Request {
 	call.Opaque = nil
 	requests = slices.Clone(requests)
 	for i := range requests {

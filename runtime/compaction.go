@@ -15,7 +15,7 @@ import (
 
 // compactIfDue applies the agent's compaction settings before a model call. That is later than kagent's runtime
 // does it, because a process may be frozen as soon as it has answered.
-func (a *activation) compactIfDue() error {
+func (a *agentRun) compactIfDue() error {
 	settings := &a.agent.compaction
 	if settings.Interval == 0 && settings.TokenThreshold == 0 {
 		return nil
@@ -118,7 +118,7 @@ type summarizer struct {
 }
 
 // summarize stages a summary of the messages before a place. The summariser also re-reads overlap earlier turns.
-func (a *activation) summarize(history *thread, keep, overlap int, by summarizer) error {
+func (a *agentRun) summarize(history *thread, keep, overlap int, by summarizer) error {
 	l := a.turn.ledger
 	l.mu.Lock()
 	summary := &transcript.Summary{Keep: l.log.Len()}
@@ -195,7 +195,7 @@ const (
 )
 
 // fold merges text into a summary. The text may well be too long for the summariser too, and is then read in halves.
-func (a *activation) fold(summary *transcript.Summary, text string, by summarizer, folds int) error {
+func (a *agentRun) fold(summary *transcript.Summary, text string, by summarizer, folds int) error {
 	conversation := text
 	if summary.Text != "" {
 		conversation = summaryPreamble + summary.Text + "\n\n" + text

@@ -17,9 +17,9 @@ import (
 const isolatedMark = "#"
 
 // delegate runs a subagent as a tool. Its entries go into the same log, in its own thread, under the call's scope.
-func (a *activation) delegate(ctx context.Context, call *pendingCall, arguments transcript.JSON) toolbridge.Outcome {
+func (a *agentRun) delegate(ctx context.Context, call *pendingCall, arguments transcript.JSON) toolbridge.Outcome {
 	t := a.turn
-	child := &activation{turn: t, agent: call.child, thread: path.Join(a.branch(), call.Name), scope: call.ID}
+	child := &agentRun{turn: t, agent: call.child, thread: path.Join(a.branch(), call.Name), scope: call.ID}
 	if call.child.config.Isolated {
 		child.thread += isolatedMark + hashHex(call.ID)[:16]
 	}

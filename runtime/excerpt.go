@@ -62,7 +62,7 @@ func readerSpec() *transcript.ToolSpec {
 	}
 }
 
-func (a *activation) readResult(arguments transcript.JSON) toolbridge.Outcome {
+func (a *agentRun) readResult(arguments transcript.JSON) toolbridge.Outcome {
 	var query struct {
 		CallID  string `json:"call_id"`
 		Offset  int    `json:"offset"`

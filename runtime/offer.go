@@ -76,7 +76,7 @@ func (o *offer) names() []string {
 }
 
 // saveOffer stores the list of tools beside the model call. The function that it returns waits for the digest.
-func (a *activation) saveOffer(o *offer, stored string) func() (string, error) {
+func (a *agentRun) saveOffer(o *offer, stored string) func() (string, error) {
 	if o.tools == nil {
 		return func() (string, error) { return "", nil }
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // reply gets and stages the model's next whole reply that has text or calls.
-func (a *activation) reply() (*transcript.Reply, error) {
+func (a *agentRun) reply() (*transcript.Reply, error) {
 	if err := a.compactIfDue(); err != nil {
 		return nil, err
 	}
@@ -44,8 +44,8 @@ func isEmpty(reply *transcript.Reply) bool {
 }
 
 // generateWithinContext shrinks the history for as long as the provider refuses it and something can be given up.
-func (a *activation) generateWithinContext() (*transcript.Reply, error) {
-	shrinking := &shrinker{activation: a}
+func (a *agentRun) generateWithinContext() (*transcript.Reply, error) {
+	shrinking := &shrinker{agentRun: a}
 	for {
 		history, err := a.history()
 		if err != nil {
@@ -75,7 +75,7 @@ func isRefusal(err error) bool {
 	return errors.Is(err, model.ErrContextOverflow) || errors.Is(err, model.ErrRejected)
 }
 
-func (a *activation) generate(history *thread) (*transcript.Reply, error) {
+func (a *agentRun) generate(history *thread) (*transcript.Reply, error) {
 	t := a.turn
 	a.offer = a.agent.offer(a.tools, history.excerpted)
 	offerDigest := a.saveOffer(a.offer, history.offered)
@@ -105,7 +105,7 @@ func (a *activation) generate(history *thread) (*transcript.Reply, error) {
 }
 
 // callModel asks a model, and the fallback if that fails. The reply is the caller's own copy.
-func (a *activation) callModel(m *lazyModel, request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
+func (a *agentRun) callModel(m *lazyModel, request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
 	t := a.turn
 	request.CallerToken, request.Agent = t.input.Caller.Token(), a.agent.path
 	primary, err := m.get()
@@ -144,7 +144,7 @@ func (a *activation) callModel(m *lazyModel, request *model.Request, stream func
 }
 
 // stageReply makes the ids of a reply's calls unique in the session, and stages it.
-func (a *activation) stageReply(reply *transcript.Reply) error {
+func (a *agentRun) stageReply(reply *transcript.Reply) error {
 	t := a.turn
 	entries := []*transcript.Entry{a.entry(transcript.Entry{Reply: reply})}
 	t.ledger.mu.Lock()
@@ -170,7 +170,7 @@ func plainID(id string) bool {
 }
 
 // refuseCutReply closes the calls of a reply that is not whole without running any.
-func (a *activation) refuseCutReply(reply *transcript.Reply) error {
+func (a *agentRun) refuseCutReply(reply *transcript.Reply) error {
 	failed := failuref(transcript.ReasonOutputLimit, "the model's reply was cut short: it hit the output limit (max tokens)")
 	if reply.Finish == transcript.FinishFiltered {
 		failed = failuref(transcript.ReasonModel, "the model's reply was stopped by the provider's content filter")

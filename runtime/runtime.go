@@ -93,7 +93,6 @@ type Runtime struct {
 	blobs     *blobs
 	readiness readiness
 	meters    *instruments
-	loop      func() (*adkLoop, error)
 	queue     *turnQueue
 	// host is asked on every turn, since a process that is restored from a snapshot moves.
 	host func() (string, error)
@@ -104,7 +103,7 @@ type Runtime struct {
 
 // New returns a runtime that keeps its sessions in store. It does no I/O.
 func New(store snapshot.Store, opts *Options) *Runtime {
-	r := &Runtime{store: store, ledgers: newLedgerCache(), loop: sync.OnceValues(newADKLoop), host: os.Hostname}
+	r := &Runtime{store: store, ledgers: newLedgerCache(), host: os.Hostname}
 	r.blobs = newBlobs(store, &r.readiness.writeFailed)
 	if opts != nil {
 		r.opts = *opts

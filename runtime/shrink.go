@@ -13,7 +13,7 @@ const smallestExcerpt = 2 << 10
 // A shrinker makes one request smaller each time that the provider refuses it, giving up as little as it can.
 // It comes to an end: each trim is to a quarter of the last, and each summary leaves fewer messages.
 type shrinker struct {
-	*activation
+	*agentRun
 	trimmedTo int
 }
 

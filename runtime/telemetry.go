@@ -109,7 +109,7 @@ func (t *turn) traceTurn() (context.Context, func(last *transcript.Entry, err er
 	}
 }
 
-func (a *activation) traceAgent(ctx context.Context) (context.Context, func(error)) {
+func (a *agentRun) traceAgent(ctx context.Context) (context.Context, func(error)) {
 	name := strings.ReplaceAll(path.Base(a.turn.session.ref.Agent), "-", "_")
 	if a.agent.path != "" {
 		name = a.agent.config.Name
@@ -119,7 +119,7 @@ func (a *activation) traceAgent(ctx context.Context) (context.Context, func(erro
 	return ctx, func(err error) { endSpan(span, errorType(err)) }
 }
 
-func (a *activation) traceModel(config *revision.Model, request *model.Request) (context.Context, func(*transcript.Reply, error)) {
+func (a *agentRun) traceModel(config *revision.Model, request *model.Request) (context.Context, func(*transcript.Reply, error)) {
 	t, start := a.turn, time.Now()
 	identity := []attribute.KeyValue{
 		attribute.String("gen_ai.operation.name", "generate_content"),
@@ -157,20 +157,20 @@ func (a *activation) traceModel(config *revision.Model, request *model.Request) 
 }
 
 // traceCalls gives the calls of one reply a common parent when there are several.
-func (a *activation) traceCalls(count int) (context.Context, func()) {
+func (a *agentRun) traceCalls(count int) (context.Context, func()) {
 	if count < 2 {
-		return a.ctx, nil
+		return a.ctx, func() {}
 	}
 	ctx, span := a.turn.span(a.ctx, "execute_tool (merged)", trace.SpanKindInternal)
 	return ctx, func() { span.End() }
 }
 
-func (a *activation) traceCall(call transcript.Call) (context.Context, func(*transcript.Result)) {
+func (a *agentRun) traceCall(ctx context.Context, call transcript.Call) (context.Context, func(*transcript.Result)) {
 	t, name := a.turn, call.Name
 	if a.offer.byName[name] == nil && a.agent.child(name) == nil && !a.agent.isTransfer(name) && name != toolbridge.ReadResultTool {
 		name = "(unknown)" // what a model makes up must not become a series of metrics
 	}
-	ctx, span := t.span(a.callCtx, "execute_tool "+name, trace.SpanKindInternal,
+	ctx, span := t.span(ctx, "execute_tool "+name, trace.SpanKindInternal,
 		attribute.String("gen_ai.operation.name", "execute_tool"),
 		attribute.String("gen_ai.tool.name", name), attribute.String("gen_ai.tool.call.id", call.ID))
 	t.capture(span, "gcp.vertex.agent.tool_call_args", func() string { return call.Arguments })

@@ -23,17 +23,16 @@ func (a *agent) isTransfer(tool string) bool { return a.routes != nil && tool ==
 
 // transfer answers a call of the transfer tool. Its result is the record of the handover,
 // which takes effect once the reply's other calls have returned.
-func (a *activation) transfer(call *pendingCall, arguments transcript.JSON) toolbridge.Outcome {
+func (a *agentRun) transfer(call *pendingCall, arguments transcript.JSON) toolbridge.Outcome {
 	var given struct {
 		AgentName string `json:"agent_name"`
 	}
 	err := json.Unmarshal(arguments, &given, transcript.Lenient())
 	to, known := a.agent.routes.Paths[given.AgentName]
-	first := slices.IndexFunc(a.calls, func(other *pendingCall) bool { return other.Name == handover.Tool })
 	switch {
 	case err != nil || !known:
 		return toolbridge.Errorf(notRun+`"agent_name" must be one of: %s.`, strings.Join(slices.Sorted(maps.Keys(a.agent.routes.Paths)), ", "))
-	case a.calls[first] != call:
+	case !call.firstTransfer:
 		return toolbridge.Errorf(notRun + "only the first transfer of a reply counts.")
 	case a.transfers >= maxTransfers:
 		return toolbridge.Errorf(notRun+"this request has changed hands %d times. Answer it yourself, as well as you can.", maxTransfers)
@@ -44,7 +43,7 @@ func (a *activation) transfer(call *pendingCall, arguments transcript.JSON) tool
 }
 
 // lastHands returns the paths of the agent that made the thread's last reply, and of the one that is to make the next.
-func (a *activation) lastHands() (replied, next string, err error) {
+func (a *agentRun) lastHands() (replied, next string, err error) {
 	l := a.turn.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -71,8 +70,8 @@ func (a *activation) lastHands() (replied, next string, err error) {
 	return a.owner.path, a.owner.path, nil
 }
 
-// findAgent picks the agent that begins the activation: the one whose calls waited, or else the one in charge.
-func (a *activation) findAgent() error {
+// findAgent picks the agent that begins the run: the one whose calls waited, or else the one in charge.
+func (a *agentRun) findAgent() error {
 	resuming := a.request == ""
 	if !resuming && a.owner.routes == nil {
 		return nil
@@ -88,7 +87,7 @@ func (a *activation) findAgent() error {
 }
 
 // nextAgent returns who is in charge after a step's calls have returned.
-func (a *activation) nextAgent() (*agent, error) {
+func (a *agentRun) nextAgent() (*agent, error) {
 	if a.owner.routes == nil || !a.begun {
 		return a.agent, nil
 	}
@@ -108,7 +107,7 @@ func (a *agent) successor(at string) *agent {
 }
 
 // handedTo is what entries name as their agent: nothing while the thread's owner has it.
-func (a *activation) handedTo() string {
+func (a *agentRun) handedTo() string {
 	if a.agent == a.owner {
 		return ""
 	}
@@ -116,7 +115,7 @@ func (a *activation) handedTo() string {
 }
 
 // branch names the conversations that the agent has with others, which are its own even where it shares a thread.
-func (a *activation) branch() string {
+func (a *agentRun) branch() string {
 	below := strings.TrimPrefix(a.agent.path, a.owner.path)
 	return path.Join(a.thread, strings.TrimPrefix(below, "/"))
 }

@@ -91,7 +91,7 @@ func (t *turn) run() {
 	defer timer.Stop()
 
 	ctx, end := t.traceTurn()
-	root := &activation{turn: t, agent: t.program.root}
+	root := &agentRun{turn: t, agent: t.program.root}
 	if t.first.Started != nil {
 		root.request = transcript.Join(t.input.Parts)
 	}

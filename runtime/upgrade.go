@@ -50,7 +50,7 @@ const howToUpgrade = `"bridle session upgrade" moves it to the current one`
 type agentModel struct{ agent, model string }
 
 // explainRetired adds the way out to the error of a model that the agent's current revision no longer has.
-func (a *activation) explainRetired(config *revision.Model, err error) error {
+func (a *agentRun) explainRetired(config *revision.Model, err error) error {
 	current := a.turn.program.currentModels
 	if current == nil || current[agentModel{a.agent.config.Name, config.Model}] {
 		return err

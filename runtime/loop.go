@@ -1,0 +1,202 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/toolbridge"
+)
+
+// loop asks the model and runs its calls, until the agent answers or transfers.
+// It returns the answer or the next agent, or errWaiting if a call needs a person.
+func (a *agentRun) loop() (answer *transcript.Reply, next *agent, err error) {
+	calls, err := a.waitingCalls()
+	if err != nil {
+		return nil, nil, err
+	}
+	for {
+		if err := a.runCalls(calls); err != nil {
+			return nil, nil, err
+		}
+		next, err := a.nextAgent()
+		if err != nil || next != a.agent {
+			return nil, next, err
+		}
+		reply, err := a.reply()
+		if err != nil || len(reply.Calls) == 0 {
+			return reply, nil, err
+		}
+		// A call is on record before it runs, so that no crash can run it twice.
+		if err := a.turn.flush(); err != nil {
+			return nil, nil, err
+		}
+		calls = reply.Calls
+	}
+}
+
+// An agentRun is the work on one request: the root's in a turn, or a subagent's on a call.
+type agentRun struct {
+	turn *turn
+	// owner is whose thread it is. agent is the one at work, which a transfer changes.
+	owner, agent *agent
+	transfers    int
+	// orphaned means that the calls which waited were made by an agent that is gone.
+	orphaned bool
+
+	thread, scope string
+	// request is what the agent was asked. It is empty when the run resumes after a wait.
+	request string
+
+	ctx      context.Context
+	toolTurn *toolbridge.Turn
+	tools    []*toolbridge.Tool
+	offer    *offer
+
+	savedOffer  *offer
+	offerDigest func() (string, error)
+
+	// streamed means that an attempt at the next reply has shown text, which another attempt would show again.
+	streamed bool
+
+	begun   bool
+	repeats repeats
+}
+
+// run returns the final reply, or errWaiting.
+func (a *agentRun) run(ctx context.Context) (*transcript.Reply, error) {
+	a.owner = a.agent
+	if err := a.findAgent(); err != nil {
+		return nil, err
+	}
+	for {
+		answer, next, err := a.runAgent(ctx)
+		if err != nil || answer != nil {
+			return answer, err
+		}
+		a.agent = next
+		a.transfers++
+	}
+}
+
+// runAgent runs the loop for the agent in charge.
+func (a *agentRun) runAgent(ctx context.Context) (answer *transcript.Reply, next *agent, err error) {
+	var end func(error)
+	a.ctx, end = a.traceAgent(ctx)
+	defer func() { end(err) }()
+	defer a.turn.recoverPanic(&err)
+
+	// After a wake this decodes the history, while tool servers are still connecting.
+	if _, err := a.history(); err != nil {
+		return nil, nil, err
+	}
+	if err := a.gatherTools(); err != nil {
+		return nil, nil, err
+	}
+	return a.loop()
+}
+
+// waitingCalls returns the calls that a resumed run begins with. Any other run has none.
+func (a *agentRun) waitingCalls() ([]transcript.Call, error) {
+	if a.begun || a.request != "" {
+		return nil, nil
+	}
+	a.begun = true
+	history, err := a.history()
+	if err != nil {
+		return nil, err
+	}
+	a.offer = a.agent.offer(a.tools, history.excerpted)
+	return history.unanswered(), nil
+}
+
+// runCalls runs the calls of one reply, and returns nil if the agent may go on.
+func (a *agentRun) runCalls(calls []transcript.Call) error {
+	limits := &a.turn.session.rt.opts.Limits
+	pending := a.agent.pendingCalls(calls)
+	ctx, end := a.traceCalls(len(calls))
+	var group errgroup.Group
+	group.SetLimit(limits.ParallelCalls)
+	for _, call := range pending {
+		group.Go(func() (err error) {
+			defer a.turn.recoverPanic(&err)
+			a.call(ctx, call)
+			return nil
+		})
+	}
+	panicked := group.Wait()
+	end()
+	a.orphaned = false
+	switch {
+	case panicked != nil:
+		return a.stopTurnOn(panicked)
+	case a.ctx.Err() != nil:
+		return context.Cause(a.ctx)
+	case slices.ContainsFunc(pending, func(call *pendingCall) bool { return call.result == nil }):
+		return errWaiting
+	}
+	return a.stopTurnOn(a.repeats.check(pending, limits.Repeats))
+}
+
+func (t *turn) recoverPanic(err *error) {
+	if value := recover(); value != nil {
+		*err = fmt.Errorf("internal error: %v", value)
+		t.logger.Error("recovered from a panic", "error", *err, "stack", string(debug.Stack()))
+	}
+}
+
+func (a *agentRun) gatherTools() error {
+	t := a.turn
+	if err := context.Cause(a.ctx); err != nil {
+		return err
+	}
+	opened, err := t.opened()
+	if err != nil {
+		return err
+	}
+	a.toolTurn = &toolbridge.Turn{
+		Agent: a.agent.path, App: t.session.ref.Agent, Session: t.input.ContextID, SessionKey: t.session.key, Opened: opened,
+		Task: t.taskID, Thread: a.branch(), Request: a.request, Caller: t.input.Caller, Needs: a.needs(),
+	}
+	offered := a.agent.toolbox.Offer(a.ctx, a.toolTurn)
+	a.tools = offered.Tools
+	for _, warning := range offered.Warnings {
+		t.warn(warning)
+	}
+	if len(offered.Notes) == 0 || a.request == "" {
+		return nil
+	}
+	return t.stage(a.entry(transcript.Entry{Note: &transcript.Note{Text: t.redactor.Text(strings.Join(offered.Notes, "\n\n"))}}))
+}
+
+func (a *agentRun) entry(e transcript.Entry) *transcript.Entry {
+	e.Thread, e.Scope, e.Agent = a.thread, a.scope, a.handedTo()
+	return &e
+}
+
+// history returns the thread's history. Only this run reads or changes it until it finishes.
+func (a *agentRun) history() (*thread, error) {
+	l := a.turn.ledger
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.thread(a.thread, a.turn.session.rt.opts.Limits.ExcerptBytes)
+}
+
+// stopTurnOn cancels the whole turn if there is an error, and returns it.
+func (a *agentRun) stopTurnOn(err error) error {
+	if err == nil {
+		return nil
+	}
+	if failed := (*failure)(nil); errors.As(err, &failed) {
+		a.turn.cancel(failed)
+	} else {
+		a.turn.cancel(&failure{transcript.ReasonInternal, ForClient(err)})
+	}
+	return err
+}

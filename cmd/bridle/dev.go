@@ -13,7 +13,6 @@ import (
 	"github.com/bridle/bridle/internal/app/check"
 	"github.com/bridle/bridle/internal/app/playground"
 	"github.com/bridle/bridle/runtime"
-	"github.com/bridle/bridle/runtime/manifest"
 )
 
 // devPort is not serve's, so that the two can run side by side.
@@ -54,39 +53,30 @@ func (d *developing) serve(ctx context.Context) error {
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	set, err := d.source.load(manifest.Run)
-	if err != nil {
-		return err
-	}
-	opts := playground.Options{Check: d.check, Tests: cmp.Or(d.tests, testsBeside(d.source.paths[0])), Env: os.LookupEnv, Token: d.token}
-	if root, err := set.Find(d.source.agent); err == nil {
-		opts.Root = root.ID()
-	} else if d.source.agent != "" {
-		return err
+	if !d.source.given() {
+		return errNoManifests
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", cmp.Or(d.port, devPort)))
 	if err != nil {
 		return fmt.Errorf("%w; --port picks another port", err)
 	}
 	defer listener.Close()
-	h, err := d.newHost(hostOptions{adjust: func(o *runtime.Options) { o.Models = playground.Observe(o.Models) }})
+	d.host.AllowBroken = true // the page is where the mistakes show
+	d.host.Configure = func(o *runtime.Options) { o.Models = playground.Observe(o.Models) }
+	h, err := d.newHost(ctx, &d.source)
 	if err != nil {
 		return err
 	}
 	defer h.Close()
 
-	// Unlike serve, dev starts when no agent works: the page is where the mistakes show.
-	agents := newFleet(h, set)
-	opts.Revisions = agents.revisions
-	server := playground.New(h.Runtime, opts)
-	warnings, failures := agents.update(ctx)
-	agents.log(warnings, failures)
-	server.Reloaded(failures)
-	agents.reloaded = server.Reloaded
-	go agents.watch(ctx)
+	server := playground.New(h.Runtime, playground.Options{
+		Revisions: h.Agents, Root: h.Root(), Check: d.check, Tests: cmp.Or(d.tests, testsBeside(d.source.paths[0])), Env: d.source.options.Env, Token: d.host.Serving.Token,
+	})
+	server.Reloaded(h.Failures())
+	go h.Watch(ctx, server.Reloaded)
 
-	fmt.Printf("The playground is at %s/\nCtrl-C ends it.\n", urlOf(listener))
-	if d.token != "" {
+	fmt.Printf("The playground is at http://%s/\nCtrl-C ends it.\n", listener.Addr())
+	if d.host.Serving.Token != "" {
 		fmt.Println("Sign in with any name, and BRIDLE_TOKEN as the password.")
 	}
 	return server.Serve(ctx, listener)

@@ -143,3 +143,15 @@ func explainFlag(command *cobra.Command, err error) error {
 	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
 	return usagef("%w%s", err, textx.Hint("--"+unknown.GetSpecifiedName(), names))
 }
+
+func portList(text string) (ports []uint16, err error) {
+	words, err := commaList(text)
+	for _, word := range words {
+		number, err := strconv.ParseUint(word, 10, 16)
+		if err != nil {
+			return nil, errors.New("want ports from 0 to 65535, with commas between them")
+		}
+		ports = append(ports, uint16(number))
+	}
+	return ports, err
+}

@@ -82,5 +82,5 @@ func (s *settings) clientOptions(header http.Header, user string) *a2aclient.Opt
 	if user != "" {
 		header.Set(a2awire.HeaderUser, user)
 	}
-	return &a2aclient.Options{Token: s.token, Header: header, MaxAnswerBytes: s.tools.MaxResultBytes}
+	return &a2aclient.Options{Token: s.host.Serving.Token, Header: header, MaxAnswerBytes: s.host.Bridge.MaxResultBytes}
 }

@@ -1,7 +1,7 @@
 // Bridle runs kagent's declarative agents: under a kagent Harness, as a server of its own, or in a terminal.
 //
-// Each subcommand has a file. They share source.go (flags to revisions), settings.go (variables and common flags),
-// store.go and host.go (a runtime with its models, tools and telemetry).
+// Each subcommand has a file. They share source.go (flags to agents) and settings.go (variables and common flags),
+// which fill in the options of package host.
 package main
 
 import (

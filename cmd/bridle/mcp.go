@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os"
@@ -51,22 +52,19 @@ running Bridle or kagent controller, and BRIDLE_TOKEN, if set, is sent as a bear
 				}
 				return serveStdio(ctx, door)
 			}
-			h, err := s.newHost(hostOptions{server: true})
+			s.host.LogLevel = cmp.Or(s.host.LogLevel, "info") // nobody watches the turns, so they are logged
+			h, err := s.newHost(ctx, &src)
 			if err != nil {
 				return err
 			}
 			defer h.Close()
-			agents, err := src.fleet(ctx, h)
-			if err != nil {
-				return err
-			}
-			go agents.watch(ctx)
+			go h.Watch(ctx, nil)
 			door.Backend = frontdoor.Local{Runtime: h.Runtime, Revisions: func() []*revision.Revision {
-				return slices.DeleteFunc(slices.Clone(agents.revisions()), func(rev *revision.Revision) bool { return src.agent != "" && rev.ID() != agents.root })
+				return slices.DeleteFunc(slices.Clone(h.Agents()), func(rev *revision.Revision) bool { return src.agent != "" && rev.ID() != h.Root() })
 			}}
 			door.Command = func(agent frontdoor.Agent, waiting *conversation.Outcome, _ http.Header) []string {
 				// The person's terminal need not have the editor's environment.
-				return append(runCommand(command, agent.ID(), waiting), "--store", h.location)
+				return append(runCommand(command, agent.ID(), waiting), "--store", h.Location())
 			}
 			return serveStdio(ctx, door)
 		},

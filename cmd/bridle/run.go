@@ -13,6 +13,7 @@ import (
 	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/internal/app/conversation"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/host"
 	"github.com/bridle/bridle/runtime/manifest"
 )
 
@@ -43,13 +44,13 @@ Exit codes: 0 answered, 1 failed, 2 bad usage, 3 waiting for an approval or an a
 			if err != nil {
 				return err
 			}
-			h, err := s.newHost(hostOptions{})
+			ctx := command.Context()
+			h, err := s.newHost(ctx, nil)
 			if err != nil {
 				return err
 			}
 			defer h.Close()
-			ctx := command.Context()
-			if err := h.prepare(ctx, rev); err != nil {
+			if err := h.Prepare(ctx, rev); err != nil {
 				return err
 			}
 			local := &conversation.Local{Session: h.Session(runtime.Ref{Agent: rev.ID(), ID: t.session, User: t.user}), Revision: rev, Repin: upgrade}
@@ -62,7 +63,7 @@ Exit codes: 0 answered, 1 failed, 2 bad usage, 3 waiting for an approval or an a
 			}
 			err = t.run(ctx)
 			if errors.Is(err, runtime.ErrNotFound) || errors.Is(err, errNothingWaits) {
-				return cmp.Or(h.checkUser(ctx, local.Session.Ref()), err)
+				return cmp.Or(checkUser(ctx, h, local.Session.Ref()), err)
 			}
 			return err
 		},
@@ -76,8 +77,8 @@ Exit codes: 0 answered, 1 failed, 2 bad usage, 3 waiting for an approval or an a
 }
 
 // checkUser says why a session is not found. Whoever can run this command can list the store, so it hides nothing.
-func (h *host) checkUser(ctx context.Context, ref runtime.Ref) error {
-	_, info, err := h.findSession(ctx, ref.ID, ref.Agent)
+func checkUser(ctx context.Context, h *host.Host, ref runtime.Ref) error {
+	_, info, err := findSession(ctx, h, ref.ID, ref.Agent)
 	switch {
 	case err != nil || info.User == ref.User:
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/internal/app/frontdoor"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/host"
 	"github.com/bridle/bridle/runtime/manifest"
 )
 
@@ -33,9 +34,9 @@ func newSession(s *settings) *cobra.Command {
 }
 
 // sessionCommand completes a command that works on the store, and whose arguments are the ids of sessions.
-func sessionCommand(s *settings, command *cobra.Command, run func(ctx context.Context, h *host, args []string) error) *cobra.Command {
+func sessionCommand(s *settings, command *cobra.Command, run func(ctx context.Context, h *host.Host, args []string) error) *cobra.Command {
 	command.RunE = func(command *cobra.Command, args []string) error {
-		h, err := s.newHost(hostOptions{})
+		h, err := s.newHost(command.Context(), nil)
 		if err != nil {
 			return err
 		}
@@ -51,9 +52,9 @@ func sessionCommand(s *settings, command *cobra.Command, run func(ctx context.Co
 func (s *settings) completeSessions(command *cobra.Command, _ []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
 	const latest = 50
 	if flag := command.Flags().Lookup("store"); flag == nil || !flag.Changed {
-		s.store = os.Getenv("BRIDLE_STORE")
+		s.host.Location = os.Getenv("BRIDLE_STORE")
 	}
-	h, err := s.newHost(hostOptions{})
+	h, err := s.newHost(command.Context(), nil)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
@@ -71,7 +72,7 @@ func (s *settings) completeSessions(command *cobra.Command, _ []string, _ string
 }
 
 // findSession returns the session with an id. agent may be empty, unless several agents have a session of that id.
-func (h *host) findSession(ctx context.Context, id, agent string) (*runtime.Session, runtime.Info, error) {
+func findSession(ctx context.Context, h *host.Host, id, agent string) (*runtime.Session, runtime.Info, error) {
 	var found []runtime.Info
 	var agents []string
 	var unreadable error
@@ -94,7 +95,7 @@ func (h *host) findSession(ctx context.Context, id, agent string) (*runtime.Sess
 	case unreadable != nil && (len(found) == 0 || agent == ""):
 		return nil, runtime.Info{}, unreadable
 	case len(found) == 0:
-		return nil, runtime.Info{}, fmt.Errorf("there is no session %q in %s; \"bridle session list\" shows what is there, and --store names another store", id, h.location)
+		return nil, runtime.Info{}, fmt.Errorf("there is no session %q in %s; \"bridle session list\" shows what is there, and --store names another store", id, h.Location())
 	}
 	return h.Session(found[0].Ref), found[0], nil
 }
@@ -117,9 +118,9 @@ func newSessionDelete(s *settings) *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&agent, "agent", "", whichAgent)
-	return sessionCommand(s, command, func(ctx context.Context, h *host, ids []string) (errs error) {
+	return sessionCommand(s, command, func(ctx context.Context, h *host.Host, ids []string) (errs error) {
 		for _, id := range ids {
-			session, _, err := h.findSession(ctx, id, agent)
+			session, _, err := findSession(ctx, h, id, agent)
 			if damaged, ok := errors.AsType[*runtime.DamagedError](err); ok {
 				err = h.Discard(ctx, damaged)
 			} else if err == nil {
@@ -150,8 +151,8 @@ The fork keeps the session's revision. With -f or --revision it moves to that on
 	src.addFlags(command, whichAgent)
 	command.Flags().Func("at", "copy up to and including the `turn` with this number; by default, all that have ended", into(&at, count))
 	command.Flags().StringVar(&opts.ID, "as", "", "the new session's `id`")
-	return sessionCommand(s, command, func(ctx context.Context, h *host, args []string) error {
-		session, info, err := h.findSession(ctx, args[0], src.agent)
+	return sessionCommand(s, command, func(ctx context.Context, h *host.Host, args []string) error {
+		session, info, err := findSession(ctx, h, args[0], src.agent)
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/internal/app/prompttest"
+	"github.com/bridle/bridle/runtime/host"
 )
 
 func newSessionExport(s *settings) *cobra.Command {
@@ -36,8 +37,8 @@ a recording of what its models and tools said. Credentials are redacted from bot
 	flags.StringVar(&options.Name, "name", "", "the test's `name`; by default the start of the first message")
 	flags.BoolVar(&force, "force", false, "overwrite the test and its recording")
 	flags.StringVar(&agent, "agent", "", whichAgent)
-	return sessionCommand(s, command, func(ctx context.Context, h *host, args []string) error {
-		session, _, err := h.findSession(ctx, args[0], agent)
+	return sessionCommand(s, command, func(ctx context.Context, h *host.Host, args []string) error {
+		session, _, err := findSession(ctx, h, args[0], agent)
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/host"
 )
 
 func newSessionList(s *settings) *cobra.Command {
@@ -27,12 +28,12 @@ func newSessionList(s *settings) *cobra.Command {
 	command.Flags().StringVar(&user, "user", "", "list only those of the user with this `name`")
 	command.Flags().Func("limit", "list no more than this `number`", into(&limit, count))
 	addOutputFlag(command, &asJSON)
-	return sessionCommand(s, command, func(ctx context.Context, h *host, _ []string) error {
+	return sessionCommand(s, command, func(ctx context.Context, h *host.Host, _ []string) error {
 		var infos []runtime.Info
 		var unreadable error
 		for info, err := range h.Sessions(ctx, runtime.Filter{}) {
 			if runtime.IsDamage(err) {
-				h.logger.Warn(`a damaged session is left out; "bridle session delete" removes it`, "error", err)
+				h.Logger().Warn(`a damaged session is left out; "bridle session delete" removes it`, "error", err)
 				continue
 			}
 			unreadable = errors.Join(unreadable, err)
@@ -49,7 +50,7 @@ func newSessionList(s *settings) *cobra.Command {
 		case asJSON:
 			return errors.Join(console.JSON(os.Stdout, infos), unreadable)
 		case len(infos) == 0:
-			fmt.Fprintf(os.Stderr, "No sessions in %s.\n", console.Line(h.location))
+			fmt.Fprintf(os.Stderr, "No sessions in %s.\n", console.Line(h.Location()))
 			return nil
 		}
 		return errors.Join(printSessions(infos), unreadable)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/host"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -32,8 +33,8 @@ func newSessionShow(s *settings) *cobra.Command {
 	command.Flags().StringVar(&agent, "agent", "", whichAgent)
 	command.Flags().BoolVar(&full, "full", false, "show messages, arguments and results whole")
 	addOutputFlag(command, &asJSON)
-	return sessionCommand(s, command, func(ctx context.Context, h *host, args []string) error {
-		session, info, err := h.findSession(ctx, args[0], agent)
+	return sessionCommand(s, command, func(ctx context.Context, h *host.Host, args []string) error {
+		session, info, err := findSession(ctx, h, args[0], agent)
 		if err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/host"
 	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -36,21 +37,21 @@ Give --model and --url as the agent is run with them. A session that works or wa
 	}
 	src.addFlags(command, "upgrade only sessions of the agent with this `name`")
 	command.Flags().BoolVar(&all, "all", false, "upgrade every session of these agents")
-	return sessionCommand(s, command, func(ctx context.Context, h *host, ids []string) error {
+	return sessionCommand(s, command, func(ctx context.Context, h *host.Host, ids []string) error {
 		agents, err := src.agents()
 		if err != nil {
 			return err
 		}
 		var errs []error
 		for _, id := range ids {
-			_, info, err := h.findSession(ctx, id, src.agent)
+			_, info, err := findSession(ctx, h, id, src.agent)
 			if err == nil {
-				err = h.upgrade(ctx, info, agents)
+				err = upgradeSession(ctx, h, info, agents)
 			}
 			errs = append(errs, err)
 		}
 		if all {
-			errs = h.upgradeAll(ctx, agents)
+			errs = upgradeAll(ctx, h, agents)
 		}
 		return errors.Join(errs...)
 	})
@@ -89,11 +90,11 @@ func (s *source) agents() (currentRevisions, error) {
 	return agents, nil
 }
 
-func (h *host) upgradeAll(ctx context.Context, agents currentRevisions) (errs []error) {
+func upgradeAll(ctx context.Context, h *host.Host, agents currentRevisions) (errs []error) {
 	for _, agent := range slices.Sorted(maps.Keys(agents)) {
 		for info, err := range h.Sessions(ctx, runtime.Filter{Agent: agent}) {
 			if err == nil {
-				err = h.upgrade(ctx, info, agents)
+				err = upgradeSession(ctx, h, info, agents)
 			}
 			errs = append(errs, err)
 		}
@@ -101,7 +102,7 @@ func (h *host) upgradeAll(ctx context.Context, agents currentRevisions) (errs []
 	return errs
 }
 
-func (h *host) upgrade(ctx context.Context, info runtime.Info, agents currentRevisions) error {
+func upgradeSession(ctx context.Context, h *host.Host, info runtime.Info, agents currentRevisions) error {
 	compile := agents[info.Agent]
 	if compile == nil {
 		return fmt.Errorf("session %q is one of %s, which -f or --revision does not give", info.ID, info.Agent)

@@ -13,7 +13,7 @@ import (
 func TestEveryLimitHasItsOwnVariable(t *testing.T) {
 	s := &settings{}
 	setFields := func() (set, all int) {
-		for _, options := range []any{s.limits, s.models, s.tools} {
+		for _, options := range []any{s.host.Limits, s.host.Providers, s.host.Bridge} {
 			for _, field := range reflect.ValueOf(options).Fields() {
 				if field.CanInt() {
 					if all++; !field.IsZero() {
@@ -50,7 +50,7 @@ func TestUnits(t *testing.T) {
 	t.Setenv("BRIDLE_SESSION_TTL", "30d")
 	t.Setenv("BRIDLE_MAX_REQUEST_BYTES", " 2MiB\n")
 	s := &settings{}
-	if err := s.readVariables(&pflag.FlagSet{}); err != nil || s.sessionTTL != 30*24*time.Hour || s.maxRequestBytes != 2<<20 {
-		t.Errorf("got %v and %d, %v", s.sessionTTL, s.maxRequestBytes, err)
+	if err := s.readVariables(&pflag.FlagSet{}); err != nil || s.host.Serving.SessionTTL != 30*24*time.Hour || s.host.Serving.MaxRequestBytes != 2<<20 {
+		t.Errorf("got %v and %d, %v", s.host.Serving.SessionTTL, s.host.Serving.MaxRequestBytes, err)
 	}
 }

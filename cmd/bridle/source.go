@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/internal/kagent"
+	"github.com/bridle/bridle/runtime/host"
 	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -127,18 +128,11 @@ func (s *source) one(mode manifest.Mode) (*revision.Revision, error) {
 
 // compiled returns the agent of --revision or of kagent's config.
 func (s *source) compiled() (rev *revision.Revision, err error) {
-	if s.revision == "" {
-		loaded, err := s.kagent(context.Background(), kagent.Options{DataDir: os.Getenv("BRIDLE_DATA_DIR")})
-		if err != nil {
-			return nil, err
-		}
-		for _, warning := range loaded.Warnings() {
-			warnf("%s", warning)
-		}
-		return loaded.Revision, nil
-	}
 	if err := s.check(); err != nil {
 		return nil, err
+	}
+	if s.revision == "" {
+		return s.kagentConfig()
 	}
 	var data []byte
 	if s.revision == "-" {
@@ -159,20 +153,45 @@ func (s *source) compiled() (rev *revision.Revision, err error) {
 	return rev, nil
 }
 
-// kagent reads the config that kagent's environment or the config directory holds.
-func (s *source) kagent(ctx context.Context, opts kagent.Options) (*kagent.Process, error) {
-	if err := s.check(); err != nil {
+// kagentConfig returns the agent of kagent's environment or config directory, and shows the warnings about it.
+func (s *source) kagentConfig() (*revision.Revision, error) {
+	process, err := kagent.Start(context.Background(), &kagent.Options{Env: s.options.Env, ConfigDir: s.configDir, DataDir: os.Getenv("BRIDLE_DATA_DIR")})
+	if err != nil {
+		return nil, explainNoConfig(err)
+	}
+	if err := s.checkConfigAgent(process.Revision.ID()); err != nil {
 		return nil, err
 	}
-	opts.Env, opts.ConfigDir = os.LookupEnv, s.configDir
-	loaded, err := kagent.Start(ctx, &opts)
+	for _, warning := range process.Warnings() {
+		warnf("%s", warning)
+	}
+	return process.Revision, nil
+}
+
+// checkConfigAgent refuses an --agent that is not the one of kagent's config.
+func (s *source) checkConfigAgent(id string) error {
+	if !isAgent(id, s.agent) {
+		return fmt.Errorf("the config is that of %s, not %s", id, s.agent)
+	}
+	return nil
+}
+
+func explainNoConfig(err error) error {
 	if errors.Is(err, revision.ErrNoConfig) {
-		return nil, fmt.Errorf("%w\nName manifests with -f PATH, or a compiled agent with --revision FILE. \"bridle --help\" has examples", err)
-	} else if err != nil {
-		return nil, err
+		return fmt.Errorf("%w\nName manifests with -f PATH, or a compiled agent with --revision FILE. \"bridle --help\" has examples", err)
 	}
-	if !isAgent(loaded.Revision.ID(), s.agent) {
-		return nil, fmt.Errorf("the config is that of %s, not %s", loaded.Revision.ID(), s.agent)
+	return err
+}
+
+// configure tells a host where its agents come from.
+func (s *source) configure(opts *host.Options) (err error) {
+	if err := s.check(); err != nil {
+		return err
 	}
-	return loaded, nil
+	opts.Manifests, opts.Compile, opts.Root, opts.ConfigDir = s.paths, s.options, s.agent, s.configDir
+	if s.revision != "" {
+		opts.Sandbox.Hidden = func() []string { return []string{s.revision} }
+		opts.Revision, err = s.compiled()
+	}
+	return err
 }

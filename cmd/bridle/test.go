@@ -149,8 +149,11 @@ func (t *tester) main(ctx context.Context, paths []string) (err error) {
 		t.paths = t.manifestFolders()
 	}
 	o := &t.options
-	o.Env, o.Limits, o.Subagents = os.LookupEnv, t.settings.limits, t.settings.subagents
-	o.Models = func(config *revision.Model) (model.Model, error) { return providers.New(config, &t.settings.models) }
+	o.Env, o.Limits, o.Subagents = t.source.options.Env, t.settings.host.Limits, t.settings.host.Subagents
+	t.settings.host.Providers.Env = o.Env
+	o.Models = func(config *revision.Model) (model.Model, error) {
+		return providers.New(config, &t.settings.host.Providers)
+	}
 	o.Judge = t.judge
 	if t.judgeURL != "" {
 		o.Judge.SetAddress(t.judgeURL)
@@ -162,17 +165,18 @@ func (t *tester) main(ctx context.Context, paths []string) (err error) {
 		o.Mode = prompttest.RecordModel
 	case t.record:
 		// Workspaces and memories go where nobody keeps sessions.
-		if t.settings.store, err = os.MkdirTemp("", "bridle-test-"); err != nil {
+		if t.settings.host.Location, err = os.MkdirTemp("", "bridle-test-"); err != nil {
 			return err
 		}
-		defer os.RemoveAll(t.settings.store)
-		t.settings.dataDir = ""
-		h, err := t.settings.newHost(hostOptions{})
+		defer os.RemoveAll(t.settings.host.Location)
+		t.settings.host.DataDir = ""
+		h, err := t.settings.newHost(ctx, nil)
 		if err != nil {
 			return err
 		}
 		defer h.Close()
-		o.Mode, o.Tools = prompttest.Record, h.bridge.Toolbox
+		t.settings.host.Providers.Logger = h.Logger()
+		o.Mode, o.Tools = prompttest.Record, h.Toolbox
 	}
 	if t.watch {
 		return t.keepWatching(ctx)

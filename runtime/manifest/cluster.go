@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 )
 
 // The types here are parts of kagent 1.x that only a cluster acts on. Bridle checks them, and compiles nothing of them.
@@ -68,10 +69,10 @@ func (a *actorAccess) lintAccess(l *linter) {
 }
 
 // missingPolicies gives warnings: a policy may be only in the cluster, and kagent runs an agent without it.
-func (s *Set) missingPolicies(r *resource, access *actorAccess) (findings yamlfile.Findings) {
+func (s *Set) missingPolicies(r *resource, access *actorAccess) (findings diag.Findings) {
 	for _, ref := range access.EgressPolicyRefs {
 		if k := (key{kindEgressPolicy, r.namespace, ref.Name}); s.get(k) == nil {
-			findings = append(findings, ref.Finding(yamlfile.Warning, "%s names %s, which is not in the manifests%s", r, k, s.hint(k)))
+			findings = append(findings, ref.Finding(diag.Warning, "%s names %s, which is not in the manifests%s", r, k, s.hint(k)))
 		}
 	}
 	return findings

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -88,19 +89,19 @@ func (s *Set) Analyze(agent Agent) *Result {
 
 func (c *compilation) sound() bool { return !c.failed }
 
-func (c *compilation) report(stage Stage, findings ...yamlfile.Finding) {
+func (c *compilation) report(stage Stage, findings ...diag.Finding) {
 	c.Result.Findings[stage] = append(c.Result.Findings[stage], findings...)
 	c.failed = c.failed || slices.ContainsFunc(findings, isError)
 }
 
-func isError(finding yamlfile.Finding) bool { return finding.Severity == yamlfile.Error }
+func isError(finding diag.Finding) bool { return finding.Severity == diag.Error }
 
 func (c *compilation) fail(stage Stage, at yamlfile.Value, format string, args ...any) {
-	c.report(stage, at.Finding(yamlfile.Error, format, args...))
+	c.report(stage, at.Finding(diag.Error, format, args...))
 }
 
 func (c *compilation) warn(stage Stage, at yamlfile.Value, format string, args ...any) {
-	c.report(stage, at.Finding(yamlfile.Warning, format, args...))
+	c.report(stage, at.Finding(diag.Warning, format, args...))
 }
 
 // use takes on the findings of a resource, and reports whether its spec can be relied on.

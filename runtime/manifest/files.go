@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 )
 
 const stdinName = "<stdin>"
@@ -77,7 +78,7 @@ func (s *Set) readFiles() {
 			return
 		}
 		if patches[f.path] && !f.named {
-			s.findings = append(s.findings, yamlfile.Position{File: f.path}.Finding(yamlfile.Warning,
+			s.findings = append(s.findings, diag.Position{File: f.path}.Finding(diag.Warning,
 				"skipped this kustomize patch; to apply it, use: kustomize build DIR | bridle COMMAND -f -"))
 			continue
 		}
@@ -85,7 +86,7 @@ func (s *Set) readFiles() {
 		if !kept {
 			var err error
 			if documents, err = yamlfile.ReadFile(f.path); err != nil {
-				s.findings = append(s.findings, yamlfile.Position{File: f.path}.Finding(yamlfile.Error, "%s", strings.TrimPrefix(err.Error(), f.path+": ")))
+				s.findings = append(s.findings, diag.Position{File: f.path}.Finding(diag.Error, "%s", strings.TrimPrefix(err.Error(), f.path+": ")))
 			} else if !f.info.Mode().IsRegular() {
 				s.streams[f.path] = documents
 			}
@@ -123,7 +124,7 @@ func (s *Set) addUnreadable(document yamlfile.Document, f file) {
 	problem := *document.Problem
 	text := strings.ReplaceAll(document.Text, "\x00", "")
 	if !f.named && !strings.Contains(text, "apiVersion") {
-		problem.Severity = yamlfile.Warning // another tool's file, most likely
+		problem.Severity = diag.Warning // another tool's file, most likely
 	}
 	if looksLikeHelm(text) {
 		problem.Message = "this is an unrendered Helm template; use: helm template CHART | bridle COMMAND -f -"
@@ -141,7 +142,7 @@ func looksLikeHelm(text string) bool {
 // unreadableHint completes a message about a missing resource, which may be in a document that cannot be read.
 func (s *Set) unreadableHint() string {
 	for _, finding := range s.findings {
-		if finding.Severity == yamlfile.Error {
+		if finding.Severity == diag.Error {
 			return "; a document could not be read: " + finding.String()
 		}
 	}

@@ -6,14 +6,14 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/internal/textx"
-	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 )
 
 // An Agent names an Agent resource.
 type Agent struct {
 	Namespace, Name string
 	APIVersion      string
-	Position        yamlfile.Position
+	Position        diag.Position
 }
 
 // ID returns "namespace/name".

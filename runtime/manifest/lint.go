@@ -10,16 +10,17 @@ import (
 
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
 // A linter collects what is wrong in one resource beyond the types of its fields.
 type linter struct {
 	v3       bool // the resource is one of kagent 1.x
-	findings yamlfile.Findings
-	worst    yamlfile.Severity
+	findings diag.Findings
+	worst    diag.Severity
 	// alpha is what the alphas of kagent 1.0 took and its release refuses. It runs, so only checks report it.
-	alpha yamlfile.Findings
+	alpha diag.Findings
 	// secrets is the keys of Secrets that the resource names, without their namespace. An empty field means all.
 	secrets []secretKey
 }
@@ -41,7 +42,7 @@ func (l *linter) source(from *valueSource) {
 // maxFindings bounds each list of a linter. Past it, only a finding worse than all before is kept.
 const maxFindings = 100
 
-func (l *linter) report(at yamlfile.Value, severity yamlfile.Severity, format string, args ...any) {
+func (l *linter) report(at yamlfile.Value, severity diag.Severity, format string, args ...any) {
 	if len(l.findings) < maxFindings || severity > l.worst {
 		l.findings = append(l.findings, at.Finding(severity, format, args...))
 		l.worst = max(l.worst, severity)
@@ -49,21 +50,21 @@ func (l *linter) report(at yamlfile.Value, severity yamlfile.Severity, format st
 }
 
 func (l *linter) warn(at yamlfile.Value, format string, args ...any) {
-	l.report(at, yamlfile.Warning, format, args...)
+	l.report(at, diag.Warning, format, args...)
 }
 
 func (l *linter) invalid(at yamlfile.Value, format string, args ...any) {
-	l.report(at, yamlfile.Invalid, format, args...)
+	l.report(at, diag.Invalid, format, args...)
 }
 
 func (l *linter) fail(at yamlfile.Value, format string, args ...any) {
-	l.report(at, yamlfile.Error, format, args...)
+	l.report(at, diag.Error, format, args...)
 }
 
 // refused notes a spelling of the alphas, and what to write instead.
 func (l *linter) refused(at yamlfile.Value, what, advice string) {
 	if l.v3 && len(l.alpha) < maxFindings {
-		l.alpha = append(l.alpha, at.Finding(yamlfile.Warning, "kagent 1.0 refuses %s; %s", what, advice))
+		l.alpha = append(l.alpha, at.Finding(diag.Warning, "kagent 1.0 refuses %s; %s", what, advice))
 	}
 }
 

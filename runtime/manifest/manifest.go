@@ -13,6 +13,7 @@ import (
 
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -60,7 +61,7 @@ type Set struct {
 	files     []file
 	resources map[key]*resource
 	names     map[string][]key // by kind, in order
-	findings  yamlfile.Findings
+	findings  diag.Findings
 	claims    map[string][]secretKey // by variable, from indexVariables
 	// values counts the YAML values of the resources. Past their limit, tooLarge is set.
 	values   int
@@ -138,30 +139,30 @@ func (s *Set) Changed() bool {
 
 // Findings returns what is wrong outside any resource: documents that cannot be read (severity Error), skipped
 // patches, flags that match nothing. An agent may be absent from [Set.Agents] only because its document is unreadable.
-func (s *Set) Findings() yamlfile.Findings { return s.findings }
+func (s *Set) Findings() diag.Findings { return s.findings }
 
 // Damaged reports whether a file has a document that could not be read as a resource.
 func (s *Set) Damaged(file string) bool {
-	return s.strays[file] || slices.ContainsFunc(s.findings, func(f yamlfile.Finding) bool { return f.File == file && isError(f) })
+	return s.strays[file] || slices.ContainsFunc(s.findings, func(f diag.Finding) bool { return f.File == file && isError(f) })
 }
 
 // ResourceFindings returns what is wrong in each resource taken alone, whether or not an agent uses it.
-func (s *Set) ResourceFindings() (findings yamlfile.Findings) {
+func (s *Set) ResourceFindings() (findings diag.Findings) {
 	for _, r := range s.resources {
 		findings = append(append(findings, r.findings...), r.alpha...)
 		if template, ok := r.spec.(*sandboxTemplate); ok {
 			findings = append(findings, s.missingPolicies(r, &template.actorAccess)...)
 		}
 		if secret, ok := r.spec.(*secretData); ok && s.streams[r.File] == nil && secret.holdsValues() {
-			findings = append(findings, r.Finding(yamlfile.Warning, "%s holds its values in plain text; keep this file out of Git", r.key))
+			findings = append(findings, r.Finding(diag.Warning, "%s holds its values in plain text; keep this file out of Git", r.key))
 		}
 	}
 	return findings.Sorted()
 }
 
 // Compile returns the revision of the agent that [Set.Find] gives for name, and warnings about it. Only what
-// the agent uses must be sound. If it is not, the error is a [yamlfile.Findings] that lists every cause.
-func (s *Set) Compile(name string) (*revision.Revision, yamlfile.Findings, error) {
+// the agent uses must be sound. If it is not, the error is a [diag.Findings] that lists every cause.
+func (s *Set) Compile(name string) (*revision.Revision, diag.Findings, error) {
 	agent, err := s.Find(name)
 	if err != nil {
 		return nil, nil, err
@@ -182,7 +183,7 @@ func (s *Set) reportUnusedFlags() {
 			names = append(names, r.name)
 		}
 		hint := textx.Hint(given[strings.LastIndex(given, "/")+1:], names)
-		finding := yamlfile.Position{}.Finding(yamlfile.Warning, "%s %s matches nothing in the manifests%s", flag, given, hint)
+		finding := diag.Position{}.Finding(diag.Warning, "%s %s matches nothing in the manifests%s", flag, given, hint)
 		s.findings = append(s.findings, finding)
 		if flag == "--url" && hint != "" {
 			s.misspelledURL = errors.New(finding.Message)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -52,9 +53,9 @@ type resource struct {
 	// floating marks a resource of an overlay that names no namespace. It applies in every namespace.
 	floating bool
 	spec     any // nil for a version that Bridle does not run
-	findings yamlfile.Findings
-	alpha    yamlfile.Findings // as in linter
-	secrets  []secretKey       // as in linter
+	findings diag.Findings
+	alpha    diag.Findings // as in linter
+	secrets  []secretKey   // as in linter
 }
 
 func (r *resource) String() string { return r.key.String() }
@@ -120,7 +121,7 @@ func (s *Set) add(document yamlfile.Value, layer int) {
 	metadata := document.Field("metadata")
 	namespace, name := metadata.Field("namespace").Scalar(), metadata.Field("name").Scalar()
 	if name == "" {
-		s.findings = append(s.findings, metadata.Finding(yamlfile.Error, "%s has no metadata.name", kind))
+		s.findings = append(s.findings, metadata.Finding(diag.Error, "%s has no metadata.name", kind))
 		return
 	}
 	if kind == kindSandboxAgent {
@@ -131,7 +132,7 @@ func (s *Set) add(document yamlfile.Value, layer int) {
 		layer: layer, floating: namespace == "" && layer > 0, spec: spec,
 	}
 	if apiVersion != "v1" && (!isName(r.name) || !isName(r.namespace)) {
-		s.findings = append(s.findings, metadata.Finding(yamlfile.Error,
+		s.findings = append(s.findings, metadata.Finding(diag.Error,
 			"%s: a name or namespace has at most 253 letters, digits, dashes and dots%s", r, helmHint(r.id())))
 		return
 	}
@@ -142,7 +143,7 @@ func (s *Set) add(document yamlfile.Value, layer int) {
 	r.decode()
 	if earlier := s.resources[r.key]; earlier != nil && earlier.layer == layer {
 		if !sameContent(earlier.Value, document) {
-			earlier.findings = append(earlier.findings, document.Finding(yamlfile.Error,
+			earlier.findings = append(earlier.findings, document.Finding(diag.Error,
 				"%s is also defined, differently, at %s; remove one, or name the file to use in a later -f", r, earlier.Position))
 		}
 		return
@@ -164,7 +165,7 @@ func (r *resource) decode() {
 		r.lint(l)
 		r.findings, r.alpha, r.secrets = append(r.findings, l.findings...), l.alpha, l.secrets
 	}
-	for _, findings := range []yamlfile.Findings{r.findings, r.alpha} {
+	for _, findings := range []diag.Findings{r.findings, r.alpha} {
 		for i := range findings {
 			findings[i].Message = r.String() + ": " + findings[i].Message
 		}
@@ -192,13 +193,13 @@ func (s *Set) reportStranger(document yamlfile.Value, apiVersion, kind string) {
 	meant := textx.Nearest(kind, kagentKinds())
 	switch {
 	case meant != "" && meant == kind && (!strings.Contains(apiVersion, "/") || strings.Contains(group, "kagent")):
-		s.findings = append(s.findings, document.Field("apiVersion").Finding(yamlfile.Error,
+		s.findings = append(s.findings, document.Field("apiVersion").Finding(diag.Error,
 			"%s has apiVersion %.64q; use api.kagent.dev/v1alpha3 or kagent.dev/v1alpha2", kind, apiVersion))
 	case !strings.HasSuffix(group, "kagent.dev"):
 	case kind == "" || meant != "" && levenshtein.ComputeDistance(strings.ToLower(kind), strings.ToLower(meant)) <= 2:
-		s.findings = append(s.findings, document.Field("kind").Finding(yamlfile.Error, "kagent has no kind %q%s", kind, textx.Hint(kind, kagentKinds())))
+		s.findings = append(s.findings, document.Field("kind").Finding(diag.Error, "kagent has no kind %q%s", kind, textx.Hint(kind, kagentKinds())))
 	default:
-		s.findings = append(s.findings, document.Field("kind").Finding(yamlfile.Warning, "skipped kind %.64q, which Bridle does not use", kind))
+		s.findings = append(s.findings, document.Field("kind").Finding(diag.Warning, "skipped kind %.64q, which Bridle does not use", kind))
 	}
 }
 

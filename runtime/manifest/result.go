@@ -3,7 +3,7 @@ package manifest
 import (
 	"fmt"
 
-	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -11,7 +11,7 @@ import (
 type Result struct {
 	// Revision is nil if a finding has severity Error.
 	Revision *revision.Revision
-	Findings [Compatible + 1]yamlfile.Findings
+	Findings [Compatible + 1]diag.Findings
 	// Toolsets has an entry for the agent and for each subagent.
 	Toolsets []*Toolset
 
@@ -69,5 +69,5 @@ type Server struct {
 // A Name is a name and where it was written.
 type Name struct {
 	Text     string
-	Position yamlfile.Position
+	Position diag.Position
 }

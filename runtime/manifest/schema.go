@@ -9,6 +9,7 @@ import (
 
 	"github.com/bridle/bridle/internal/schemacheck"
 	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -39,7 +40,7 @@ func (c *compilation) output(owner *resource, at yamlfile.Value, text []byte) *r
 	walk.visit(root, "#")
 	slices.Sort(walk.problems)
 	for _, problem := range slices.Compact(walk.problems) {
-		c.report(Compatible, at.Finding(yamlfile.Invalid, "%s: kagent refuses the output schema: %.300s", owner, problem))
+		c.report(Compatible, at.Finding(diag.Invalid, "%s: kagent refuses the output schema: %.300s", owner, problem))
 	}
 	return &revision.Output{JSONSchema: text}
 }

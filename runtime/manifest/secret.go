@@ -10,6 +10,7 @@ import (
 
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -32,7 +33,7 @@ type secretData struct {
 
 // decodeValues leaves out what only stands for a value: text that SOPS encrypted, and a Secret's empty value
 // or ${VARIABLE}. Such a key is then read from its variable.
-func (d *secretData) decodeValues() (findings yamlfile.Findings) {
+func (d *secretData) decodeValues() (findings diag.Findings) {
 	d.values = map[string]string{}
 	for _, field := range []string{"data", "stringData"} {
 		for name, at := range d.Field(field).Fields() {
@@ -44,7 +45,7 @@ func (d *secretData) decodeValues() (findings yamlfile.Findings) {
 			if d.encoded && field == "data" {
 				decoded, err := base64.StdEncoding.DecodeString(value)
 				if err != nil {
-					findings = append(findings, at.Finding(yamlfile.Invalid, "data.%.64s is not base64; plain text belongs under stringData", name))
+					findings = append(findings, at.Finding(diag.Invalid, "data.%.64s is not base64; plain text belongs under stringData", name))
 					continue
 				}
 				value = string(decoded)

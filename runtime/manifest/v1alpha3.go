@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -231,7 +232,7 @@ func (c *compilation) template(owner *resource, t *agentTemplate, callers []key)
 	for _, tool := range t.Tools {
 		if mcp := tool.MCP; mcp != nil {
 			if cmp.Or(mcp.Server.Kind, kindRemoteServer) != kindRemoteServer {
-				c.report(Accepted, mcp.Server.Finding(yamlfile.Invalid, "%s: kagent 1.0 refuses a server of any other kind than RemoteMCPServer; write one with its URL", owner))
+				c.report(Accepted, mcp.Server.Finding(diag.Invalid, "%s: kagent 1.0 refuses a server of any other kind than RemoteMCPServer; write one with its URL", owner))
 			}
 			c.bindServer(scope, binding{ref: mcp.Server, defaultKind: kindRemoteServer, tools: mcp.Field("tools"), approval: revision.Approval{All: mcp.RequireApproval}})
 			continue

@@ -79,13 +79,18 @@ type OTLP struct {
 // ErrNoConfig means that neither the environment nor the config directory holds a config.
 var ErrNoConfig = errors.New("no agent config")
 
+// ConfigDir returns the folder of kagent's config: dir, else KAGENT_CONFIG_DIR, else /config.
+func ConfigDir(env Env, dir string) string {
+	return cmp.Or(dir, env.Get("KAGENT_CONFIG_DIR"), "/config")
+}
+
 // Load reads KAGENT_CONFIG_JSON and KAGENT_AGENT_CARD_JSON or, without the first, config.json and the optional
-// agent-card.json in dir. An empty dir means KAGENT_CONFIG_DIR, or else /config.
+// agent-card.json in the [ConfigDir].
 func Load(env Env, dir string) (*Loaded, error) {
 	source := "KAGENT_CONFIG_JSON"
 	config, card := []byte(strings.TrimSpace(env.Get(source))), []byte(strings.TrimSpace(env.Get("KAGENT_AGENT_CARD_JSON")))
 	if len(config) == 0 {
-		dir = cmp.Or(dir, env.Get("KAGENT_CONFIG_DIR"), "/config")
+		dir = ConfigDir(env, dir)
 		source = filepath.Join(dir, "config.json")
 		var err error
 		if config, err = os.ReadFile(source); errors.Is(err, fs.ErrNotExist) {

@@ -61,16 +61,9 @@ func parseConfig(data []byte, loaded *Loaded) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Most configs have only keys and spellings of our own types. Reading those directly spares a waking
-	// process the reflection on a second set of types.
-	embeddedJSON := jsonv2.UnmarshalFunc(readEmbeddedJSON)
-	if agent := new(Agent); jsonv2.Unmarshal(data, agent, jsonv2.RejectUnknownMembers(true), jsonv2.WithUnmarshalers(embeddedJSON)) == nil {
-		loaded.Generation = GenerationA
-		return agent, nil
-	}
 	p := &parser{}
 	p.options = jsonv2.WithUnmarshalers(jsonv2.JoinUnmarshalers(
-		jsonv2.UnmarshalFunc(readInteger[int]), jsonv2.UnmarshalFunc(readInteger[int64]), jsonv2.UnmarshalFunc(readFloat), embeddedJSON,
+		jsonv2.UnmarshalFunc(readInteger[int]), jsonv2.UnmarshalFunc(readInteger[int64]), jsonv2.UnmarshalFunc(readFloat), jsonv2.UnmarshalFunc(readEmbeddedJSON),
 		object(p, p.readProvider), object(p, p.readSkillTools), object(p, readVersionID),
 		object(p, p.readSandbox), object[MCPServer](p, nil), object[MCPParams](p, nil), object[StdioServer](p, nil),
 		object[RemoteAgent](p, nil), object[Plugins](p, nil), object[Source](p, nil), object[Memory](p, nil),

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bridle/bridle/internal/yamlfile"
 	"github.com/bridle/bridle/runtime/manifest"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -37,7 +37,7 @@ type Options struct {
 type inspection struct {
 	manifest.Agent
 	*manifest.Result
-	ready yamlfile.Findings
+	ready diag.Findings
 }
 
 // Run checks the manifests in paths. It fails only if there is nothing to report on; see [Report.OK].
@@ -56,13 +56,13 @@ func Run(ctx context.Context, paths []string, options *Options) (*Report, error)
 		}
 		agents = []manifest.Agent{agent}
 		for i := range findings {
-			findings[i].Severity = yamlfile.Warning
+			findings[i].Severity = diag.Warning
 		}
 	} else {
 		findings = append(findings, set.ResourceFindings()...)
 	}
 	if len(agents) == 0 {
-		findings = append(findings, yamlfile.Position{}.Finding(yamlfile.Error, "there is no Agent in %s", strings.Join(paths, ", ")))
+		findings = append(findings, diag.Position{}.Finding(diag.Error, "there is no Agent in %s", strings.Join(paths, ", ")))
 	}
 
 	inspections := make([]*inspection, len(agents))
@@ -84,7 +84,7 @@ func Run(ctx context.Context, paths []string, options *Options) (*Report, error)
 	return newReport(inspections, findings, &o), nil
 }
 
-func (i *inspection) incompatible(finding yamlfile.Finding) {
+func (i *inspection) incompatible(finding diag.Finding) {
 	i.Findings[manifest.Compatible] = append(i.Findings[manifest.Compatible], finding)
 }
 
@@ -94,7 +94,7 @@ func (i *inspection) checkSize() {
 		return
 	}
 	if size := len(i.Revision.Encode()); size > maxBundleBytes {
-		i.incompatible(i.Position.Finding(yamlfile.Invalid,
+		i.incompatible(i.Position.Finding(diag.Invalid,
 			"Agent %s: the config and card are too large for kagent: %d bytes, and the limit is %d KiB; its prompts have %d",
 			i.ID(), size, maxBundleBytes>>10, promptBytes(i.Revision.Config)))
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"text/tabwriter"
 
-	"github.com/bridle/bridle/internal/yamlfile"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 )
 
 // A Report is the result of a check.
@@ -20,7 +20,7 @@ type Report struct {
 	Warnings int           `json:"warnings"`
 	Agents   []AgentReport `json:"agents"`
 	// Findings holds each finding once, by file and line.
-	Findings yamlfile.Findings `json:"findings"`
+	Findings diag.Findings `json:"findings"`
 
 	offline bool
 }
@@ -29,7 +29,7 @@ type Report struct {
 type AgentReport struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	yamlfile.Position
+	diag.Position
 	// Digest is empty if the agent does not compile.
 	Digest     string      `json:"digest,omitzero"`
 	Conditions []Condition `json:"conditions"`
@@ -45,7 +45,7 @@ type Condition struct {
 
 const notContacted = "MCP servers were not contacted"
 
-func newReport(inspections []*inspection, findings yamlfile.Findings, o *Options) *Report {
+func newReport(inspections []*inspection, findings diag.Findings, o *Options) *Report {
 	r := &Report{Agents: []AgentReport{}, offline: o.Offline}
 	for _, each := range inspections {
 		stages := append(each.Findings[:], each.ready)
@@ -58,7 +58,7 @@ func newReport(inspections []*inspection, findings yamlfile.Findings, o *Options
 		}
 		r.Agents, findings = append(r.Agents, agent), append(findings, slices.Concat(stages...)...)
 	}
-	r.Findings = append(yamlfile.Findings{}, findings.Sorted()...)
+	r.Findings = append(diag.Findings{}, findings.Sorted()...)
 	for _, finding := range r.Findings {
 		if isError(finding) {
 			r.Errors++
@@ -70,9 +70,9 @@ func newReport(inspections []*inspection, findings yamlfile.Findings, o *Options
 }
 
 // isError also counts what Bridle would run and a cluster would refuse.
-func isError(finding yamlfile.Finding) bool { return finding.Severity != yamlfile.Warning }
+func isError(finding diag.Finding) bool { return finding.Severity != diag.Warning }
 
-func conditions(stages []yamlfile.Findings) (all []Condition) {
+func conditions(stages []diag.Findings) (all []Condition) {
 	blocked := false
 	for i, stage := range []struct{ name, good, bad string }{
 		{"Accepted", "Accepted", "Invalid"},

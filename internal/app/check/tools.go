@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bridle/bridle/internal/textx"
-	"github.com/bridle/bridle/internal/yamlfile"
 	"github.com/bridle/bridle/runtime/manifest"
+	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -77,7 +77,7 @@ func (i *inspection) checkTools(toolset *manifest.Toolset, catalogues catalogues
 	sources := map[string]string{"ask_user": "the runtime"}
 	claim := func(name manifest.Name, source string) {
 		if other, taken := sources[name.Text]; taken && other != source {
-			i.incompatible(name.Position.Finding(yamlfile.Invalid, "%s: tool names clash: %.100q comes from both %s and %s", toolset.Owner, name.Text, other, source))
+			i.incompatible(name.Position.Finding(diag.Invalid, "%s: tool names clash: %.100q comes from both %s and %s", toolset.Owner, name.Text, other, source))
 		}
 		sources[name.Text] = source
 	}
@@ -89,12 +89,12 @@ func (i *inspection) checkTools(toolset *manifest.Toolset, catalogues catalogues
 		switch catalogue := catalogues[server.Config]; {
 		case catalogue == nil:
 		case catalogue.err != nil:
-			i.ready = append(i.ready, server.Position.Finding(yamlfile.Error,
+			i.ready = append(i.ready, server.Position.Finding(diag.Error,
 				"cannot list the tools of %s: %v; pass --url %s=URL to reach it elsewhere, or --offline", source, catalogue.err, server.Text))
 		default:
 			for _, name := range slices.Concat(server.Tools, server.Gated) {
 				if !slices.Contains(catalogue.tools, name.Text) {
-					i.ready = append(i.ready, name.Position.Finding(yamlfile.Error, "%s has no tool %.100q%s", source, name.Text, textx.Hint(name.Text, catalogue.tools)))
+					i.ready = append(i.ready, name.Position.Finding(diag.Error, "%s has no tool %.100q%s", source, name.Text, textx.Hint(name.Text, catalogue.tools)))
 				}
 			}
 			if len(offered) == 0 {

@@ -1,9 +1,7 @@
-package main
+package host
 
 import (
 	"context"
-	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,7 +13,7 @@ import (
 const sweepInterval = 10 * time.Minute
 
 // sweepWorkspaces frees the files of sessions that other processes have deleted, until ctx ends.
-func (h *host) sweepWorkspaces(ctx context.Context) {
+func (h *Host) sweepWorkspaces(ctx context.Context) {
 	if h.process.Mode == kagent.Actor { // its disk goes with its session
 		return
 	}
@@ -32,7 +30,7 @@ func (h *host) sweepWorkspaces(ctx context.Context) {
 }
 
 // deleted returns what tells whether a workspace's session is gone. The store is asked only if there is a workspace.
-func (h *host) deleted(ctx context.Context, since time.Time) func(workspace.Owner) (bool, error) {
+func (h *Host) deleted(ctx context.Context, since time.Time) func(workspace.Owner) (bool, error) {
 	deletions := sync.OnceValues(func() (func(string, time.Time) (bool, error), error) { return h.Deletions(ctx, since) })
 	return func(owner workspace.Owner) (bool, error) {
 		if h.process.Mode == kagent.Pod {
@@ -46,14 +44,22 @@ func (h *host) deleted(ctx context.Context, since time.Time) func(workspace.Owne
 	}
 }
 
-// storeName spells a store's location in one way, whatever the working directory.
-func storeName(location string) string {
-	if strings.Contains(location, "://") {
-		return strings.TrimSuffix(location, "/")
+// expireSessions deletes the served agents' idle sessions until ctx ends. A session outlives its time by a tenth of it, or an hour, at most.
+func (h *Host) expireSessions(ctx context.Context, ttl time.Duration) {
+	for due := true; due; due = clock.Sleep(ctx, min(max(ttl/10, 100*time.Millisecond), time.Hour)) == nil {
+		var served []string
+		for _, rev := range h.Agents() {
+			served = append(served, rev.ID())
+		}
+		if len(served) == 0 {
+			continue // naming no agent would mean all
+		}
+		deleted, err := h.Expire(ctx, ttl, served...)
+		if deleted > 0 {
+			h.logger.Info("deleted idle sessions", "count", deleted, "ttl", ttl)
+		}
+		if err != nil && ctx.Err() == nil {
+			h.logger.Warn("idle sessions could not be deleted", "error", err)
+		}
 	}
-	absolute, err := filepath.Abs(location)
-	if err != nil {
-		return location
-	}
-	return absolute
 }

@@ -1,8 +1,7 @@
-package main
+package host
 
 import (
 	"context"
-	"os"
 
 	"golang.org/x/sync/errgroup"
 
@@ -12,12 +11,12 @@ import (
 const parallelAudits = 16
 
 // audit logs the misspelled tools of agents, so that nobody has to ask them something to find out.
-func (h *host) audit(ctx context.Context, revisions []*revision.Revision) {
+func (h *Host) audit(ctx context.Context, revisions []*revision.Revision) {
 	var group errgroup.Group
 	group.SetLimit(parallelAudits)
 	for _, rev := range revisions {
 		group.Go(func() error {
-			resolved, err := rev.Resolve(rev.Env(os.LookupEnv))
+			resolved, err := rev.Resolve(rev.Env(h.opts.Env))
 			if err != nil {
 				return err
 			}
@@ -29,5 +28,5 @@ func (h *host) audit(ctx context.Context, revisions []*revision.Revision) {
 			return nil
 		})
 	}
-	_ = group.Wait() // prepare has resolved each of them
+	_ = group.Wait() // Prepare has resolved each of them
 }

@@ -1,0 +1,75 @@
+package host
+
+import (
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bridle/bridle/internal/kagent"
+	"github.com/bridle/bridle/runtime/manifest"
+	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/toolbridge/sandbox"
+)
+
+// Where logins are kept: below the home folder, and in a pod.
+const (
+	homeLogins = ".aws .azure .config/gcloud .config/git .docker .git-credentials .gnupg .netrc .ssh"
+	podLogins  = "/run/secrets /var/run/secrets /run/kagent /creds"
+)
+
+// keyVariable matches the names of variables that may hold the path of a key, such as AWS_WEB_IDENTITY_TOKEN_FILE.
+var keyVariable = regexp.MustCompile(`CREDENTIAL|TOKEN|SECRET|KEY|^(AWS|AZURE|DOCKER|CLOUDSDK)_.*(CONFIG|CERTIFICATE)`)
+
+// confines reports whether commands run in a sandbox. An actor has one user, and a sandbox of its own.
+func (h *Host) confines() bool {
+	return h.opts.Mode != Local && h.process.Mode != kagent.Actor && !h.opts.NoSandbox
+}
+
+// newSandbox returns what confines the shell and stdio servers, or nil.
+func (h *Host) newSandbox() *sandbox.Sandbox {
+	if !h.confines() {
+		return nil
+	}
+	o := &h.opts
+	box := o.Sandbox
+	box.Closed = slices.Clone(box.Closed)
+	// These take the caller's word for who the user is.
+	if o.Serving.Token == "" {
+		box.Closed = append(box.Closed, uint16(h.listener.Addr().(*net.TCPAddr).Port))
+	}
+	if controller := h.process.Controller; controller != nil {
+		box.Closed = append(box.Closed, sandbox.Port(controller.URL))
+	}
+	hidden := append(loginPaths(), o.IdentityDir, o.Location, o.DataDir, o.CacheDir)
+	hidden = slices.AppendSeq(hidden, maps.Values(o.Compile.Skills))
+	if o.Mode == Kagent {
+		hidden = append(hidden, revision.ConfigDir(o.Env, o.ConfigDir))
+	}
+	box.Hidden = func() []string {
+		paths := append(manifest.PrivateFiles(o.Manifests), hidden...)
+		if o.Sandbox.Hidden != nil {
+			paths = append(paths, o.Sandbox.Hidden()...)
+		}
+		return paths
+	}
+	return &box
+}
+
+func loginPaths() []string {
+	paths := strings.Fields(podLogins)
+	if home, err := os.UserHomeDir(); err == nil {
+		for login := range strings.FieldsSeq(homeLogins) {
+			paths = append(paths, filepath.Join(home, login))
+		}
+	}
+	for _, pair := range os.Environ() {
+		if name, value, _ := strings.Cut(pair, "="); keyVariable.MatchString(name) && value != "." && value != "/" {
+			paths = append(paths, value)
+		}
+	}
+	return paths
+}

@@ -124,7 +124,8 @@ func newSessionDelete(s *settings) *cobra.Command {
 			if damaged, ok := errors.AsType[*runtime.DamagedError](err); ok {
 				err = h.Discard(ctx, damaged)
 			} else if err == nil {
-				if err = session.Delete(ctx); err != nil {
+				err = session.Delete(ctx)
+				if err != nil {
 					err = fmt.Errorf("session %q: %w", id, err)
 				}
 			}
@@ -156,8 +157,10 @@ The fork keeps the session's revision. With -f or --revision it moves to that on
 		if err != nil {
 			return err
 		}
-		if src.agent = info.Agent; src.given() {
-			if opts.Revision, err = src.one(manifest.Inspect); err != nil {
+		src.agent = info.Agent
+		if src.given() {
+			opts.Revision, err = src.one(manifest.Inspect)
+			if err != nil {
 				return err
 			}
 		}

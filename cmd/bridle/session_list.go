@@ -40,7 +40,8 @@ func newSessionList(s *settings) *cobra.Command {
 			if err != nil || !isAgent(info.Agent, agent) || user != "" && info.User != user {
 				continue
 			}
-			if infos = append(infos, info); len(infos) == limit {
+			infos = append(infos, info)
+			if len(infos) == limit {
 				break
 			}
 		}

@@ -143,7 +143,8 @@ func (s *source) compiled() (rev *revision.Revision, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if rev, err = revision.Decode(data); err != nil {
+	rev, err = revision.Decode(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.revision, err)
 	}
 	rev.Namespace = cmp.Or(s.options.Namespace, rev.Namespace) // the file names none

@@ -98,7 +98,8 @@ func (t *talk) addPiped(patience console.Patience) error {
 		t.progress(conversation.Progress{Warning: fmt.Sprintf("standard input is open but silent, so the message has only the %d bytes that came. "+
 			"Add </dev/null to skip the wait, or save a slow command's output to a file first", len(text))})
 	}
-	if text = strings.TrimRight(text, "\r\n"); t.task != "" && text != "" {
+	text = strings.TrimRight(text, "\r\n")
+	if t.task != "" && text != "" {
 		t.task += "\n\n"
 	}
 	t.task += text
@@ -125,7 +126,7 @@ func (t *talk) run(ctx context.Context) error {
 	}
 	outcome, err := t.begin(ctx, waiting)
 	if err == nil {
-		outcome, err = t.attend(ctx, outcome)
+		outcome, err = t.askUser(ctx, outcome)
 	}
 	if err != nil {
 		return err
@@ -179,8 +180,8 @@ func (t *talk) send(ctx context.Context, message conversation.Message) (*convers
 	return outcome, err
 }
 
-// attend puts what a turn waits for to the person at the terminal, until the turn ends or they leave it waiting.
-func (t *talk) attend(ctx context.Context, outcome *conversation.Outcome) (_ *conversation.Outcome, err error) {
+// askUser puts what a turn waits for to the person at the terminal, until the turn ends or they leave it waiting.
+func (t *talk) askUser(ctx context.Context, outcome *conversation.Outcome) (_ *conversation.Outcome, err error) {
 	for err == nil && outcome.State == transcript.Waiting && t.prompter != nil {
 		message := conversation.Message{Task: outcome.Task}
 		if len(outcome.Requests) == 0 {
@@ -217,7 +218,8 @@ func (t *talk) conclude(outcome *conversation.Outcome) error {
 		t.printer.Ways(t.command(outcome), outcome)
 		return exitWaiting
 	case transcript.Canceled:
-		if t.printer.Note("Canceled."); t.answers.cancel {
+		t.printer.Note("Canceled.")
+		if t.answers.cancel {
 			return nil
 		}
 		return exitCanceled
@@ -248,7 +250,8 @@ func (t *talk) chat(ctx context.Context, outcome *conversation.Outcome) error {
 		var err error
 		if outcome == nil {
 			var text string
-			if text, err = t.prompter.ReadSome("> "); errors.Is(err, io.EOF) || text == "/exit" {
+			text, err = t.prompter.ReadSome("> ")
+			if errors.Is(err, io.EOF) || text == "/exit" {
 				break
 			} else if err != nil {
 				return err
@@ -256,7 +259,7 @@ func (t *talk) chat(ctx context.Context, outcome *conversation.Outcome) error {
 			outcome, err = t.send(ctx, conversation.Message{Text: text})
 		}
 		if err == nil {
-			outcome, err = t.attend(ctx, outcome)
+			outcome, err = t.askUser(ctx, outcome)
 		}
 		if err == nil {
 			last, err = outcome, t.conclude(outcome)

@@ -145,7 +145,8 @@ func (t *tester) main(ctx context.Context, paths []string) (err error) {
 	if err := t.checkFlags(); err != nil {
 		return err
 	}
-	if t.paths = paths; len(paths) == 0 {
+	t.paths = paths
+	if len(paths) == 0 {
 		t.paths = t.manifestFolders()
 	}
 	o := &t.options
@@ -165,7 +166,8 @@ func (t *tester) main(ctx context.Context, paths []string) (err error) {
 		o.Mode = prompttest.RecordModel
 	case t.record:
 		// Workspaces and memories go where nobody keeps sessions.
-		if t.settings.host.Location, err = os.MkdirTemp("", "bridle-test-"); err != nil {
+		t.settings.host.Location, err = os.MkdirTemp("", "bridle-test-")
+		if err != nil {
 			return err
 		}
 		defer os.RemoveAll(t.settings.host.Location)
@@ -215,7 +217,8 @@ func (t *tester) run(ctx context.Context) (set *manifest.Set, err error) {
 	}
 	for _, name := range models {
 		t.source.options.Model = name
-		if set, err = t.source.load(mode); err != nil {
+		set, err = t.source.load(mode)
+		if err != nil {
 			return nil, err
 		}
 		options.Targets = append(options.Targets, t.target(name, set, len(options.Targets) == 0))
@@ -240,7 +243,8 @@ func (t *tester) run(ctx context.Context) (set *manifest.Set, err error) {
 		status.show(progress)
 	}
 	report, err := prompttest.Run(ctx, suite, &options)
-	if status.clear(); err != nil {
+	status.clear()
+	if err != nil {
 		return set, err
 	}
 	return set, t.finish(report)

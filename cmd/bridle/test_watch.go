@@ -35,7 +35,7 @@ func (t *tester) target(model string, set *manifest.Set, warn bool) prompttest.T
 func (t *tester) keepWatching(ctx context.Context) error {
 	const interval = 200 * time.Millisecond
 	for first := true; ; first = false {
-		before := t.stamps()
+		before := t.fileStates()
 		set, err := t.run(ctx)
 		switch {
 		case ctx.Err() != nil:
@@ -50,7 +50,8 @@ func (t *tester) keepWatching(ctx context.Context) error {
 			if clock.Sleep(ctx, interval) != nil {
 				return nil
 			}
-			if changed = !slices.Equal(before, t.stamps()); set != nil {
+			changed = !slices.Equal(before, t.fileStates())
+			if set != nil {
 				changed = changed || set.Changed()
 			} else if _, err := t.source.load(manifest.Lenient); err == nil {
 				changed = true
@@ -60,17 +61,17 @@ func (t *tester) keepWatching(ctx context.Context) error {
 	}
 }
 
-// stamps changes when a test file or its recording does.
-func (t *tester) stamps() (stamps []string) {
+// fileStates changes when a test file or its recording does.
+func (t *tester) fileStates() (fileStates []string) {
 	files, _ := prompttest.Find(t.paths) // the run reports it
 	for _, file := range files {
 		for _, path := range []string{file, prompttest.RecordingPath(file)} {
 			if info, err := os.Stat(path); err == nil {
-				stamps = append(stamps, fmt.Sprint(path, info.Size(), info.ModTime()))
+				fileStates = append(fileStates, fmt.Sprint(path, info.Size(), info.ModTime()))
 			}
 		}
 	}
-	return stamps
+	return fileStates
 }
 
 // A statusLine counts runs on a terminal, below the results so far.
@@ -80,7 +81,8 @@ type statusLine struct {
 }
 
 func (s *statusLine) show(p prompttest.Progress) {
-	if s.shown = s.on; s.on {
+	s.shown = s.on
+	if s.on {
 		fmt.Fprintf(os.Stderr, "%d of %d runs done, %d failed, %s", p.Done, p.Total, p.Failed, console.Elapsed(time.Since(s.began)))
 	}
 }

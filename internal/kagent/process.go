@@ -23,7 +23,7 @@ type Options struct {
 	Env revision.Env
 	// ConfigDir holds config.json, DataDir stands for /data, and IdentityDir for /run/kagent/identity.
 	ConfigDir, DataDir, IdentityDir string
-	// Logger hears of a start-up that has to wait.
+	// Logger gets a line when start-up has to wait.
 	Logger *slog.Logger
 }
 

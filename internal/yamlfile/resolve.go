@@ -27,7 +27,8 @@ func (r *resolver) resolve(place **yaml.Node, depth int) extent {
 	line, size := node.Line, extent{bytes: perNode + len(node.Value)}
 	if node.Kind == yaml.AliasNode {
 		var complete bool
-		if size, complete = r.anchors[node.Alias]; !complete {
+		size, complete = r.anchors[node.Alias]
+		if !complete {
 			r.fail(line, "alias *%.64s is inside its own anchor", node.Value)
 		} else if r.aliased += size.bytes; r.aliased > MaxAliasBytes {
 			r.fail(line, "aliases expand to more than the limit of %d MiB", MaxAliasBytes>>20)

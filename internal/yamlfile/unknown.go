@@ -46,12 +46,14 @@ func (d *decoder) meantRestriction(s *shape, key string) string {
 // restrictionIn returns a restricting field that is set anywhere in v, or "".
 func (d *decoder) restrictionIn(v Value) (found string) {
 	for key, field := range v.Fields() {
-		if found = cmp.Or(d.meantRestriction(&shape{}, key), d.restrictionIn(field)); found != "" {
+		found = cmp.Or(d.meantRestriction(&shape{}, key), d.restrictionIn(field))
+		if found != "" {
 			return found
 		}
 	}
 	for _, item := range v.Items() {
-		if found = d.restrictionIn(item); found != "" {
+		found = d.restrictionIn(item)
+		if found != "" {
 			return found
 		}
 	}

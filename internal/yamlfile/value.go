@@ -60,7 +60,7 @@ func (v Value) Items() []Value {
 	}
 	items := make([]Value, len(v.node.Content))
 	for i, node := range v.node.Content {
-		items[i] = Value{Position{v.File, node.Line}, node}
+		items[i] = Value{Position{File: v.File, Line: node.Line}, node}
 	}
 	return items
 }
@@ -122,7 +122,8 @@ func (v Value) appendJSON(out []byte) (_ []byte, err error) {
 		for key, field := range v.Fields() {
 			separate()
 			out, _ = jsontext.AppendQuote(out, key)
-			if out, err = field.appendJSON(append(out, ':')); err != nil {
+			out, err = field.appendJSON(append(out, ':'))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -131,7 +132,8 @@ func (v Value) appendJSON(out []byte) (_ []byte, err error) {
 		out = append(out, '[')
 		for _, item := range v.Items() {
 			separate()
-			if out, err = item.appendJSON(out); err != nil {
+			out, err = item.appendJSON(out)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -54,7 +54,8 @@ func Read(name string, r io.Reader) ([]Document, error) {
 	if len(data) > MaxFileBytes {
 		return nil, fmt.Errorf("%s: the file is larger than the limit of %d MiB", name, MaxFileBytes>>20)
 	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\n\ufeff", "\n").Replace(string(data))
@@ -98,7 +99,8 @@ func Read(name string, r io.Reader) ([]Document, error) {
 
 // cutMarker finds a document marker. YAML allows none inside a value, so a file can be split without parsing it.
 func cutMarker(line, marker string) (rest string, found bool) {
-	if rest, found = strings.CutPrefix(line, marker); found && (rest == "" || strings.Contains(" \t\n", rest[:1])) {
+	rest, found = strings.CutPrefix(line, marker)
+	if found && (rest == "" || strings.Contains(" \t\n", rest[:1])) {
 		return rest, true
 	}
 	return line, false
@@ -134,7 +136,8 @@ func (r *resolver) parse(text string, firstLine int) (Value, *Finding) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	err := decoder.Decode(&root)
 	if err == nil {
-		if err = decoder.Decode(new(yaml.Node)); errors.Is(err, io.EOF) {
+		err = decoder.Decode(new(yaml.Node))
+		if errors.Is(err, io.EOF) {
 			err = nil
 		} else if err == nil {
 			err = errors.New("two documents without --- between them")
@@ -155,7 +158,8 @@ func (r *resolver) parse(text string, firstLine int) (Value, *Finding) {
 func (r *resolver) syntaxError(text string, err error) {
 	number := 0
 	for line := range strings.Lines(text) {
-		if number++; !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+		number++
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
 			r.fail(number, "the text is not UTF-8; save the file as UTF-8")
 			return
 		}

@@ -79,7 +79,8 @@ func (s *Set) Analyze(agent Agent) *Result {
 		spec.completeCard(card)
 	}
 	rev, err := revision.New(r.namespace, r.name, config, card.JSON())
-	if err = cmp.Or(c.checkPlaceholders(config), err); err != nil {
+	err = cmp.Or(c.checkPlaceholders(config), err)
+	if err != nil {
 		c.fail(Compatible, r.Value, "%s: %v", r, err)
 		return &c.Result
 	}
@@ -129,7 +130,8 @@ func (c *compilation) use(r *resource) bool {
 
 // grow counts bytes towards the revision, so that a few resources used many times cannot fill the memory.
 func (c *compilation) grow(bytes int) bool {
-	if c.size += bytes; c.size > revision.MaxBytes {
+	c.size += bytes
+	if c.size > revision.MaxBytes {
 		c.fail(Compatible, c.resources[c.root].Value, "%s is larger, with its subagents, than the limit of %d MiB", c.root, revision.MaxBytes>>20)
 	}
 	return c.size <= revision.MaxBytes

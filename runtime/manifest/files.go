@@ -85,7 +85,8 @@ func (s *Set) readFiles() {
 		documents, kept := s.streams[f.path]
 		if !kept {
 			var err error
-			if documents, err = yamlfile.ReadFile(f.path); err != nil {
+			documents, err = yamlfile.ReadFile(f.path)
+			if err != nil {
 				s.findings = append(s.findings, diag.Position{File: f.path}.Finding(diag.Error, "%s", strings.TrimPrefix(err.Error(), f.path+": ")))
 			} else if !f.info.Mode().IsRegular() {
 				s.streams[f.path] = documents

@@ -94,7 +94,8 @@ func (l *linter) atMostOne(v yamlfile.Value, fields ...string) {
 }
 
 func (l *linter) exactlyOne(v yamlfile.Value, fields ...string) {
-	if l.atMostOne(v, fields...); firstSet(v, fields...) == "" {
+	l.atMostOne(v, fields...)
+	if firstSet(v, fields...) == "" {
 		l.fail(v, "one of %s must be set", strings.Join(fields, ", "))
 	}
 }

@@ -1,4 +1,10 @@
-// Package manifest compiles kagent's manifests into revisions, without a cluster.
+// Package manifest compiles kagent's manifests into revisions, without a cluster:
+//
+//	set, err := manifest.Load([]string{"agents"}, &manifest.Options{Env: os.LookupEnv})
+//	rev, warnings, err := set.Compile("helper")
+//
+// [Load] reads the files once. Each agent is then compiled apart, so a mistake stops only the agents that it affects.
+// Warnings and errors are [diag.Findings], each with its file and line.
 package manifest
 
 import (
@@ -86,7 +92,8 @@ func Load(paths []string, options *Options) (*Set, error) {
 	s.options.Namespace = cmp.Or(s.options.Namespace, revision.DefaultNamespace)
 	var err error
 	if s.options.Model != "" {
-		if s.model, err = revision.ParseModel(s.options.Model); err != nil {
+		s.model, err = revision.ParseModel(s.options.Model)
+		if err != nil {
 			return nil, fmt.Errorf("--model: %w", err)
 		}
 	}
@@ -99,11 +106,13 @@ func Load(paths []string, options *Options) (*Set, error) {
 		if s.options.Stdin == nil {
 			return nil, errors.New("-f -: standard input is not available for manifests here")
 		}
-		if s.streams[stdinName], err = yamlfile.Read(stdinName, s.options.Stdin); err != nil {
+		s.streams[stdinName], err = yamlfile.Read(stdinName, s.options.Stdin)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if s, err = s.Reload(); err != nil {
+	s, err = s.Reload()
+	if err != nil {
 		return nil, err
 	}
 	if s.misspelledURL != nil {
@@ -116,7 +125,8 @@ func Load(paths []string, options *Options) (*Set, error) {
 func (s *Set) Reload() (*Set, error) {
 	fresh := &Set{options: s.options, model: s.model, paths: s.paths, streams: maps.Clone(s.streams), resources: map[key]*resource{}, names: map[string][]key{}, strays: map[string]bool{}}
 	var err error
-	if fresh.files, err = listFiles(s.paths); err != nil {
+	fresh.files, err = listFiles(s.paths)
+	if err != nil {
 		return nil, err
 	}
 	fresh.readFiles()

@@ -21,7 +21,8 @@ func (m *modelConfig) provider() revision.Provider {
 
 // block returns the settings of a provider.
 func (m *modelConfig) block(provider revision.Provider) (name string, value yamlfile.Value) {
-	if name = provider.ManifestName(); provider == revision.SAPAICore {
+	name = provider.ManifestName()
+	if provider == revision.SAPAICore {
 		name = "sapAICore"
 	} else if name != "" {
 		name = strings.ToLower(name[:1]) + name[1:]

@@ -138,7 +138,8 @@ type meteredText struct {
 }
 
 func (m *meteredText) spend(bytes int) error {
-	if m.bytes, m.steps = m.bytes+bytes, m.steps+1; m.bytes > maxPromptBytes || m.steps > maxPromptSteps {
+	m.bytes, m.steps = m.bytes+bytes, m.steps+1
+	if m.bytes > maxPromptBytes || m.steps > maxPromptSteps {
 		return fmt.Errorf("the prompt template passes the limit of %d MiB or %d steps", maxPromptBytes>>20, maxPromptSteps)
 	}
 	return nil

@@ -136,7 +136,8 @@ func (s *Set) add(document yamlfile.Value, layer int) {
 			"%s: a name or namespace has at most 253 letters, digits, dashes and dots%s", r, helmHint(r.id())))
 		return
 	}
-	if s.values += document.Count(); s.values > yamlfile.MaxValues {
+	s.values += document.Count()
+	if s.values > yamlfile.MaxValues {
 		s.tooLarge = cmp.Or(s.tooLarge, fmt.Errorf("%s: the manifests together hold more than the limit of %d YAML values", document.Position, yamlfile.MaxValues))
 		return
 	}

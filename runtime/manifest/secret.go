@@ -101,7 +101,8 @@ func (c *compilation) hasSecret(k key, field string) bool {
 }
 
 func (c *compilation) secretValue(k key, field string) (value string, known bool) {
-	if value, known = c.values(k)[field]; known {
+	value, known = c.values(k)[field]
+	if known {
 		return value, true
 	}
 	return c.fromVariable(keyOf(k, field))

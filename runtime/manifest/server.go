@@ -97,7 +97,8 @@ func (c *compilation) server(from *resource, at yamlfile.Value, k key, headers [
 			URL: c.address(r, spec.Field("url"), spec.URL), Headers: c.headers(r, nil, spec.HeadersFrom), TLS: c.tls(r, spec.TLS),
 			Timeout: cmp.Or(spec.Timeout, defaultServerTimeout).Seconds(), SSEReadTimeout: spec.SSEReadTimeout.Seconds(),
 		}
-		if sse = spec.Protocol == "SSE"; !sse {
+		sse = spec.Protocol == "SSE"
+		if !sse {
 			params.TerminateOnClose = cmp.Or(spec.TerminateOnClose, new(true))
 		}
 	case k.kind == kindMCPServer:

@@ -78,7 +78,8 @@ func (a *artifact) lint(l *linter) {
 		l.invalid(a.Field("oci"), "oci must end in @sha256: and 64 hex digits")
 	}
 	if git := a.Git; git != nil {
-		if l.url(git.Field("url")); !isHTTP(git.URL) {
+		l.url(git.Field("url"))
+		if !isHTTP(git.URL) {
 			l.fail(git.Field("url"), "git.url must be an http:// or https:// URL")
 		}
 		if len(git.Commit) != 40 && len(git.Commit) != 64 || !isHex(git.Commit) {

@@ -165,7 +165,8 @@ func (c *compilation) agentV3(r *resource, spec *agentV3) *revision.Agent {
 		t, ref = cmp.Or(spec.Template.Inline, &spec.Template.agentTemplate), spec.Template.Ref
 	}
 	if ref != nil {
-		if owner, t = follow[agentTemplate](c, r, kindTemplate, ref); t == nil {
+		owner, t = follow[agentTemplate](c, r, kindTemplate, ref)
+		if t == nil {
 			return nil
 		}
 	}

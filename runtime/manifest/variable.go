@@ -90,7 +90,8 @@ func (s *Set) variables(k secretKey) []string {
 // fromVariable returns the value that the environment gives a key. The variable with the namespace comes first.
 func (s *Set) fromVariable(k secretKey) (value string, set bool) {
 	for _, variable := range slices.Backward(s.variables(k)) {
-		if value, set = s.options.Env.Lookup(variable); set {
+		value, set = s.options.Env.Lookup(variable)
+		if set {
 			break
 		}
 	}

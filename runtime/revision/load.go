@@ -93,13 +93,15 @@ func Load(env Env, dir string) (*Loaded, error) {
 		dir = ConfigDir(env, dir)
 		source = filepath.Join(dir, "config.json")
 		var err error
-		if config, err = os.ReadFile(source); errors.Is(err, fs.ErrNotExist) {
+		config, err = os.ReadFile(source)
+		if errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("%w: KAGENT_CONFIG_JSON is not set and %s does not exist", ErrNoConfig, source)
 		} else if err != nil {
 			return nil, err
 		}
 		if len(card) == 0 {
-			if card, err = os.ReadFile(filepath.Join(dir, "agent-card.json")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			card, err = os.ReadFile(filepath.Join(dir, "agent-card.json"))
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return nil, err
 			}
 		}
@@ -122,7 +124,8 @@ func Parse(config, card []byte, env Env) (*Loaded, error) {
 		return nil, err
 	}
 	if len(card) > 0 {
-		if card, err = CompactJSON(card); err != nil {
+		card, err = CompactJSON(card)
+		if err != nil {
 			return nil, fmt.Errorf("agent card: %w", err)
 		}
 	}
@@ -138,7 +141,8 @@ func Parse(config, card []byte, env Env) (*Loaded, error) {
 			each.BuiltinTools.DisableBash = noShell
 		}
 	}
-	if loaded.Revision, err = New(loaded.Runtime.Namespace, loaded.Runtime.Name, agent, card); err != nil {
+	loaded.Revision, err = New(loaded.Runtime.Namespace, loaded.Runtime.Name, agent, card)
+	if err != nil {
 		return nil, err
 	}
 	return loaded, nil
@@ -151,7 +155,8 @@ func (r *Runtime) fillFromEnv(env Env) error {
 		if !ok {
 			return text
 		}
-		if text, ok = env.Lookup(variable); !ok {
+		text, ok = env.Lookup(variable)
+		if !ok {
 			missing = append(missing, variable)
 		}
 		return text

@@ -37,7 +37,8 @@ func ParseMode(text string) (Mode, error) {
 
 // UnmarshalText reads what ParseMode does.
 func (m *Mode) UnmarshalText(text []byte) (err error) {
-	if *m, err = ParseMode(string(text)); err != nil {
+	*m, err = ParseMode(string(text))
+	if err != nil {
 		return fmt.Errorf("%.64q is not a subagent's mode: %w", text, err)
 	}
 	return nil

@@ -33,7 +33,8 @@ func CompactJSON(data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data, err = jsontext.AppendFormat(nil, data); err != nil {
+	data, err = jsontext.AppendFormat(nil, data)
+	if err != nil {
 		return nil, explain(err)
 	}
 	for decoder := jsontext.NewDecoder(bytes.NewBuffer(data)); decoder.StackDepth() <= MaxNesting; {
@@ -112,7 +113,8 @@ func object[T any](p *parser, adapt func(*T, members, jsontext.Pointer) error) *
 // take reads the member key, if there is one, into target and removes it from rest.
 func (p *parser) take(rest members, at jsontext.Pointer, key string, target any) error {
 	value, outer := rest[key], p.base
-	if delete(rest, key); value == nil || value.Kind() == 'n' {
+	delete(rest, key)
+	if value == nil || value.Kind() == 'n' {
 		return nil
 	}
 	p.base = at.AppendToken(key)
@@ -186,7 +188,8 @@ func (p *parser) readSkillTools(r *Runtime, rest members, at jsontext.Pointer) e
 
 func readVersionID(s *S3Source, rest members, _ jsontext.Pointer) error {
 	value := rest["version_id"]
-	if delete(rest, "version_id"); value == nil {
+	delete(rest, "version_id")
+	if value == nil {
 		return nil
 	}
 	return jsonv2.Unmarshal(value, &s.VersionID)

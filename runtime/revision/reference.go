@@ -17,7 +17,8 @@ func Reference(variable string) string { return referencePrefix + variable + ref
 
 // Referent returns the variable that text stands for, if the whole of text is a reference.
 func Referent(text string) (variable string, ok bool) {
-	if variable, ok = strings.CutPrefix(text, referencePrefix); ok {
+	variable, ok = strings.CutPrefix(text, referencePrefix)
+	if ok {
 		variable, ok = strings.CutSuffix(variable, referenceSuffix)
 	}
 	return variable, ok && variable != ""

@@ -136,7 +136,8 @@ func (r resolution) finish() (*Resolved, error) {
 // useUsualKey replaces the model's key by the provider's usual variable, if that is allowed and set.
 func (m *Model) useUsualKey(env Env) bool {
 	usual := Model{Type: m.Type, IgnoreEnv: m.IgnoreEnv}
-	if usual.FillFromEnv(env); usual.APIKey != "" {
+	usual.FillFromEnv(env)
+	if usual.APIKey != "" {
 		m.APIKey = usual.APIKey
 	}
 	return usual.APIKey != ""

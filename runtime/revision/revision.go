@@ -53,7 +53,8 @@ func New(namespace, name string, config *Agent, card json.RawMessage) (*Revision
 		card = NewCard(cmp.Or(name, "agent"), config).JSON()
 	}
 	var err error
-	if r.Card, err = canonical(card); err != nil {
+	r.Card, err = canonical(card)
+	if err != nil {
 		return nil, fmt.Errorf("agent card: %w", err)
 	}
 	if r.Card[0] != '{' {
@@ -63,11 +64,13 @@ func New(namespace, name string, config *Agent, card json.RawMessage) (*Revision
 		r.Name = nameOnCard(r.Card)
 	}
 	if config.Output != nil && config.Output.SHA256 == "" {
-		if config.Output.SHA256, err = schemaDigest(config.Output.JSONSchema); err != nil {
+		config.Output.SHA256, err = schemaDigest(config.Output.JSONSchema)
+		if err != nil {
 			return nil, fmt.Errorf("config: output.json_schema: %w", err)
 		}
 	}
-	if r.config, err = encodeConfig(config); err != nil {
+	r.config, err = encodeConfig(config)
+	if err != nil {
 		return nil, fmt.Errorf("config: %w", err)
 	}
 	r.Digest = digest(r.config, r.Card)

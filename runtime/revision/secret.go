@@ -71,7 +71,8 @@ func editSlots(agent *Agent, path string, edit func(at slot, value string) strin
 		previous := "argument"
 		for i, argument := range server.Args {
 			field(argumentSlot, previous, "MCP server "+server.Name, server.Command, &server.Args[i])
-			if previous = "argument"; strings.HasPrefix(argument, "-") && !strings.Contains(argument, "=") {
+			previous = "argument"
+			if strings.HasPrefix(argument, "-") && !strings.Contains(argument, "=") {
 				previous = argument
 			}
 		}

@@ -71,7 +71,8 @@ func Run(ctx context.Context, paths []string, options *Options) (*Report, error)
 	}
 	var catalogues catalogues
 	if !o.Offline {
-		if catalogues = listTools(ctx, inspections, &o); ctx.Err() != nil {
+		catalogues = listTools(ctx, inspections, &o)
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 	}

@@ -44,7 +44,8 @@ func listTools(ctx context.Context, inspections []*inspection, o *Options) catal
 			ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout, fmt.Errorf("no answer in %v", o.Timeout))
 			defer cancel()
 			specs, err := bridge.ListTools(ctx, toolbridge.Servers{HTTP: config.HTTPTools, SSE: config.SSETools, Stdio: config.StdioTools})
-			if answer.err = err; err != nil && ctx.Err() != nil {
+			answer.err = err
+			if err != nil && ctx.Err() != nil {
 				answer.err = context.Cause(ctx)
 			}
 			for _, spec := range specs {

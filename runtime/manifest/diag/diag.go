@@ -32,7 +32,7 @@ func (p Position) Finding(severity Severity, format string, args ...any) Finding
 type Severity int
 
 const (
-	// Warning marks something that is probably a slip.
+	// Warning marks something that is probably a mistake.
 	Warning Severity = iota
 	// Invalid marks a value that breaks a rule of its schema, but can still be used.
 	Invalid

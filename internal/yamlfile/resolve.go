@@ -17,7 +17,7 @@ type extent struct{ bytes, depth int }
 
 func (r *resolver) fail(line int, format string, args ...any) {
 	if r.problem == nil {
-		r.problem = new(Position{r.file, r.offset + line}.Finding(Error, format, args...))
+		r.problem = new(Position{File: r.file, Line: r.offset + line}.Finding(Error, format, args...))
 	}
 }
 
@@ -28,9 +28,10 @@ func (r *resolver) resolve(place **yaml.Node, depth int) extent {
 	if node.Kind == yaml.AliasNode {
 		var complete bool
 		size, complete = r.anchors[node.Alias]
+		r.aliased += size.bytes
 		if !complete {
 			r.fail(line, "alias *%.64s is inside its own anchor", node.Value)
-		} else if r.aliased += size.bytes; r.aliased > MaxAliasBytes {
+		} else if r.aliased > MaxAliasBytes {
 			r.fail(line, "aliases expand to more than the limit of %d MiB", MaxAliasBytes>>20)
 		}
 		*place = node.Alias

@@ -36,7 +36,7 @@ func (v Value) Fields() iter.Seq2[string, Value] {
 			return
 		}
 		for pair := range slices.Chunk(v.node.Content, 2) {
-			if !yield(pair[0].Value, Value{Position{v.File, pair[0].Line}, pair[1]}) {
+			if !yield(pair[0].Value, Value{Position{File: v.File, Line: pair[0].Line}, pair[1]}) {
 				return
 			}
 		}

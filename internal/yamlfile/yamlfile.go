@@ -152,7 +152,7 @@ func (r *resolver) parse(text string, firstLine int) (Value, *Finding) {
 		r.values += signs
 		return Value{}, r.problem
 	}
-	return Value{Position{r.file, root.Content[0].Line}, root.Content[0]}, nil
+	return Value{Position{File: r.file, Line: root.Content[0].Line}, root.Content[0]}, nil
 }
 
 func (r *resolver) syntaxError(text string, err error) {

@@ -13,6 +13,9 @@ import (
 
 const module = "github.com/bridle/bridle/"
 
+// host stands above the other packages, although its folder is in runtime.
+const host = "runtime/host"
+
 // list returns, for each of our packages that the binary links, the words that a template prints.
 func list(t *testing.T, template string) map[string][]string {
 	t.Helper()
@@ -51,7 +54,7 @@ func TestArrowsPointOneWay(t *testing.T) {
 	} {
 		for name, imported := range deps {
 			for _, dep := range imported {
-				if under(name, from) && slices.Contains(forbidden, dep) {
+				if under(name, from) && name != host && slices.Contains(forbidden, dep) {
 					t.Errorf("%s depends on %s", name, dep)
 				}
 			}
@@ -86,7 +89,7 @@ func TestLibrariesHaveOneOwner(t *testing.T) {
 	}
 }
 
-func TestOnlyTheCommandReadsTheEnvironmentOrExits(t *testing.T) {
+func TestOnlyTheCommandAndTheHostReadTheEnvironment(t *testing.T) {
 	mayExit := map[string]bool{"cmd/bridle": true, "toolbridge/sandbox": true} // the second is the main function of a confined child
 	use := regexp.MustCompile(`(?m)^[^/\n]*\b(os\.(Getenv|LookupEnv|Environ|ExpandEnv|Exit)|log\.Fatal)\b`)
 	for name, files := range list(t, `{{join .GoFiles " "}}`) {
@@ -95,8 +98,10 @@ func TestOnlyTheCommandReadsTheEnvironmentOrExits(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if found := use.FindSubmatch(source); found != nil && !mayExit[name] {
-				t.Errorf("%s/%s uses %s", name, file, found[1])
+			for _, found := range use.FindAllSubmatch(source, -1) {
+				if !mayExit[name] && (name != host || !strings.Contains(string(found[1]), "Env")) {
+					t.Errorf("%s/%s uses %s", name, file, found[1])
+				}
 			}
 		}
 	}

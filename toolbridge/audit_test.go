@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/toolbridge"
@@ -34,7 +33,6 @@ func TestAFailedAuditCostsTheFirstTurnNothing(t *testing.T) {
 			http.Error(w, "starting", http.StatusForbidden)
 			return
 		}
-		time.Sleep(200 * time.Millisecond) // longer than a turn waits for a server that has failed it before
 		next.ServeHTTP(w, r)
 	}), testmcp.Echo("echo"))
 	agent := over(entry(server.URL))

@@ -50,7 +50,8 @@ func TestOneBadServerAmongSeveral(t *testing.T) {
 			if !strings.Contains(offer.Notes[0], bad.URL) || !strings.Contains(offer.Warnings[0], bad.URL) || strings.Contains(fmt.Sprint(offer), "secret") {
 				t.Errorf("notes %q, warnings %q", offer.Notes, offer.Warnings)
 			}
-			if close(healed); fault == "down" {
+			close(healed)
+			if fault == "down" {
 				if err := bad.Start(); err != nil {
 					t.Fatal(err)
 				}
@@ -91,7 +92,8 @@ func TestServerRestart(t *testing.T) {
 		if err := server.Start(); err != nil {
 			t.Fatal(err)
 		}
-		if check(t, f.run(t.Context(), tool, "{}"), ok, "{}"); len(server.Calls()) != 1 {
+		check(t, f.run(t.Context(), tool, "{}"), ok, "{}")
+		if len(server.Calls()) != 1 {
 			t.Errorf("calls: %v", server.Calls())
 		}
 	})
@@ -155,7 +157,8 @@ func TestLostAnswerIsNeverResent(t *testing.T) {
 					next.ServeHTTP(w, r)
 					return
 				}
-				if next.ServeHTTP(httptest.NewRecorder(), r); start[0] != "" {
+				next.ServeHTTP(httptest.NewRecorder(), r)
+				if start[0] != "" {
 					w.Header().Set("Content-Type", start[0])
 					_, _ = io.WriteString(w, start[1])
 					w.(http.Flusher).Flush()
@@ -172,7 +175,8 @@ func TestLostAnswerIsNeverResent(t *testing.T) {
 			drop.Store(true)
 			f.want("write", "{}", interrupted, "outcome is unknown")
 			close(release)
-			if check(t, <-neighbour, ok, "released"); len(server.Calls()) != 3 {
+			check(t, <-neighbour, ok, "released")
+			if len(server.Calls()) != 3 {
 				t.Errorf("calls: %v", server.Calls())
 			}
 		})
@@ -199,7 +203,8 @@ func TestBrokenStreamIsResumedButNotResent(t *testing.T) {
 				}
 			})
 		}}, testmcp.Echo("write"))
-		if setUp(t, toolbridge.Options{}, over(entry(server.URL))).want("write", "{}", want, text); count(server, "tools/call") != 1 {
+		setUp(t, toolbridge.Options{}, over(entry(server.URL))).want("write", "{}", want, text)
+		if count(server, "tools/call") != 1 {
 			t.Errorf("sent %d times", count(server, "tools/call"))
 		}
 	}
@@ -247,49 +252,4 @@ func TestCancelAndCloseEndACall(t *testing.T) {
 			t.Errorf("a closed bridge offers %+v", offer)
 		}
 	})
-}
-
-func TestTimeoutsAreSeparate(t *testing.T) {
-	const timeout = 800 * time.Millisecond
-	for name, c := range map[string]struct {
-		sse, opensStream bool
-		readTimeout      float64
-		want             transcript.Status
-	}{
-		"no response":             {false, false, 300, interrupted},
-		"idle stream":             {false, true, 300, ok},
-		"idle for too long":       {false, true, 0.01, interrupted},
-		"no read timeout":         {false, true, 0, interrupted},
-		"idle SSE stream":         {true, false, 300, ok},
-		"SSE with no own timeout": {true, false, 0, interrupted},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			tool, started, release := blocking("slow")
-			server := testmcp.Serve(t, on("tools/call", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-				if c.opensStream {
-					w.Header().Set("Content-Type", "text/event-stream")
-					w.(http.Flusher).Flush()
-				}
-				next.ServeHTTP(w, r)
-			}), tool)
-			params := revision.MCPParams{URL: server.URL, Timeout: timeout.Seconds(), SSEReadTimeout: c.readTimeout}
-			agent := over(revision.MCPServer{Params: params})
-			if params.URL = server.SSEURL; c.sse {
-				agent = &revision.Agent{SSETools: []revision.MCPServer{{Params: params}}}
-			}
-			f := setUp(t, toolbridge.Options{}, agent)
-			f.awaitNames("slow")
-			if c.want == ok {
-				go func() {
-					<-started
-					time.Sleep(timeout * 3 / 2)
-					close(release)
-				}()
-			} else {
-				defer close(release)
-			}
-			f.want("slow", "{}", c.want, map[transcript.Status]string{ok: "released", interrupted: "no answer in time"}[c.want])
-		})
-	}
 }

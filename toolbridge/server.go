@@ -15,7 +15,7 @@ import (
 	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
-	"github.com/bridle/bridle/toolbridge/internal/childenv"
+	"github.com/bridle/bridle/toolbridge/internal/child"
 	"github.com/bridle/bridle/toolbridge/internal/identity"
 	"github.com/bridle/bridle/toolbridge/internal/mcpclient"
 )
@@ -80,7 +80,7 @@ func seconds(n float64) time.Duration {
 }
 
 func (b *Bridge) environment(own map[string]string) []string {
-	env := childenv.From(b.opts.Env)
+	env := child.Env(b.opts.Env)
 	for _, name := range slices.Sorted(maps.Keys(own)) {
 		env = append(env, name+"="+own[name])
 	}
@@ -103,7 +103,8 @@ func (s *server) tools(catalogue *mcpclient.Catalogue) (tools []*Tool, warnings 
 	names := make([]string, len(catalogue.Tools))
 	for i := range catalogue.Tools {
 		spec := &catalogue.Tools[i]
-		if names[i] = spec.Name; len(s.allowed) > 0 && !slices.Contains(s.allowed, spec.Name) {
+		names[i] = spec.Name
+		if len(s.allowed) > 0 && !slices.Contains(s.allowed, spec.Name) {
 			continue
 		}
 		tools = append(tools, &Tool{

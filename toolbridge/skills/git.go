@@ -18,11 +18,11 @@ import (
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge/internal/builtin"
-	"github.com/bridle/bridle/toolbridge/internal/childenv"
+	"github.com/bridle/bridle/toolbridge/internal/child"
 )
 
 // gitVariables lets git log in as it does for the person who runs it.
-const gitVariables = childenv.Proxies + " SSH_AUTH_SOCK GIT_SSH_COMMAND GIT_ASKPASS GIT_CONFIG_GLOBAL XDG_CONFIG_HOME"
+const gitVariables = child.Proxies + " SSH_AUTH_SOCK GIT_SSH_COMMAND GIT_ASKPASS GIT_CONFIG_GLOBAL XDG_CONFIG_HOME"
 
 // A repository is one commit of a git repository. The git program fetches it, and checks each object against its id.
 type repository struct {
@@ -114,8 +114,8 @@ func (r *repository) git(ctx context.Context, stdout io.Writer, args ...string) 
 }
 
 func (r *repository) command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	cmd := builtin.Command(ctx, program, args...)
-	cmd.Env = append(childenv.From(r.env, strings.Fields(gitVariables)...), "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:http:ssh:file")
+	cmd := child.Command(ctx, program, args...)
+	cmd.Env = append(child.Env(r.env, strings.Fields(gitVariables)...), "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:http:ssh:file")
 	cmd.WaitDelay = time.Minute // Unpacking the end of an archive can outlast git.
 	return cmd
 }

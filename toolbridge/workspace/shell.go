@@ -15,8 +15,7 @@ import (
 
 	"github.com/bridle/bridle/toolbridge"
 	"github.com/bridle/bridle/toolbridge/internal/builtin"
-	"github.com/bridle/bridle/toolbridge/internal/childenv"
-	"github.com/bridle/bridle/toolbridge/internal/procgroup"
+	"github.com/bridle/bridle/toolbridge/internal/child"
 	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
@@ -91,13 +90,13 @@ func (s *source) runShell(ctx context.Context, turn *toolbridge.Turn, call shell
 	defer cancel()
 
 	var out builtin.Output
-	cmd := builtin.Command(ctx, "bash", "-c", call.Command)
+	cmd := child.Command(ctx, "bash", "-c", call.Command)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, s.environ(), &out, &out
 	if err := s.opts.Sandbox.Start(cmd, s.policy(dir, skills)); err != nil {
 		return toolbridge.Outcome{}, err
 	}
 	err = cmd.Wait()
-	procgroup.End(cmd.Process.Pid)
+	child.KillGroup(cmd.Process.Pid)
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return toolbridge.Text(cmp.Or(out.String(), "The command succeeded and printed nothing.")), nil
@@ -108,7 +107,7 @@ func (s *source) runShell(ctx context.Context, turn *toolbridge.Turn, call shell
 }
 
 func (s *source) environ() []string {
-	environ := childenv.From(s.opts.Env, s.opts.PassEnv...)
+	environ := child.Env(s.opts.Env, s.opts.PassEnv...)
 	venv := s.agent.BuiltinTools.BashVenvPath
 	if venv == "" {
 		return environ

@@ -63,7 +63,8 @@ func (c Credentials) Redact(text string) string {
 
 func secretRules(values ...string) (rules []redact.Rule) {
 	for _, value := range values {
-		if value = strings.TrimSpace(value); len(value) >= minSecret {
+		value = strings.TrimSpace(value)
+		if len(value) >= minSecret {
 			rules = append(rules, redact.Rule{Value: value})
 		}
 	}

@@ -151,7 +151,8 @@ func (s *STS) tokenEndpoint(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if endpoint = reply.TokenEndpoint; endpoint == "" {
+	endpoint = reply.TokenEndpoint
+	if endpoint == "" {
 		return "", fmt.Errorf("%s names no token_endpoint", httpx.RedactURL(s.WellKnownURI))
 	}
 	if !strings.Contains(endpoint, "://") { // kagent accepts a bare host and path

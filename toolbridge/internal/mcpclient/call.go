@@ -21,13 +21,18 @@ import (
 func (l *Link) Call(ctx context.Context, label, tool string, arguments transcript.JSON) transcript.Result {
 	l.count(1)
 	defer l.count(-1)
-	params := &mcp.CallToolParams{Name: tool, Arguments: arguments, Meta: traceMeta(ctx)}
-	raw, ran, err := l.request(ctx, false, cmp.Or(l.server.Timeout, defaultCallTimeout), l.server.ReadTimeout, func(ctx context.Context, s *session) error {
-		if err := httpx.Confirm(ctx); err != nil {
-			return err
+	if arguments == nil {
+		arguments = transcript.JSON(`{}`)
+	}
+	raw, ran, err := l.request(ctx, false, cmp.Or(l.server.Timeout, defaultCallTimeout), l.server.ReadTimeout, func(s *session, x *exchange) ([]byte, error) {
+		if err := httpx.Confirm(x.ctx); err != nil {
+			return nil, err
 		}
-		_, err := s.client.CallTool(ctx, params)
-		return err
+		params := &mcp.CallToolParams{Name: tool, Arguments: arguments, Meta: withTrace(ctx, s.meta())}
+		if s.stateless() {
+			return s.callStateless(x, params, arguments)
+		}
+		return s.call(x, "tools/call", params)
 	})
 	switch {
 	case err == nil:
@@ -55,9 +60,9 @@ func (l *Link) count(calls int) {
 	l.calls += calls
 }
 
-// traceMeta puts the trace context where MCP carries it on any transport.
-func traceMeta(ctx context.Context) mcp.Meta {
-	carrier, meta := propagation.MapCarrier{}, mcp.Meta{}
+// withTrace puts the trace context where MCP carries it on any transport.
+func withTrace(ctx context.Context, meta mcp.Meta) mcp.Meta {
+	carrier := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, carrier)
 	for key, value := range carrier {
 		meta[key] = value
@@ -98,7 +103,8 @@ func readResult(raw []byte) (transcript.Result, error) {
 		}
 	}
 	if reply.IsError {
-		if result.Status = transcript.StatusError; len(result.Parts) == 0 {
+		result.Status = transcript.StatusError
+		if len(result.Parts) == 0 {
 			result.Parts = transcript.Text("The tool failed and gave no reason.")
 		}
 	}
@@ -137,20 +143,20 @@ func (c content) parts() []transcript.Part {
 	case c.Type == "text":
 		return transcript.Text(c.Text)
 	case c.Type == "image", c.Type == "audio":
-		return file(c.Data, c.MediaType, "")
+		return decodeFile(c.Data, c.MediaType, "")
 	case c.Type == "resource_link":
 		// It is text because a provider would try to fetch a part's URL, which only the server can resolve.
 		link := transcript.Part{URL: cmp.Or(c.URI, "(no address)"), Name: c.Name, MediaType: c.MediaType}
 		return transcript.Text(strings.TrimSpace(link.String() + " " + c.Description))
 	case c.Resource != nil && c.Resource.Blob != "":
-		return file(c.Resource.Blob, c.Resource.MediaType, c.Resource.URI)
+		return decodeFile(c.Resource.Blob, c.Resource.MediaType, c.Resource.URI)
 	case c.Resource != nil:
 		return []transcript.Part{{Text: fmt.Sprintf("[resource %s]", c.Resource.URI)}, {Text: c.Resource.Text}}
 	}
 	return transcript.Text(strings.TrimSpace(fmt.Sprintf("[content of the unknown type %q] %s", c.Type, c.Text)))
 }
 
-func file(encoded, mediaType, name string) []transcript.Part {
+func decodeFile(encoded, mediaType, name string) []transcript.Part {
 	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
 	if err != nil {
 		return transcript.Text(fmt.Sprintf("[%s that is not valid base64]", cmp.Or(mediaType, "a file")))

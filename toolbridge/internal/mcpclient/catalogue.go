@@ -45,11 +45,11 @@ type listing struct {
 	// listed is wall time, which goes on while the process is frozen. Zero means out of date.
 	listed time.Time
 	list   *attempt // the listing under way
-	// patience is how long after its start that listing is waited for.
-	patience time.Duration
-	failure  string
-	slow     bool // the failure took longer than retryWait
-	// previewed says that no turn has waited for the failure, so the next one is as patient as a first one.
+	// maxWait is how long after its start that listing is waited for.
+	maxWait time.Duration
+	failure string
+	slow    bool // the failure took longer than retryWait
+	// previewed says that no turn has waited for the failure, so the next one waits as long as a first one.
 	previewed bool
 }
 
@@ -83,13 +83,13 @@ func (l *Link) refresh() {
 	l.previewed = false
 	switch {
 	case failed && l.slow, l.failure == "" && age/expiryFactor < l.opts.Refresh:
-		l.patience = 0
+		l.maxWait = 0
 	case failed:
-		l.patience = retryWait
+		l.maxWait = retryWait
 	case l.catalogue == nil && l.server.Command != "":
-		l.patience = commandFactor * l.opts.Wait
+		l.maxWait = commandFactor * l.opts.Wait
 	default:
-		l.patience = l.opts.Wait
+		l.maxWait = l.opts.Wait
 	}
 	started := time.Now()
 	l.listed = started.Round(0)
@@ -104,7 +104,8 @@ func (l *Link) refresh() {
 		case err != nil:
 			l.failure, l.slow = err.Error(), time.Since(started) > retryWait
 		default:
-			if l.failure = ""; !catalogue.Equal(l.catalogue) {
+			l.failure = ""
+			if !catalogue.Equal(l.catalogue) {
 				l.catalogue = catalogue
 			}
 		}
@@ -112,13 +113,13 @@ func (l *Link) refresh() {
 	})
 }
 
-// Catalogue returns the last catalogue, which is nil if there never was one, and why the server is out of reach,
+// Catalogue returns the last catalogue, which is nil if there never was one, and why the server is unavailable,
 // if it is. It waits for the listing that Refresh began only when there is nothing recent to go on.
 func (l *Link) Catalogue(ctx context.Context) (_ *Catalogue, failure string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if list := l.list; list != nil && time.Since(list.started) < l.patience {
-		timer := time.NewTimer(l.patience - time.Since(list.started))
+	if list := l.list; list != nil && time.Since(list.started) < l.maxWait {
+		timer := time.NewTimer(l.maxWait - time.Since(list.started))
 		defer timer.Stop()
 		l.mu.Unlock()
 		select {
@@ -141,7 +142,8 @@ func (l *Link) Catalogue(ctx context.Context) (_ *Catalogue, failure string) {
 func (l *Link) Preview(ctx context.Context) (_ *Catalogue, failure string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.refresh(); l.list != nil {
+	l.refresh()
+	if l.list != nil {
 		done := l.list.done
 		l.mu.Unlock()
 		select {
@@ -170,9 +172,8 @@ type page struct {
 func (l *Link) List(ctx context.Context) (*Catalogue, error) {
 	catalogue, names, cursor := &Catalogue{}, map[string]bool{}, ""
 	for range maxPages {
-		raw, _, err := l.request(ctx, true, l.listTimeout(), 0, func(ctx context.Context, s *session) error {
-			_, err := s.client.ListTools(ctx, &mcp.ListToolsParams{Cursor: cursor})
-			return err
+		raw, _, err := l.request(ctx, true, l.listTimeout(), 0, func(s *session, x *exchange) ([]byte, error) {
+			return s.call(x, "tools/list", &mcp.ListToolsParams{Cursor: cursor, Meta: s.meta()})
 		})
 		if rpc := serverError(err); rpc != nil && rpc.Code == jsonrpc.CodeMethodNotFound {
 			return catalogue, nil // it has only prompts or resources
@@ -190,7 +191,8 @@ func (l *Link) List(ctx context.Context) (*Catalogue, error) {
 			if tool.Name == "" || names[tool.Name] || hiddenFromModel(tool.Meta.UI) {
 				continue
 			}
-			if names[tool.Name] = true; jsontext.Value(tool.Schema).Kind() != '{' {
+			names[tool.Name] = true
+			if jsontext.Value(tool.Schema).Kind() != '{' {
 				tool.Schema = transcript.JSON(`{"type":"object"}`)
 			}
 			catalogue.Tools = append(catalogue.Tools, transcript.ToolSpec{Name: tool.Name, Description: redactor.Text(tool.Description), Schema: credentials.JSON(tool.Schema)})
@@ -221,10 +223,16 @@ func hiddenFromModel(ui jsontext.Value) bool {
 
 func decode(data []byte, into any) error { return json.Unmarshal(data, into, textx.LenientJSON()) }
 
-// forClient returns an empty result in place of one that lacks the marker.
-func forClient(result []byte, marker string) []byte {
-	if bytes.Contains(result, []byte(marker)) {
-		return result
+// schema returns the schema that a tool had when it was last listed, or nil.
+func (l *Link) schema(tool string) transcript.JSON {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.catalogue != nil {
+		for _, spec := range l.catalogue.Tools {
+			if spec.Name == tool {
+				return spec.Schema
+			}
+		}
 	}
-	return []byte("{}")
+	return nil
 }

@@ -3,7 +3,6 @@ package mcpclient
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,43 +13,32 @@ import (
 	"github.com/bridle/bridle/internal/httpx"
 )
 
-const (
-	maxErrorBody = 16 << 10
-	// codeRejected marks the SDK's own error for a request that its transport could not deliver.
-	codeRejected = -32005
-)
+const maxErrorBody = 16 << 10
 
-// A statusError is an HTTP response of 400 or above.
+// codeRejected marks the SDK's own error for a request that its transport could not deliver.
+const codeRejected = -32005
+
+// A statusError is an HTTP error, with what MCP adds to it.
 type statusError struct {
-	code int
-	text string
-	rpc  *jsonrpc.Error
+	*httpx.StatusError
+	rpc *jsonrpc.Error
 	// inSession says that the request named a session.
 	inSession bool
-	unapplied bool
 }
 
 func readStatus(request *http.Request, response *http.Response) *statusError {
-	defer response.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
-	e := &statusError{code: response.StatusCode, unapplied: httpx.Unapplied(response), inSession: request.Header.Get("Mcp-Session-Id") != ""}
+	e := &statusError{StatusError: httpx.ReadStatus(response, maxErrorBody), inSession: request.Header.Get("Mcp-Session-Id") != ""}
 	var reply struct {
 		Error *jsonrpc.Error `json:"error"`
 	}
-	if decode(body, &reply) == nil && reply.Error != nil {
-		e.rpc, e.text = reply.Error, reply.Error.Message
-	} else if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
-		e.text = strings.TrimSpace(string(body))
+	if decode(e.Body, &reply) == nil && reply.Error != nil {
+		e.rpc, e.Text = reply.Error, reply.Error.Message
 	}
 	return e
 }
 
-func (e *statusError) Error() string {
-	return strings.TrimSuffix(fmt.Sprintf("HTTP %d %s: %s", e.code, http.StatusText(e.code), e.text), ": ")
-}
-
-// forgotten is how the SDKs' servers, where they do not answer 404, refuse a session before they read the request.
-var forgotten = []string{
+// unknownSession is how the SDKs' servers, where they do not answer 404, refuse a session before they read the request.
+var unknownSession = []string{
 	"Bad Request: No valid session ID provided", // Python's, and the TypeScript one's examples
 	"Bad Request: Server not initialized",       // TypeScript's
 	"Unauthorized: Session not found",           // Rust's
@@ -62,14 +50,14 @@ func (e *statusError) refused() bool {
 	invalid := e.rpc != nil && slices.Contains([]int64{
 		jsonrpc.CodeParseError, jsonrpc.CodeInvalidRequest, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams,
 	}, e.rpc.Code)
-	return e.unapplied || e.code < http.StatusInternalServerError && (invalid || slices.Contains(forgotten, e.text))
+	return e.Unapplied || e.Code < http.StatusInternalServerError && (invalid || slices.Contains(unknownSession, e.Text))
 }
 
 // lostSession reports whether the server may no longer know the session. The specification asks for a 404,
 // but servers also answer 400, 401 and 500.
 func (e *statusError) lostSession() bool {
-	text := strings.ToLower(e.text)
-	return e.inSession && (e.code == http.StatusNotFound || e.code == http.StatusBadRequest && e.rpc == nil ||
+	text := strings.ToLower(e.Text)
+	return e.inSession && (e.Code == http.StatusNotFound || e.Code == http.StatusBadRequest && e.rpc == nil ||
 		strings.Contains(text, "session") || strings.Contains(text, "not initialized"))
 }
 
@@ -83,8 +71,6 @@ func serverError(err error) *jsonrpc.Error {
 	}
 	return nil
 }
-
-func isEOF(err error) bool { return errors.Is(err, io.EOF) }
 
 // describe says what went wrong, without the URL or any header's value.
 func (l *Link) describe(err error) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +20,7 @@ var (
 	errClosed   = errors.New("the runtime is shutting down")
 )
 
-// An exchange is one request and its answer. It travels in the context, through the SDK, to our transports.
+// An exchange is one request and its answer. It travels in the context, through the SDK's transport, to RoundTrip.
 type exchange struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -28,12 +29,13 @@ type exchange struct {
 	readTimeout time.Duration
 	// sent is set from the moment when the server may have the request.
 	sent atomic.Bool
+	// header is added to the HTTP request.
+	header http.Header
 
 	mu       sync.Mutex
 	timer    *time.Timer
 	allowed  time.Duration
 	answered bool
-	result   []byte
 }
 
 type exchangeKey struct{}
@@ -56,8 +58,8 @@ func exchangeOf(ctx context.Context) *exchange {
 	return x
 }
 
-// heard notes a sign of life on the stream that will carry the answer.
-func (x *exchange) heard() {
+// extendDeadline restarts the read timeout, when the stream that will carry the answer opens or has data.
+func (x *exchange) extendDeadline() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.readTimeout > 0 && !x.answered {
@@ -66,29 +68,22 @@ func (x *exchange) heard() {
 	}
 }
 
-func (x *exchange) keep(result []byte) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	x.result = result
-}
-
-// finish takes the SDK's error, and returns the raw result or the real cause of the failure.
-func (x *exchange) finish(err error) ([]byte, error) {
+// finish ends the exchange, and returns the real cause of err.
+func (x *exchange) finish(err error) error {
 	x.detach()
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	result := x.result
-	x.answered, x.result = true, nil
+	x.answered = true
 	if err == nil {
 		x.timer.Reset(drainTime)
-		return result, nil
+		return nil
 	}
 	if x.ctx.Err() != nil {
 		err = context.Cause(x.ctx)
 	}
 	x.timer.Stop()
 	x.cancel(nil)
-	return nil, err
+	return err
 }
 
 func tooLarge(limit int) error { return fmt.Errorf("%w: the limit is %d bytes", errTooLarge, limit) }

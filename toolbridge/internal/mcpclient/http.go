@@ -36,7 +36,7 @@ func (s *session) RoundTrip(original *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := httpx.Transport(s.link.server.TLS).RoundTrip(request)
+	response, err := s.link.transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
@@ -44,16 +44,16 @@ func (s *session) RoundTrip(original *http.Request) (*http.Response, error) {
 		return nil, readStatus(request, response)
 	}
 	if x == nil {
-		response.Body = s.lines(response.Body, s.eventLine)
+		response.Body = s.lines(response.Body, nil)
 		return response, nil
 	}
 	stream := strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream")
 	if stream || s.link.server.SSE {
-		x.heard()
+		x.extendDeadline()
 	}
 	body := &answerBody{ReadCloser: response.Body, x: x, stream: stream, limit: s.link.opts.MaxResult}
 	if stream {
-		response.Body = s.lines(body, s.eventLine)
+		response.Body = body
 		return response, nil
 	}
 	// The SDK also ends the session when a plain body is cut short.
@@ -61,9 +61,6 @@ func (s *session) RoundTrip(original *http.Request) (*http.Response, error) {
 	whole, err := io.ReadAll(body)
 	if err != nil {
 		return nil, err
-	}
-	if stub := s.lift(whole); stub != nil {
-		whole = stub
 	}
 	response.Body = io.NopCloser(bytes.NewReader(whole))
 	return response, nil
@@ -81,7 +78,9 @@ func (s *session) prepare(ctx context.Context, original *http.Request) (*http.Re
 	request := original.WithContext(ctx)
 	request.Header = header
 	maps.Copy(header, original.Header)
-	// The SDK's transport learns the version through a method that a wrapped connection cannot pass on.
+	if x := exchangeOf(ctx); x != nil {
+		maps.Copy(header, x.header)
+	}
 	if version := s.version.Load(); version != nil {
 		header.Set("Mcp-Protocol-Version", *version)
 	}
@@ -99,13 +98,14 @@ type answerBody struct {
 
 func (b *answerBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if b.read += n; b.read > b.limit {
+	b.read += n
+	if b.read > b.limit {
 		err = tooLarge(b.limit)
 		b.x.cancel(err)
 		return 0, err
 	}
 	if n > 0 && b.stream {
-		b.x.heard()
+		b.x.extendDeadline()
 	}
 	return n, err
 }

@@ -3,18 +3,22 @@ package mcpclient
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/bridle/bridle/internal/httpx"
 )
 
-// A Link is the lasting tie to one server under one set of credentials. It opens a session when one is needed,
+// A Link is the client of one server under one set of credentials. It opens a session when one is needed,
 // and replaces one that is lost. It is safe for concurrent use.
 type Link struct {
 	server      *Server
 	credentials Credentials
 	opts        *Options
+	transport   http.RoundTripper
 	life        context.Context
 	end         context.CancelCauseFunc
 	work        sync.WaitGroup
@@ -36,7 +40,7 @@ type attempt struct {
 
 // NewLink does no I/O.
 func NewLink(server *Server, credentials Credentials, opts *Options) *Link {
-	l := &Link{server: server, credentials: credentials, opts: opts}
+	l := &Link{server: server, credentials: credentials, opts: opts, transport: httpx.Transport(server.TLS)}
 	l.life, l.end = context.WithCancelCause(context.Background())
 	return l
 }
@@ -45,7 +49,8 @@ func NewLink(server *Server, credentials Credentials, opts *Options) *Link {
 func (l *Link) begin(job func(context.Context) error) *attempt {
 	ctx, cancel := context.WithCancel(l.life)
 	a := &attempt{started: time.Now(), cancel: cancel, done: make(chan struct{})}
-	if a.err = context.Cause(l.life); a.err != nil {
+	a.err = context.Cause(l.life)
+	if a.err != nil {
 		close(a.done)
 		return a
 	}
@@ -103,7 +108,7 @@ func (l *Link) open(ctx context.Context) (*session, error) {
 // request sends one request, and again on a new session only if the first provably was not acted on,
 // or if it is repeatable.
 // ran reports whether a request that failed may have been.
-func (l *Link) request(ctx context.Context, repeatable bool, timeout, readTimeout time.Duration, send func(context.Context, *session) error) (result []byte, ran bool, err error) {
+func (l *Link) request(ctx context.Context, repeatable bool, timeout, readTimeout time.Duration, send func(*session, *exchange) ([]byte, error)) (result []byte, ran bool, err error) {
 	for retried := false; ; retried = true {
 		s, err := l.open(ctx)
 		if err != nil {
@@ -111,7 +116,8 @@ func (l *Link) request(ctx context.Context, repeatable bool, timeout, readTimeou
 		}
 		x := newExchange(ctx, timeout, readTimeout)
 		stop := context.AfterFunc(l.life, func() { x.cancel(errClosed) })
-		result, err := x.finish(send(x.ctx, s))
+		result, err := send(s, x)
+		err = x.finish(err)
 		stop()
 		if err == nil {
 			return result, true, nil
@@ -131,7 +137,7 @@ func (l *Link) request(ctx context.Context, repeatable bool, timeout, readTimeou
 		}
 		harmless := !ran || repeatable && isStatus
 		if !harmless || retried {
-			return nil, ran, s.process.explain(err)
+			return nil, ran, s.explain(err)
 		}
 	}
 }

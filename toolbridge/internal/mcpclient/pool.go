@@ -56,7 +56,8 @@ func (p *Pool) Link(serverKey, callerKey Key, server *Server, credentials Creden
 	idleTime := sharedIdleTime
 	if callerKey != (Key{}) {
 		idleTime = callerIdleTime
-		if p.callers++; p.callers > maxCallerLinks {
+		p.callers++
+		if p.callers > maxCallerLinks {
 			p.evictOldestCaller()
 		}
 	}

@@ -1,5 +1,8 @@
-// Package mcpclient keeps sessions with MCP servers, on the go-sdk. It adds what the SDK leaves to its user:
-// reconnecting, knowing whether a failed call ran, a cached catalogue, and JSON that is never rounded.
+// Package mcpclient keeps sessions with MCP servers: it reconnects, knows whether a failed call ran, and caches the
+// list of tools.
+//
+// The go-sdk supplies the three transports and the types of messages. Its Client is not used, because it rounds large
+// integers and rejects a whole result for one part that it does not know.
 package mcpclient
 
 import (

@@ -1,138 +1,174 @@
 package mcpclient
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"net/http"
+	"fmt"
+	"io"
+	"net/url"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/textx"
+	"github.com/bridle/bridle/toolbridge/internal/child"
 )
 
-// handshakeVersion is the last protocol version that begins with initialize. Asking for it first saves
-// the probe for a later one, which most servers refuse and some never answer.
-const handshakeVersion = "2025-11-25"
-
-// A session is one connection to a server. It sits between the SDK's client and the SDK's transport, where it
-// takes results before the client would decode their numbers as float64.
+// A session sends requests over one of the SDK's transports, and matches the responses to them.
 type session struct {
-	mcp.Connection
 	link    *Link
-	client  *mcp.ClientSession
-	process *process // nil over HTTP
+	conn    mcp.Connection
+	process *child.Process // nil over HTTP
 	// life ends with the session. An SSE stream lasts as long as the context that opened it.
 	life               context.Context
 	end                context.CancelFunc
 	broken, overflowed atomic.Bool
-	version            atomic.Pointer[string]
+	// version is what initialize agreed on. It stays nil in a protocol version that has no initialize.
+	version atomic.Pointer[string]
+	// readErr is set before readDone is closed.
+	readErr  error
+	readDone chan struct{}
+	// sending counts the calls and the notices that close waits for.
+	sending sync.WaitGroup
 
 	mu      sync.Mutex
-	pending map[jsonrpc.ID]pending
+	closing bool
+	lastID  int
+	pending map[jsonrpc.ID]chan<- *jsonrpc.Response
 }
 
-type pending struct {
-	*exchange
-	method string
-	lifted []byte // the result, if it was too large to go through the SDK
-}
-
-// connect opens a session with whichever generation of the protocol the server speaks.
-func (l *Link) connect(ctx context.Context) (*session, error) {
-	s, err := l.handshake(ctx, handshakeVersion)
-	if refusesInitialize(err) {
-		if s, err := l.handshake(ctx, ""); err == nil {
-			return s, nil
-		}
-	}
-	return s, err
-}
-
-func refusesInitialize(err error) bool {
-	if status, ok := errors.AsType[*statusError](err); ok {
-		return status.code == http.StatusBadRequest || status.rpc != nil && status.code == http.StatusNotFound
-	}
-	return serverError(err) != nil
-}
-
-func (l *Link) handshake(ctx context.Context, version string) (*session, error) {
-	s := &session{link: l, pending: map[jsonrpc.ID]pending{}}
-	s.life, s.end = context.WithCancel(context.Background())
-	x := newExchange(ctx, l.startTimeout(), 0)
-	stop := context.AfterFunc(x.ctx, s.end)
-	client := mcp.NewClient(&mcp.Implementation{Name: "bridle", Version: "1"}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
-	var err error
-	s.client, err = client.Connect(x.ctx, s, &mcp.ClientSessionOptions{ProtocolVersion: version})
-	stop()
-	if _, err = x.finish(err); err != nil {
-		s.end()
-		return nil, s.process.explain(err)
-	}
-	return s, nil
-}
-
-// Connect implements mcp.Transport.
-func (s *session) Connect(context.Context) (_ mcp.Connection, err error) {
+// open connects the transport and starts to read from it.
+func (s *session) open() (err error) {
 	var transport mcp.Transport
 	switch server := s.link.server; {
 	case server.Command != "":
-		if s.process, err = start(server); err != nil {
-			return nil, err
+		s.process, err = child.Start(server.Command, server.Args, server.Env, server.Dir, server.Start)
+		if err != nil {
+			return err
 		}
-		transport = &mcp.IOTransport{Reader: s.lines(s.process, s.stdoutLine), Writer: s.process, MaxLineLength: -1}
+		transport = &mcp.IOTransport{Reader: s.lines(s.process, messageLine), Writer: s.process, MaxLineLength: -1}
 	case server.SSE:
 		transport = &mcp.SSEClientTransport{Endpoint: server.URL, HTTPClient: httpx.Client(s), MaxEventSize: 2 * s.link.opts.MaxResult}
 	default:
 		transport = &mcp.StreamableClientTransport{Endpoint: server.URL, HTTPClient: httpx.Client(s), MaxEventSize: -1, MaxRetries: 2, DisableStandaloneSSE: true}
 	}
-	s.Connection, err = transport.Connect(s.life)
-	return s, err
-}
-
-// Write implements mcp.Connection.
-func (s *session) Write(ctx context.Context, message jsonrpc.Message) error {
-	request, _ := message.(*jsonrpc.Request)
-	x := exchangeOf(ctx)
-	switch {
-	case request == nil || x == nil || request.Method == "notifications/cancelled":
-		ctx, cancel := context.WithTimeout(context.WithValue(ctx, exchangeKey{}, nil), goodbyeTime)
-		defer cancel()
-		_ = s.write(ctx, message) // nobody waits on it, and an error would end the session
-		return nil
-	case request.IsCall():
-		s.mu.Lock()
-		s.pending[request.ID] = pending{exchange: x, method: request.Method}
-		s.mu.Unlock()
-		context.AfterFunc(x.ctx, func() { s.take(request.ID) })
-	case s.streamable() && s.SessionID() == "":
-		// A server without sessions cannot depend on the order, so the first request need not wait for this notice.
-		go func() { _ = s.write(ctx, message) }()
-		return nil
-	}
-	err := s.write(ctx, message)
-	if s.process != nil {
-		x.sent.Store(err == nil || ctx.Err() != nil) // a line that a closed pipe cut short is no message
-	}
-	if err != nil && ctx.Err() == nil && !s.streamable() {
-		s.broken.Store(true)
+	s.conn, err = transport.Connect(s.life)
+	if err == nil {
+		go s.read()
 	}
 	return err
 }
 
 func (s *session) streamable() bool { return s.process == nil && !s.link.server.SSE }
 
+// call sends a request once, and returns its result as the server wrote it.
+func (s *session) call(x *exchange, method string, params any) ([]byte, error) {
+	encoded, err := json.Marshal(params, textx.LenientJSON(), jsonv1.OmitEmptyWithLegacySemantics(true)) // the SDK's tags are encoding/json's
+	if err != nil {
+		return nil, err
+	}
+	if !s.beginSend() {
+		return nil, mcp.ErrConnectionClosed
+	}
+	defer s.sending.Done()
+	id, responses := s.register()
+	defer s.unregister(id)
+
+	var result []byte
+	err = s.send(x, &jsonrpc.Request{ID: id, Method: method, Params: encoded})
+	if err == nil {
+		result, err = s.await(x.ctx, responses)
+	}
+	if err == nil {
+		return result, nil
+	}
+	if x.ctx.Err() != nil && method != "initialize" {
+		reason, _ := json.Marshal(&mcp.CancelledParams{RequestID: id.Raw(), Reason: x.ctx.Err().Error()}) // a number and a string
+		s.sending.Go(func() { s.sendBestEffort(x.ctx, &jsonrpc.Request{Method: "notifications/cancelled", Params: reason}) })
+	}
+	return nil, fmt.Errorf("calling %q: %w", method, err)
+}
+
+// beginSend adds to s.sending, unless the session is broken or closing.
+func (s *session) beginSend() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing || s.broken.Load() {
+		return false
+	}
+	s.sending.Add(1)
+	return true
+}
+
+func (s *session) register() (jsonrpc.ID, <-chan *jsonrpc.Response) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastID++
+	id, _ := jsonrpc.MakeID(float64(s.lastID)) // any number is an id
+	responses := make(chan *jsonrpc.Response, 1)
+	s.pending[id] = responses
+	return id, responses
+}
+
+// unregister returns nil if nobody waits for the response.
+func (s *session) unregister(id jsonrpc.ID) chan<- *jsonrpc.Response {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	responses := s.pending[id]
+	delete(s.pending, id)
+	return responses
+}
+
+func (s *session) await(ctx context.Context, responses <-chan *jsonrpc.Response) ([]byte, error) {
+	var err error
+	select {
+	case response := <-responses:
+		return response.Result, response.Error
+	case <-s.readDone:
+		err = s.readErr
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	select {
+	case response := <-responses: // it came just before the end
+		return response.Result, response.Error
+	default:
+		return nil, err
+	}
+}
+
+// send writes a message of an exchange, and notes whether the server may have it and the session is still usable.
+func (s *session) send(x *exchange, message jsonrpc.Message) error {
+	err := s.write(x.ctx, message)
+	if s.process != nil {
+		x.sent.Store(err == nil || x.ctx.Err() != nil) // a line that a closed pipe cut short is no message
+	}
+	_, onlyThisRequest := errors.AsType[*url.Error](err)
+	if err != nil && x.ctx.Err() == nil && !(s.streamable() && onlyThisRequest) {
+		s.broken.Store(true)
+	}
+	return err
+}
+
+// sendBestEffort writes a message that nobody waits on.
+func (s *session) sendBestEffort(ctx context.Context, message jsonrpc.Message) {
+	ctx, cancel := context.WithTimeout(context.WithValue(context.WithoutCancel(ctx), exchangeKey{}, nil), goodbyeTime)
+	defer cancel()
+	_ = s.write(ctx, message)
+}
+
 func (s *session) write(ctx context.Context, message jsonrpc.Message) error {
 	if s.process == nil {
-		return s.Connection.Write(ctx, message)
+		return s.conn.Write(ctx, message)
 	}
 	// A write to a child that has stopped reading blocks, whatever the context says.
 	written := make(chan error, 1)
-	go func() { written <- s.Connection.Write(ctx, message) }()
+	go func() { written <- s.conn.Write(ctx, message) }()
 	select {
 	case err := <-written:
 		return err
@@ -141,76 +177,73 @@ func (s *session) write(ctx context.Context, message jsonrpc.Message) error {
 	}
 }
 
-func (s *session) take(id jsonrpc.ID) pending {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	p := s.pending[id]
-	delete(s.pending, id)
-	return p
+// read dispatches the server's messages until the connection ends.
+func (s *session) read() {
+	for s.readErr == nil {
+		message, err := s.conn.Read(context.WithoutCancel(s.life))
+		switch message := message.(type) {
+		case *jsonrpc.Request:
+			s.handle(message)
+		case *jsonrpc.Response:
+			if responses := s.unregister(message.ID); responses != nil {
+				responses <- message
+			}
+		default:
+			// The SDK's SSE transport decodes every event as a message, keep-alives included.
+			if !s.link.server.SSE || errors.Is(err, io.EOF) {
+				s.readErr = err
+			}
+		}
+	}
+	if s.overflowed.Load() {
+		s.readErr = overflow(s.link.opts.MaxResult)
+	}
+	s.broken.Store(true)
+	close(s.readDone)
+	_ = s.conn.Close() // ends a child that is still running
 }
 
-// Read implements mcp.Connection.
-func (s *session) Read(ctx context.Context) (jsonrpc.Message, error) {
-	message, err := s.Connection.Read(ctx)
-	// The SDK's SSE transport decodes every event as a message, keep-alives included.
-	for s.link.server.SSE && err != nil && !isEOF(err) && ctx.Err() == nil {
-		message, err = s.Connection.Read(ctx)
+// handle acts on a notification or a request from the server.
+func (s *session) handle(request *jsonrpc.Request) {
+	if request.Method == "notifications/tools/list_changed" {
+		s.link.invalidate()
 	}
-	switch message := message.(type) {
-	case *jsonrpc.Request:
-		if message.Method == "notifications/tools/list_changed" {
-			s.link.invalidate()
-		}
-	case *jsonrpc.Response:
-		if p := s.take(message.ID); p.exchange != nil && message.Error == nil {
-			message.Result = s.intercept(p, message.Result)
-		}
+	if !request.IsCall() || !s.beginSend() {
+		return
+	}
+	response := &jsonrpc.Response{ID: request.ID}
+	switch request.Method {
+	case "ping":
+		response.Result = []byte(`{}`)
+	case "roots/list":
+		response.Result = []byte(`{"roots":[]}`)
 	default:
-		if s.broken.Store(true); s.overflowed.Load() {
-			err = overflow(s.link.opts.MaxResult)
-		}
+		response.Error = &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "the client does not support " + request.Method}
 	}
-	return message, err
-}
-
-// intercept keeps a result for its exchange, and returns as little of it as the SDK's client needs.
-func (s *session) intercept(p pending, result []byte) []byte {
-	if p.lifted != nil {
-		result = p.lifted
-	}
-	switch p.method {
-	case "initialize":
-		var reply struct {
-			Version string `json:"protocolVersion"`
-		}
-		if decode(result, &reply) == nil {
-			s.version.Store(&reply.Version)
-		}
-	case "tools/list":
-		p.keep(result)
-		return forClient(result, "x-mcp-header") // the client copies arguments so marked into headers
-	case "tools/call":
-		p.keep(result)
-		if s.version.Load() == nil {
-			return forClient(result, "input_required") // the client goes on with a call that takes several rounds
-		}
-		return []byte("{}")
-	}
-	return result
+	go func() {
+		defer s.sending.Done()
+		s.sendBestEffort(s.life, response)
+	}()
 }
 
 // close waits for the calls that are running, and ends the session.
 func (s *session) close() {
-	_ = s.client.Close() // a server that has gone needs no goodbye
-	s.end()
-}
-
-// startTimeout leaves a command the time to install itself, however short its requests must be.
-func (l *Link) startTimeout() time.Duration {
-	if l.server.Command != "" {
-		return max(l.server.Timeout, defaultListTimeout)
+	defer s.end()
+	if s.conn == nil {
+		return
 	}
-	return l.listTimeout()
+	s.mu.Lock()
+	s.closing = true
+	s.mu.Unlock()
+	s.sending.Wait()
+	_ = s.conn.Close() // a server that has gone needs no goodbye
+	<-s.readDone
 }
 
-func (l *Link) listTimeout() time.Duration { return cmp.Or(l.server.Timeout, defaultListTimeout) }
+// explain adds how a child ended to an error that is not the server's own.
+func (s *session) explain(err error) error {
+	if s.process == nil || serverError(err) != nil {
+		return err
+	}
+	return s.process.Explain(err)
+}

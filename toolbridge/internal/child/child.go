@@ -1,4 +1,5 @@
-package builtin
+// Package child starts and ends child processes, and says which of the runtime's variables they get.
+package child
 
 import (
 	"context"
@@ -10,6 +11,6 @@ import (
 func Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.WaitDelay = time.Second // A process in the background can hold the output open for ever.
-	isolate(cmd)
+	ownSession(cmd)
 	return cmd
 }

@@ -1,4 +1,4 @@
-package mcpclient
+package child
 
 import (
 	"context"
@@ -11,8 +11,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"github.com/bridle/bridle/toolbridge/internal/procgroup"
 )
 
 const (
@@ -21,8 +19,8 @@ const (
 	stderrTail = 1 << 10
 )
 
-// A process is a server that runs as our child. It is written to and read from as its stdin and stdout.
-type process struct {
+// A Process is a long-lived child. It is written to and read from as its stdin and stdout.
+type Process struct {
 	io.Reader
 	io.Writer
 	stop   func() error
@@ -32,14 +30,15 @@ type process struct {
 }
 
 // Close ends the child: by closing its input, then with SIGTERM, then with SIGKILL.
-func (p *process) Close() error { return p.stop() }
+func (p *Process) Close() error { return p.stop() }
 
-func start(server *Server) (*process, error) {
+// Start runs a program in dir with exactly the variables in env. It starts the command by calling start.
+func Start(program string, args, env []string, dir string, start func(*exec.Cmd) error) (*Process, error) {
 	ctx, terminate := context.WithCancel(context.Background())
-	cmd := exec.CommandContext(ctx, server.Command, server.Args...)
-	p := &process{exited: make(chan struct{})}
+	cmd := exec.CommandContext(ctx, program, args...)
+	p := &Process{exited: make(chan struct{})}
 	// A nil Env would hand the child all of ours.
-	cmd.Env, cmd.Dir, cmd.Stderr, cmd.WaitDelay = append([]string{}, server.Env...), server.Dir, &p.stderr, exitTime
+	cmd.Env, cmd.Dir, cmd.Stderr, cmd.WaitDelay = append([]string{}, env...), dir, &p.stderr, exitTime
 	ownGroup(cmd)
 	// Unlike StdoutPipe's, this pipe can be read to its end after the child has gone.
 	stdout, childStdout, err := os.Pipe()
@@ -51,7 +50,7 @@ func start(server *Server) (*process, error) {
 	cmd.Stdout = childStdout
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
-		err = server.Start(cmd)
+		err = start(cmd)
 	}
 	if err != nil {
 		terminate()
@@ -60,7 +59,7 @@ func start(server *Server) (*process, error) {
 	p.Reader, p.Writer = stdout, stdin
 	go func() {
 		p.exit = cmd.Wait()
-		procgroup.End(cmd.Process.Pid) // launchers such as npx leave the real server behind
+		KillGroup(cmd.Process.Pid) // launchers such as npx leave the real server behind
 		close(p.exited)
 	}()
 	p.stop = sync.OnceValue(func() error {
@@ -73,12 +72,9 @@ func start(server *Server) (*process, error) {
 	return p, nil
 }
 
-// explain adds how the child ended, and its last words, to the error of a session. p may be nil.
-func (p *process) explain(err error) error {
-	if p == nil || serverError(err) != nil {
-		return err
-	}
-	if isEOF(err) || errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrClosed) {
+// Explain adds the exit status and the end of stderr to an error of reading or writing.
+func (p *Process) Explain(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrClosed) {
 		_ = p.Close()
 	}
 	select {
@@ -88,8 +84,8 @@ func (p *process) explain(err error) error {
 		}
 	default:
 	}
-	if words := p.stderr.String(); words != "" {
-		err = fmt.Errorf("%w; its last output: %s", err, words)
+	if output := p.stderr.String(); output != "" {
+		err = fmt.Errorf("%w; its last output: %s", err, output)
 	}
 	return err
 }

@@ -1,5 +1,4 @@
-// Package childenv says which of the runtime's variables a child process gets.
-package childenv
+package child
 
 import (
 	"slices"
@@ -16,8 +15,8 @@ const harmless = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL LC_CTYPE TZ TMPD
 // Proxies lists the proxy variables, whose URLs can hold a password.
 const Proxies = "HTTP_PROXY HTTPS_PROXY ALL_PROXY http_proxy https_proxy all_proxy"
 
-// From returns the harmless variables of env and the named ones, in the form of exec.Cmd.Env.
-func From(env revision.Env, named ...string) []string {
+// Env returns the harmless variables of env and the named ones, in the form of exec.Cmd.Env.
+func Env(env revision.Env, named ...string) []string {
 	environ := []string{} // nil would make a child inherit everything
 	if env == nil {
 		return environ

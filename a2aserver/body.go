@@ -93,7 +93,7 @@ type meteredReader struct {
 }
 
 func (r *meteredReader) Read(p []byte) (int, error) {
-	if err := r.meter.Reach(r.ctx, copiesToRead*r.read); err != nil {
+	if err := r.meter.GrowTo(r.ctx, copiesToRead*r.read); err != nil {
 		return 0, err
 	}
 	n, err := r.Reader.Read(p)

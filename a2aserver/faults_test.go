@@ -160,7 +160,8 @@ func TestATaskOfADeadProcessIsSettled(t *testing.T) {
 					}
 					return apply()
 				})
-				if c.boot(); test.unreachable {
+				c.boot()
+				if test.unreachable {
 					<-refused
 				}
 				test.next(c, id)

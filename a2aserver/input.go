@@ -26,10 +26,12 @@ func readInput(request *a2a.SendMessageRequest, limit int) (in runtime.Input, er
 		return in, err
 	}
 	in = runtime.Input{TaskID: string(message.TaskID), MessageID: message.ID, Metadata: scalars(message.Metadata)}
-	if in.Decisions, err = a2awire.ReadDecisions(message); err != nil {
+	in.Decisions, err = a2awire.ReadDecisions(message)
+	if err != nil {
 		return in, err
 	}
-	if in.Parts, err = a2awire.ReadParts(message.Parts); err != nil {
+	in.Parts, err = a2awire.ReadParts(message.Parts)
+	if err != nil {
 		return in, err
 	}
 	for i, part := range in.Parts { // a gRPC request has not been through Shield

@@ -165,7 +165,7 @@ func (s *standalone) List(ctx context.Context, c *a2atask.Call, request *a2a.Lis
 			continue
 		}
 		if err == nil {
-			err = meter.Reach(ctx, p.cost)
+			err = meter.GrowTo(ctx, p.cost)
 		}
 		if err != nil {
 			return nil, err

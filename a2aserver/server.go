@@ -29,7 +29,9 @@ const (
 	tracerName = "github.com/bridle/bridle/a2aserver"
 
 	defaultMaxRequest = 10 << 20
-	defaultDrain      = 4 * time.Second // with the closing of turns, within the 5 s that kagent allows
+	// defaultDrain leaves interrupted turns 1 s of the 5 s that kagent allows. If a store or a client hangs,
+	// closeTimeout and flushTimeout come on top of it, and shutdown takes up to 7.2 s.
+	defaultDrain = 4 * time.Second
 	// closeTimeout bounds the wait for interrupted turns to store and report their final state.
 	closeTimeout = 3 * time.Second
 	// flushTimeout bounds the wait for the last bytes of finished responses.
@@ -57,7 +59,7 @@ type Options struct {
 	DrainTimeout time.Duration
 	// Kagent makes the server a kagent actor's runtime. Nil means that it stands alone.
 	Kagent *Kagent
-	// Logger hears of failures that no caller is told of. Nil discards them.
+	// Logger gets the failures that no caller is told of. Nil discards them.
 	Logger *slog.Logger
 	// TracerProvider receives the spans of requests. Nil records none.
 	TracerProvider trace.TracerProvider

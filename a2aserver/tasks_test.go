@@ -87,7 +87,8 @@ func TestAClientThatLeavesCanSubscribeAgain(t *testing.T) {
 	eachDialect(t, func(t *testing.T, w *world, c client) {
 		var id a2a.TaskID
 		for event := range c.stream(text("", "stall")) {
-			if id = event.TaskInfo().TaskID; chunkText(event) != "" {
+			id = event.TaskInfo().TaskID
+			if chunkText(event) != "" {
 				break
 			}
 		}

@@ -94,7 +94,8 @@ func TestCallersShareNothing(t *testing.T) {
 			}
 		})
 	}
-	if callers.Wait(); count(server, "initialize") != 3 {
+	callers.Wait()
+	if count(server, "initialize") != 3 {
 		t.Errorf("%d sessions for 3 callers", count(server, "initialize"))
 	}
 }
@@ -154,7 +155,8 @@ func TestTokenIsExchangedAgainNearItsEnd(t *testing.T) {
 	f := setUp(t, toolbridge.Options{Identity: identity}, over(entry(server.URL))).as("Authorization", "Bearer alice-token")
 	f.wantNames("echo")
 	before := len(exchanges)
-	if f.want("echo", "{}", ok, "{}"); len(exchanges) != before+1 || (<-exchanges).Has("actor_token") {
+	f.want("echo", "{}", ok, "{}")
+	if len(exchanges) != before+1 || (<-exchanges).Has("actor_token") {
 		t.Errorf("%d exchanges, then %d", before, len(exchanges))
 	}
 }

@@ -189,7 +189,8 @@ func TestResultLimit(t *testing.T) {
 		server, agent := serve(testmcp.Fixed("fits", strings.Repeat("a", 90_000)), testmcp.Fixed("huge", strings.Repeat("a", 110_000)))
 		f := setUp(t, toolbridge.Options{MaxResultBytes: 100_000}, agent)
 		f.want("huge", "{}", map[bool]transcript.Status{false: failed, true: interrupted}[agent.SSETools != nil], "the limit is 100000 bytes")
-		if f.want("fits", "{}", ok, strings.Repeat("a", 90_000)); len(server.Calls()) != 2 {
+		f.want("fits", "{}", ok, strings.Repeat("a", 90_000))
+		if len(server.Calls()) != 2 {
 			t.Errorf("calls: %d", len(server.Calls()))
 		}
 	})
@@ -221,7 +222,8 @@ func TestTerminateOnClose(t *testing.T) {
 		e.Params.TerminateOnClose = setting
 		f := setUp(t, toolbridge.Options{}, over(e))
 		f.wantNames("echo")
-		if f.bridge.Close(); count(server, http.MethodDelete) != want {
+		f.bridge.Close()
+		if count(server, http.MethodDelete) != want {
 			t.Errorf("%d DELETE requests, want %d", count(server, http.MethodDelete), want)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 // maxName is the longest tool name that every provider takes.
 const maxName = 64
 
-// A claim is a tool's wish for a name.
-type claim struct {
+// A candidate is a tool with the name that it asks for.
+type candidate struct {
 	name   string
 	server *server // nil for a remote agent or a built-in tool
 	tool   *Tool   // nil while the server is down
@@ -21,23 +21,23 @@ type claim struct {
 
 // nameTools gives each tool a legal name of its own. When MCP servers clash, all of them get a prefix.
 // If the first kept the bare name, an approval of that name could run another server's tool while the first is down.
-func nameTools(claims []claim, reserved []string) (tools []*Tool, warnings []string) {
-	claims = mergeRepeats(claims)
+func nameTools(candidates []candidate, reserved []string) (tools []*Tool, warnings []string) {
+	candidates = mergeRepeats(candidates)
 	taken, wishes := map[string]bool{}, map[string]int{}
 	for _, name := range reserved {
 		taken[name] = true
 		wishes[name]++
 	}
-	for _, c := range claims {
+	for _, c := range candidates {
 		wishes[c.name]++
 	}
-	names := make([]string, len(claims))
-	for i, c := range claims {
+	names := make([]string, len(candidates))
+	for i, c := range candidates {
 		if legal(c.name) == c.name && !taken[c.name] && (c.server == nil || wishes[c.name] == 1) {
 			names[i], taken[c.name] = c.name, true
 		}
 	}
-	for i, c := range claims {
+	for i, c := range candidates {
 		if names[i] == "" {
 			wanted := c.name
 			if c.server != nil && wishes[c.name] > 1 {
@@ -65,13 +65,13 @@ func nameTools(claims []claim, reserved []string) (tools []*Tool, warnings []str
 }
 
 // mergeRepeats keeps one of a tool that several entries for the same server allow. It needs approval if any says so.
-func mergeRepeats(claims []claim) []claim {
+func mergeRepeats(candidates []candidate) []candidate {
 	type origin struct {
 		server mcpclient.Key
 		name   string
 	}
-	first := make(map[origin]*Tool, len(claims))
-	return slices.DeleteFunc(claims, func(c claim) bool {
+	first := make(map[origin]*Tool, len(candidates))
+	return slices.DeleteFunc(candidates, func(c candidate) bool {
 		if c.server == nil {
 			return false
 		}
@@ -88,19 +88,19 @@ func mergeRepeats(claims []claim) []claim {
 
 // legal returns a name of letters, digits, "_" and "-" that begins with a letter or "_".
 func legal(name string) string {
-	mended := strings.Map(func(r rune) rune {
+	repaired := strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' {
 			return r
 		}
 		return '_'
 	}, name)
-	if mended == "" || mended[0] <= '9' {
-		mended = "_" + mended
+	if repaired == "" || repaired[0] <= '9' {
+		repaired = "_" + repaired
 	}
-	if len(mended) > maxName {
-		return withHash(mended, name)
+	if len(repaired) > maxName {
+		return withHash(repaired, name)
 	}
-	return mended
+	return repaired
 }
 
 func withHash(name, seed string) string {

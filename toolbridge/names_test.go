@@ -53,7 +53,8 @@ func TestAnyNamesBecomeLegalDistinctAndStable(t *testing.T) {
 	f := setUp(t, toolbridge.Options{}, agent)
 	names, reached := map[string]bool{}, map[string]bool{}
 	for _, tool := range f.offer().Tools {
-		if names[tool.Spec.Name] = true; !legal.MatchString(tool.Spec.Name) {
+		names[tool.Spec.Name] = true
+		if !legal.MatchString(tool.Spec.Name) {
 			t.Errorf("illegal name %q", tool.Spec.Name)
 		}
 		reached[transcript.Join(f.run(t.Context(), tool, "{}").Parts)] = true

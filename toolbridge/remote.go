@@ -21,6 +21,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2aclient"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge/internal/identity"
@@ -109,7 +110,7 @@ func (r *remote) withdraw(ctx context.Context, turn *Turn, task string) error {
 
 // blocked reports whether a refusal may be for a task that still waits on the same context.
 func blocked(err error) bool {
-	if status, ok := errors.AsType[*a2aclient.StatusError](err); ok {
+	if status, ok := errors.AsType[*httpx.StatusError](err); ok {
 		return status.Code == http.StatusBadRequest || status.Code == http.StatusConflict
 	}
 	return errors.Is(err, a2a.ErrInvalidParams) || errors.Is(err, a2a.ErrUnsupportedOperation)

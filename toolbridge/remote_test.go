@@ -109,7 +109,8 @@ func TestRemoteAgentFailures(t *testing.T) {
 	fault.Store("")
 	f := withRemote(t, (&testagent.Agent{
 		Run: func(ctx context.Context, turn testagent.Turn) {
-			switch runs.Add(1); turn.Text() {
+			runs.Add(1)
+			switch turn.Text() {
 			case "fail":
 				turn.Status(a2a.TaskStateFailed, "no model")
 			case "vague":
@@ -150,7 +151,8 @@ func TestRemoteAgentFailures(t *testing.T) {
 	f.want("helper", hello, interrupted, "outcome is unknown")
 	f.want("helper", hello, ok, "done")
 	check(t, f.run(ctx, f.tool("helper"), `{"request":"slow"}`), transcript.StatusCanceled, "")
-	if <-stopped; runs.Load() != 5 {
+	<-stopped
+	if runs.Load() != 5 {
 		t.Errorf("%d runs, want 5", runs.Load())
 	}
 }

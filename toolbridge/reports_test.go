@@ -36,7 +36,8 @@ func TestShuffledListKeepsItsOrderAndPointers(t *testing.T) {
 	f := setUp(t, toolbridge.Options{Refresh: time.Nanosecond}, over(entry(server.URL)))
 	first := f.tool("a")
 	for range 3 {
-		if f.wantNames("a b"); f.tool("a") != first {
+		f.wantNames("a b")
+		if f.tool("a") != first {
 			t.Fatal("an unchanged tool got a new pointer")
 		}
 	}

@@ -75,7 +75,8 @@ func TestStdioServerIsRestarted(t *testing.T) {
 	}
 	f.want("crash", "{}", interrupted, "exit status 4")
 	f.want("huge", "{}", interrupted, "the limit is 100000 bytes")
-	if f.want("echo", "{}", ok, "{}"); pid() == first {
+	f.want("echo", "{}", ok, "{}")
+	if pid() == first {
 		t.Error("the child was not replaced")
 	}
 }

@@ -83,14 +83,15 @@ func (t *toolbox) Offer(ctx context.Context, turn *Turn) Offer {
 		if catalogue == nil && (slices.Contains(turn.Needs, state.servers[i].name) || slices.Contains(turn.Needs, AllServers)) {
 			catalogue, failure = link.Preview(ctx)
 		}
-		if state.catalogues = append(state.catalogues, catalogue); failure == "" {
+		state.catalogues = append(state.catalogues, catalogue)
+		if failure == "" {
 			continue
 		}
 		label, effect := state.servers[i].label, "are missing"
 		if catalogue != nil {
 			effect = "may fail"
 		}
-		// The cause is the server's own text, which the model has no need to read, unless the user can mend it.
+		// The cause is the server's own text, which the model has no need to read, unless the user can fix it.
 		note := fmt.Sprintf("%s is unavailable, so its tools %s for now.", label, effect)
 		if err := state.servers[i].policy.For(turn.Caller.Header).Check(); err != nil {
 			note = fmt.Sprintf("%s cannot be used: %v.", label, err)
@@ -126,25 +127,25 @@ func (t *toolbox) assemble(state *assembly) *assembly {
 			return known
 		}
 	}
-	var claims []claim
+	var candidates []candidate
 	for i, s := range state.servers {
 		if state.catalogues[i] == nil {
-			// A server that is down keeps its claims, so that no other tool's name changes meanwhile.
+			// A server that is down keeps its candidates, so that no other tool's name changes meanwhile.
 			for _, name := range s.allowed {
-				claims = append(claims, claim{name: name, server: s})
+				candidates = append(candidates, candidate{name: name, server: s})
 			}
 			continue
 		}
 		tools, warnings := s.tools(state.catalogues[i])
 		state.warnings = append(state.warnings, warnings...)
 		for _, tool := range tools {
-			claims = append(claims, claim{name: tool.Spec.Name, server: s, tool: tool})
+			candidates = append(candidates, candidate{name: tool.Spec.Name, server: s, tool: tool})
 		}
 	}
 	for _, tool := range state.own {
-		claims = append(claims, claim{name: tool.Spec.Name, tool: tool})
+		candidates = append(candidates, candidate{name: tool.Spec.Name, tool: tool})
 	}
-	tools, warnings := nameTools(claims, t.reserved)
+	tools, warnings := nameTools(candidates, t.reserved)
 	state.tools, state.warnings = slices.Clip(tools), append(state.warnings, warnings...)
 	t.assemblies = slices.Insert(t.assemblies[:min(len(t.assemblies), maxAssemblies-1)], 0, state)
 	return state

@@ -86,7 +86,8 @@ func (p pod) rpc(method, params string) gjson.Result {
 	body, _ := io.ReadAll(response.Body) // what is missing fails the caller's check
 	var responses []string
 	for line := range strings.Lines(string(body)) {
-		if line = strings.TrimPrefix(line, "data: "); gjson.Valid(line) {
+		line = strings.TrimPrefix(line, "data: ")
+		if gjson.Valid(line) {
 			responses = append(responses, line)
 		}
 	}
@@ -132,7 +133,8 @@ func wantText(t *testing.T, text string, pieces ...string) {
 	rest := text
 	for _, piece := range pieces {
 		var found bool
-		if _, rest, found = strings.Cut(rest, piece); !found {
+		_, rest, found = strings.Cut(rest, piece)
+		if !found {
 			t.Fatalf("%q is not in its place in %s", piece, text)
 		}
 	}

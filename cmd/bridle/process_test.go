@@ -41,7 +41,8 @@ func (p *peers) read(name string) string {
 func (p *peers) await(t *testing.T, name, pattern string) (match []string) {
 	t.Helper()
 	rig.Must(t, eventually(t.Context(), func() error {
-		if match = regexp.MustCompile(pattern).FindStringSubmatch(p.read(name)); match == nil {
+		match = regexp.MustCompile(pattern).FindStringSubmatch(p.read(name))
+		if match == nil {
 			return fmt.Errorf("no match for %s in %s:\n%s", pattern, name, p.read(name))
 		}
 		return nil

@@ -141,7 +141,8 @@ func await(ts *testscript.TestScript, _ bool, args []string) { awaitMatch(ts, ar
 func awaitMatch(ts *testscript.TestScript, file, pattern string) (match []string) {
 	ts.Check(eventually(context.Background(), func() error {
 		text, _ := os.ReadFile(ts.MkAbs(file)) // it may be yet to come
-		if match = regexp.MustCompile("(?m)" + pattern).FindStringSubmatch(string(text)); match == nil {
+		match = regexp.MustCompile("(?m)" + pattern).FindStringSubmatch(string(text))
+		if match == nil {
 			return fmt.Errorf("no match for %s in %s:\n%s", pattern, file, text)
 		}
 		return nil

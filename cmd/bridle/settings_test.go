@@ -16,7 +16,8 @@ func TestEveryLimitHasItsOwnVariable(t *testing.T) {
 		for _, options := range []any{s.host.Limits, s.host.Providers, s.host.Bridge} {
 			for _, field := range reflect.ValueOf(options).Fields() {
 				if field.CanInt() {
-					if all++; !field.IsZero() {
+					all++
+					if !field.IsZero() {
 						set++
 					}
 				}

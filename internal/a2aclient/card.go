@@ -3,7 +3,6 @@ package a2aclient
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -81,10 +80,10 @@ func (c *Client) findCard(ctx context.Context, base *url.URL) (card *Card, err e
 	if strings.HasSuffix(base.Path, ".json") {
 		return c.readCard(ctx, base)
 	}
-	places := []*url.URL{base.JoinPath(wellKnown, "agent-card.json"), base.JoinPath(wellKnown, "agent.json")}
-	for _, place := range places {
-		card, err = c.readCard(ctx, place)
-		if status, ok := errors.AsType[*StatusError](err); !ok || status.Code != http.StatusNotFound {
+	addresses := []*url.URL{base.JoinPath(wellKnown, "agent-card.json"), base.JoinPath(wellKnown, "agent.json")}
+	for _, address := range addresses {
+		card, err = c.readCard(ctx, address)
+		if httpx.Status(err) != http.StatusNotFound {
 			return card, err
 		}
 	}
@@ -99,9 +98,9 @@ func (c *Client) findCard(ctx context.Context, base *url.URL) (card *Card, err e
 	return nil, err
 }
 
-func (c *Client) readCard(ctx context.Context, place *url.URL) (*Card, error) {
+func (c *Client) readCard(ctx context.Context, address *url.URL) (*Card, error) {
 	card := &Card{}
-	return card, c.getJSON(ctx, place, maxCard, card)
+	return card, c.getJSON(ctx, address, maxCard, card)
 }
 
 func (card *Card) listed() []*a2a.AgentInterface {

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -74,10 +73,10 @@ func (c *Client) Get(ctx context.Context, path string, into any) error {
 	return c.getJSON(ctx, base.JoinPath(path), c.opts.MaxAnswerBytes, into)
 }
 
-func (c *Client) getJSON(ctx context.Context, place *url.URL, limit int, into any) error {
+func (c *Client) getJSON(ctx context.Context, address *url.URL, limit int, into any) error {
 	ctx, cancel := context.WithTimeout(ctx, getTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, place.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return plain(err)
 	}
@@ -103,19 +102,6 @@ func WithHeader(ctx context.Context, header http.Header) context.Context {
 	return context.WithValue(ctx, headerKey{}, header)
 }
 
-// A StatusError is an HTTP response of 400 or above.
-type StatusError struct {
-	Code int
-	// Text is the start of the body.
-	Text string
-	// unapplied says that the response proves that the request was not acted on.
-	unapplied bool
-}
-
-func (e *StatusError) Error() string {
-	return strings.TrimSuffix(fmt.Sprintf("HTTP %d %s: %s", e.Code, http.StatusText(e.Code), e.Text), ": ")
-}
-
 type transport struct{ opts *Options }
 
 func (t transport) addHeaders(request *http.Request) {
@@ -136,14 +122,8 @@ func (t transport) RoundTrip(original *http.Request) (*http.Response, error) {
 		return response, err
 	}
 	// a2a-go would drop the body, and keep the status only as text.
-	defer response.Body.Close()
-	status := &StatusError{Code: response.StatusCode, unapplied: httpx.Unapplied(response)}
-	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/html") {
-		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
-		status.Text = strings.Join(strings.Fields(string(body)), " ")
-		status.unapplied = status.unapplied || status.Code < http.StatusInternalServerError && isRefusal(body)
-	}
-	status.Text = redact.New(t.opts.Token).Text(status.Text)
+	status := httpx.ReadStatus(response, maxErrorBody)
+	status.Text = redact.New(t.opts.Token).Text(strings.Join(strings.Fields(status.Text), " "))
 	return nil, status
 }
 

@@ -86,7 +86,8 @@ func (w *firstFlush) Write(p []byte) (int, error) {
 }
 
 func (w *firstFlush) Flush() {
-	if w.ResponseWriter.(http.Flusher).Flush(); w.wrote {
+	w.ResponseWriter.(http.Flusher).Flush()
+	if w.wrote {
 		panic(http.ErrAbortHandler)
 	}
 }
@@ -125,7 +126,8 @@ func TestCancelAWaitingTask(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if task, err = client.Cancel(t.Context(), task.ID); err != nil || task.Status.State != a2a.TaskStateCanceled {
+	task, err = client.Cancel(t.Context(), task.ID)
+	if err != nil || task.Status.State != a2a.TaskStateCanceled {
 		t.Fatalf("%+v, %v", task, err)
 	}
 }

@@ -63,7 +63,8 @@ func (g grpcChannel) dial(ctx context.Context) (_ *grpc.ClientConn, _ context.Co
 	security := insecure.NewCredentials()
 	if g.base.Scheme == "https" {
 		var config *tls.Config
-		if config, err = httpx.TLSConfig(g.opts.TLS); err != nil {
+		config, err = httpx.TLSConfig(g.opts.TLS)
+		if err != nil {
 			return nil, nil, err
 		}
 		security = credentials.NewTLS(config)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/go-json-experiment/json"
+
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 // A refusal is an error of A2A with which an agent turns a message down, as JSON-RPC and REST name it.
@@ -49,14 +51,14 @@ func isRefusal(body []byte) bool {
 // refused reports whether an error proves that the agent did not act on the message. A status alone seldom does:
 // a gateway can answer 400 or 403 after the agent has.
 func refused(err error) bool {
-	if status, ok := errors.AsType[*StatusError](err); ok {
-		return status.unapplied
+	if status, ok := errors.AsType[*httpx.StatusError](err); ok {
+		return status.Unapplied || status.Code < http.StatusInternalServerError && isRefusal(status.Body)
 	}
 	return slices.ContainsFunc(refusals, func(r refusal) bool { return errors.Is(err, r.err) })
 }
 
 // permanent reports whether asking again would get the same error.
 func permanent(err error) bool {
-	status, ok := errors.AsType[*StatusError](err)
+	status, ok := errors.AsType[*httpx.StatusError](err)
 	return ok && status.Code < http.StatusInternalServerError || refused(err)
 }

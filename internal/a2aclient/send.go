@@ -59,7 +59,8 @@ func (c *Client) Send(ctx context.Context, message *a2a.Message, observe func(a2
 	case err == nil && settled(task):
 		return task, nil
 	case ctx.Err() == nil && !errors.Is(err, ErrTooLarge):
-		if task, err = conn.poll(ctx, task); err == nil {
+		task, err = conn.poll(ctx, task)
+		if err == nil {
 			return task, progress.apply(task) // for its size
 		}
 	}
@@ -90,7 +91,8 @@ func (conn *connection) stream(ctx context.Context, message *a2a.Message, progre
 	})()
 	for event, err := range conn.SendStreamingMessage(httpx.TrackSent(streamCtx, &sent), &a2a.SendMessageRequest{Message: message}) {
 		if err != nil {
-			if err = plain(err); progress.task == nil && (!sent.Load() || refused(err)) {
+			err = plain(err)
+			if progress.task == nil && (!sent.Load() || refused(err)) {
 				return notDelivered{err}
 			}
 			return err
@@ -98,7 +100,8 @@ func (conn *connection) stream(ctx context.Context, message *a2a.Message, progre
 		if err := progress.apply(event); err != nil {
 			return err
 		}
-		if name(); observe != nil {
+		name()
+		if observe != nil {
 			observe(event)
 		}
 		// The stream that answers a waiting task may begin with that task as it was.
@@ -122,7 +125,8 @@ func (conn *connection) poll(ctx context.Context, task *a2a.Task) (*a2a.Task, er
 		latest, err := conn.GetTask(once, &a2a.GetTaskRequest{ID: task.ID})
 		cancel()
 		if err == nil {
-			if task, failures = latest, 0; settled(task) {
+			task, failures = latest, 0
+			if settled(task) {
 				return task, nil
 			}
 		} else if failures++; failures == maxPollFailures || permanent(err) {

@@ -69,7 +69,8 @@ func (c *Call) End(task *a2a.Task, err error) {
 		c.note("kagent.invocation.disposition", "canceled")
 	case task.Status.State == a2a.TaskStateFailed && task.Status.Message != nil:
 		reason, _ := task.Status.Message.Metadata[a2awire.KeyReason].(string)
-		if c.fail(cmp.Or(reason, "persistence_failure")); reason == string(transcript.ReasonInterrupted) {
+		c.fail(cmp.Or(reason, "persistence_failure"))
+		if reason == string(transcript.ReasonInterrupted) {
 			c.note("kagent.invocation.disposition", reason)
 		}
 	}

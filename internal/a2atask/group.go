@@ -61,7 +61,8 @@ func (g *Group) Begin() (end func()) {
 	return func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if g.busy--; g.busy == 0 && g.idle != nil {
+		g.busy--
+		if g.busy == 0 && g.idle != nil {
 			close(g.idle)
 			g.idle = nil
 		}

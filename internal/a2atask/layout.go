@@ -31,7 +31,7 @@ func (l *answerLayout) Reply(v *View, e *transcript.Entry) []a2a.Event {
 		return nil // the draft stays, for a client that joins before the turn ends
 	}
 	calls := v.CallParts(e.Reply.Calls)
-	message := v.Stamp(e, v.ReplyID(e.Scope), &a2a.Message{Role: a2a.MessageRoleAgent, Parts: calls})
+	message := v.Attach(e, v.ReplyID(e.Scope), &a2a.Message{Role: a2a.MessageRoleAgent, Parts: calls})
 	if e.Reply.Text != "" && (!isRoot || v.ShowsText()) {
 		message.Parts = slices.Concat(a2a.ContentParts{a2awire.TextPart(e.Reply.Text)}, calls)
 	}
@@ -39,7 +39,8 @@ func (l *answerLayout) Reply(v *View, e *transcript.Entry) []a2a.Event {
 	event := v.statusEvent()
 	if rest, ok := strings.CutPrefix(l.text, v.draft.String()); isRoot && ok && v.draft.Len() > 0 {
 		unsent := *message // without the text that the stream has had
-		if unsent.Parts, event.Status.Message = calls, &unsent; rest != "" {
+		unsent.Parts, event.Status.Message = calls, &unsent
+		if rest != "" {
 			unsent.Parts = slices.Concat(a2a.ContentParts{a2awire.TextPart(rest)}, calls)
 		}
 	}
@@ -51,7 +52,7 @@ func (l *answerLayout) Reply(v *View, e *transcript.Entry) []a2a.Event {
 
 func (*answerLayout) Result(v *View, e *transcript.Entry) []a2a.Event {
 	message := &a2a.Message{Role: a2a.MessageRoleAgent, Parts: a2a.ContentParts{v.ResultPart(e.Result)}}
-	return v.SetStatus(e, a2a.TaskStateWorking, v.Stamp(e, v.ResultID(e.Result), message))
+	return v.SetStatus(e, a2a.TaskStateWorking, v.Attach(e, v.ResultID(e.Result), message))
 }
 
 func (l *answerLayout) Answer(v *View, e *transcript.Entry) []a2a.Event {

@@ -134,7 +134,8 @@ func (r *Run) Relay(events iter.Seq2[runtime.Event, error], shown int, open func
 			r.update(func(v *View) []a2a.Event { v.apply(last); return nil })
 			last = nil
 		}
-		switch caughtUp = entry.Index >= shown; {
+		caughtUp = entry.Index >= shown
+		switch {
 		case entry.Index <= shown:
 		case !IsClosed(r.started):
 			v, err := open(entry)

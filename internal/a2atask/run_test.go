@@ -33,7 +33,8 @@ func TestEveryFollowerGetsTheWholeText(t *testing.T) {
 				piece := strconv.Itoa(i) + " "
 				whole.WriteString(piece)
 				r.update(func(v *View) []a2a.Event { return v.stream(piece) })
-				if time.Sleep(time.Duration(random.IntN(10)) * time.Millisecond); random.IntN(40) == 0 {
+				time.Sleep(time.Duration(random.IntN(10)) * time.Millisecond)
+				if random.IntN(40) == 0 {
 					follow(time.Duration(random.IntN(300)) * time.Millisecond)
 				}
 			}

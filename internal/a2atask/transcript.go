@@ -105,7 +105,7 @@ func (t *Transcript) Watch(ctx context.Context, c *Call, session Session, id a2a
 		return r, nil
 	}
 	r.Begin(v)
-	// Streamed text follows the last entry other than a beat.
+	// Streamed text follows the last entry other than a heartbeat.
 	shown := slices.DeleteFunc(slices.Clone(turn.Entries), func(e *transcript.Entry) bool { return e.Beat != nil })
 	return t.Group.Launch(r, func() error {
 		if err := awaitAnswer(ctx, session.Session, turn); err != nil {
@@ -133,7 +133,7 @@ func metered(ctx context.Context, events iter.Seq2[runtime.Event, error]) iter.S
 				cost += copiesOfDelta * len(event.Delta.Text)
 			}
 			if err == nil {
-				err = meter.Reach(ctx, cost)
+				err = meter.GrowTo(ctx, cost)
 			}
 			if !yield(event, err) {
 				return

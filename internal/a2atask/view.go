@@ -96,7 +96,7 @@ func (v *View) apply(e *transcript.Entry) []a2a.Event {
 	switch {
 	case e.Started != nil:
 		v.started = e.Started
-		v.hear(e, e.Started.MessageID, e.Started.Parts)
+		v.addUserMessage(e, e.Started.MessageID, e.Started.Parts)
 		return v.SetStatus(e, a2a.TaskStateWorking, nil)
 	case e.Delegated != nil:
 		v.agents[e.Scope] = e.Delegated.Agent
@@ -131,7 +131,8 @@ func (v *View) stream(text string) []a2a.Event {
 
 func (v *View) chunk(text string, appended bool) *a2a.TaskArtifactUpdateEvent {
 	artifact := v.layout.DraftArtifact(v)
-	if artifact.Parts = (a2a.ContentParts{a2awire.TextPart(text)}); !appended {
+	artifact.Parts = (a2a.ContentParts{a2awire.TextPart(text)})
+	if !appended {
 		artifact.SetMeta(a2awire.KeyTimeline, Timeline(time.Now()))
 	}
 	return &a2a.TaskArtifactUpdateEvent{TaskID: v.task.ID, ContextID: v.task.ContextID, Artifact: artifact, Append: appended}
@@ -140,11 +141,11 @@ func (v *View) chunk(text string, appended bool) *a2a.TaskArtifactUpdateEvent {
 // ShowsText reports whether the root's text is for display. With an output schema, only validated JSON is.
 func (v *View) ShowsText() bool { return v.started.OutputSHA256 == "" }
 
-// hear files a message of the user's.
-func (v *View) hear(e *transcript.Entry, id string, parts []transcript.Part) *a2a.Message {
+// addUserMessage appends a message of the user's to the history.
+func (v *View) addUserMessage(e *transcript.Entry, id string, parts []transcript.Part) *a2a.Message {
 	message := &a2a.Message{Role: a2a.MessageRoleUser, Parts: v.encoding.Parts(v.clip.parts(parts))}
-	v.fileStatus()
-	v.task.History = append(v.task.History, v.Stamp(e, cmp.Or(id, v.ID("user", v.waits)), message))
+	v.moveStatusToHistory()
+	v.task.History = append(v.task.History, v.Attach(e, cmp.Or(id, v.ID("user", v.waits)), message))
 	return message
 }
 
@@ -154,7 +155,7 @@ func (v *View) ask(e *transcript.Entry) (events []a2a.Event) {
 	if dialect, ok := v.layout.(Dialect); ok {
 		events, message = dialect.Ask(v, e)
 	}
-	return append(events, v.SetStatus(e, a2a.TaskStateInputRequired, v.Stamp(e, v.ID("ask", v.waits), message))...)
+	return append(events, v.SetStatus(e, a2a.TaskStateInputRequired, v.Attach(e, v.ID("ask", v.waits), message))...)
 }
 
 func (v *View) decide(e *transcript.Entry) []a2a.Event {
@@ -163,7 +164,7 @@ func (v *View) decide(e *transcript.Entry) []a2a.Event {
 			v.reasons[v.asked.Requests[i].Call.ID] = d.Reason
 		}
 	}
-	message, response := v.hear(e, e.Decided.MessageID, e.Decided.Parts), a2awire.Respond(e.Decided.Decisions)
+	message, response := v.addUserMessage(e, e.Decided.MessageID, e.Decided.Parts), a2awire.Respond(e.Decided.Decisions)
 	message.Extensions = response.Extensions
 	message.SetMeta(a2awire.HITL, response.Metadata[a2awire.HITL])
 	if len(message.Parts) == 0 {
@@ -183,7 +184,7 @@ func (v *View) end(e *transcript.Entry) []a2a.Event {
 		if prefix := string(transcript.ReasonOutputInvalid) + ":"; e.Ended.Reason == transcript.ReasonOutputInvalid && !strings.HasPrefix(text, prefix) {
 			text = prefix + " " + text // kagent's clients match it
 		}
-		message = v.Stamp(e, v.ID("failure", 1), &a2a.Message{Role: a2a.MessageRoleAgent, Parts: a2a.ContentParts{a2awire.TextPart(text)}})
+		message = v.Attach(e, v.ID("failure", 1), &a2a.Message{Role: a2a.MessageRoleAgent, Parts: a2a.ContentParts{a2awire.TextPart(text)}})
 		message.SetMeta(a2awire.KeyReason, string(e.Ended.Reason))
 	}
 	v.draft.Reset()
@@ -193,7 +194,7 @@ func (v *View) end(e *transcript.Entry) []a2a.Event {
 
 // SetStatus moves the task to a state. As A2A has it, the message of the status before goes into the history.
 func (v *View) SetStatus(e *transcript.Entry, state a2a.TaskState, message *a2a.Message) []a2a.Event {
-	v.fileStatus()
+	v.moveStatusToHistory()
 	at := e.Time.UTC()
 	v.task.Status = a2a.TaskStatus{State: state, Message: message, Timestamp: &at}
 	return []a2a.Event{v.statusEvent()}
@@ -203,7 +204,7 @@ func (v *View) statusEvent() *a2a.TaskStatusUpdateEvent {
 	return &a2a.TaskStatusUpdateEvent{TaskID: v.task.ID, ContextID: v.task.ContextID, Status: v.task.Status, Metadata: v.task.Metadata}
 }
 
-func (v *View) fileStatus() {
+func (v *View) moveStatusToHistory() {
 	if message := v.task.Status.Message; message != nil {
 		v.task.History, v.task.Status.Message = append(v.task.History, message), nil
 	}
@@ -215,16 +216,17 @@ func (v *View) Publish(artifact *a2a.Artifact) *a2a.TaskArtifactUpdateEvent {
 	return &a2a.TaskArtifactUpdateEvent{TaskID: v.task.ID, ContextID: v.task.ContextID, Artifact: artifact, LastChunk: true}
 }
 
-// Stamp makes a message part of the task.
-func (v *View) Stamp(e *transcript.Entry, id string, message *a2a.Message) *a2a.Message {
+// Attach makes a message part of the task.
+func (v *View) Attach(e *transcript.Entry, id string, message *a2a.Message) *a2a.Message {
 	message.ID, message.TaskID, message.ContextID = id, v.task.ID, v.task.ContextID
-	v.Place(e, message)
+	v.SetOrigin(e, message)
 	return message
 }
 
-// Place says when, and by which subagent, a message or artifact was made.
-func (v *View) Place(e *transcript.Entry, item a2a.MetadataCarrier) {
-	if v.position = v.position.Add(time.Nanosecond); e.Time.After(v.position) {
+// SetOrigin records when, and by which subagent, a message or artifact was made.
+func (v *View) SetOrigin(e *transcript.Entry, item a2a.MetadataCarrier) {
+	v.position = v.position.Add(time.Nanosecond)
+	if e.Time.After(v.position) {
 		v.position = e.Time
 	}
 	item.SetMeta(a2awire.KeyTimeline, Timeline(v.position))

@@ -153,7 +153,8 @@ func TestBulkDataPassesUndecoded(t *testing.T) {
 	bulk := manyObjects(MaxValues / 2)
 	body, values, err := Shield([]byte(`{"message":{"parts":[{"data":` + bulk + `},{"data":[9007199254740993]}]}}`))
 	var request a2a.SendMessageRequest
-	if err = errors.Join(err, json.Unmarshal(body, &request)); err != nil || values > 20 {
+	err = errors.Join(err, json.Unmarshal(body, &request))
+	if err != nil || values > 20 {
 		t.Fatalf("%d values to decode: %v", values, err)
 	}
 	parts := must(ReadParts(request.Message.Parts))

@@ -53,7 +53,8 @@ func ReadParts(parts a2a.ContentParts) ([]transcript.Part, error) {
 	read := make([]transcript.Part, len(parts))
 	for i, p := range parts {
 		var err error
-		if read[i], err = readPart(p); err != nil {
+		read[i], err = readPart(p)
+		if err != nil {
 			return nil, fmt.Errorf("part %d: %w", i+1, err)
 		}
 	}
@@ -73,7 +74,8 @@ func readPart(p *a2a.Part) (part transcript.Part, err error) {
 	case a2a.URL:
 		part.URL = string(content)
 	case a2a.Raw:
-		if part.Bytes = content; content == nil {
+		part.Bytes = content
+		if content == nil {
 			part.Bytes = []byte{}
 		}
 	case a2a.Data:

@@ -107,8 +107,8 @@ type Meter struct {
 	release func()
 }
 
-// Reach holds at least cost. It asks for a quarter more, so that it seldom has to ask.
-func (m *Meter) Reach(ctx context.Context, cost int) error {
+// GrowTo holds at least cost. It asks for a quarter more, so that it seldom has to ask.
+func (m *Meter) GrowTo(ctx context.Context, cost int) error {
 	if cost <= m.held || cost < Free {
 		return nil
 	}

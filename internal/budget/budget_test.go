@@ -50,7 +50,7 @@ func TestALeasePaysForItsLargestHoldUntilItsHandlerReturns(t *testing.T) {
 		ctx, end := b.Attach(connection, "ann")
 		defer end()
 		var meter Meter
-		if err := errors.Join(Keep(ctx, 5*mib), meter.Reach(ctx, 8*mib), meter.Reach(ctx, 20*mib)); err != nil || b.used != 25*mib {
+		if err := errors.Join(Keep(ctx, 5*mib), meter.GrowTo(ctx, 8*mib), meter.GrowTo(ctx, 20*mib)); err != nil || b.used != 25*mib {
 			t.Errorf("%d bytes are held: %v", b.used, err)
 		}
 		meter.Release()

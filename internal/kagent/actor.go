@@ -25,16 +25,17 @@ type actor struct {
 	client       *Client // never dialled itself
 	orphan       orphan
 	// caughtUp is the context id of the Session whose tasks this process has compared with its data.
-	// It belongs to whoever holds the slot.
+	// It belongs to the active execution.
 	caughtUp string
 
 	mu     sync.Mutex
-	active *execution // the one slot
+	active *execution // at most one runs
 }
 
 func (a *actor) newExecution(c *a2atask.Call, id a2a.TaskID, r *a2atask.Run) *execution {
+	client := a.client.Fresh()
 	return &execution{
-		actor: a, call: c, run: r, record: record{client: a.client.Fresh(), id: id}, released: make(chan struct{}),
+		actor: a, call: c, run: r, client: client, record: record{store: client, id: id}, released: make(chan struct{}),
 		session: a.session(c.Agent),
 	}
 }
@@ -43,8 +44,8 @@ func (a *actor) session(agent *revision.Revision) *runtime.Session {
 	return a.rt.Session(runtime.Ref{Agent: agent.ID(), ID: conversation})
 }
 
-// claim gives e the slot, or else returns the execution that has it.
-func (a *actor) claim(e *execution) (holder *execution) {
+// tryAcquire makes e the active execution, or else returns the one that is.
+func (a *actor) tryAcquire(e *execution) (holder *execution) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.active != nil {
@@ -76,7 +77,7 @@ func (a *actor) Send(ctx context.Context, c *a2atask.Call, message *a2a.Message,
 	defer e.stop()
 	e.assign(message)
 	a.settleOrphan(c.Agent, e.record.dispatch)
-	for holder := a.claim(e); holder != nil; holder = a.claim(e) {
+	for holder := a.tryAcquire(e); holder != nil; holder = a.tryAcquire(e) {
 		if !a2atask.IsClosed(holder.run.Done()) { // otherwise it is only undoing a send that failed
 			return errActive()
 		}
@@ -89,7 +90,7 @@ func (a *actor) Send(ctx context.Context, c *a2atask.Call, message *a2a.Message,
 // the process that did has died, or the task waits.
 func (a *actor) takeOver(ctx context.Context, c *a2atask.Call, id a2a.TaskID, cancel bool) (*a2atask.Run, error) {
 	e := a.newExecution(c, id, a2atask.NewRun())
-	holder := a.claim(e)
+	holder := a.tryAcquire(e)
 	switch {
 	case holder == nil:
 		return a.work.Launch(e.run, func() error { return e.reconcile(context.WithoutCancel(ctx), cancel) }), nil
@@ -126,8 +127,9 @@ func (a *actor) Cancel(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*a2
 }
 
 func (a *actor) Get(ctx context.Context, _ *a2atask.Call, id a2a.TaskID) (*a2a.Task, error) {
-	stored := record{client: a.client.Fresh(), id: id}
-	defer stored.client.Disconnect()
+	client := a.client.Fresh()
+	defer client.Disconnect()
+	stored := record{store: client, id: id}
 	task, err := stored.read(ctx)
 	if err != nil {
 		return nil, fromController(err)

@@ -52,7 +52,7 @@ func (l *actorLayout) show(v *a2atask.View, e *transcript.Entry, id, scope strin
 		return nil
 	}
 	artifact := &a2a.Artifact{ID: a2a.ArtifactID(id), Parts: parts}
-	v.Place(e, artifact)
+	v.SetOrigin(e, artifact)
 	if usage := l.unshown[scope]; usage.Total() > 0 {
 		artifact.SetMeta(a2awire.KeyUsage, replyUsage(usage))
 	}

@@ -232,7 +232,8 @@ func TestGitWorkspace(t *testing.T) {
 		holds("edited")
 		rig.Must(t, os.RemoveAll(filepath.Join(b.data, "workspace")))
 		b.starts("", 2)
-		if holds(""); requests.Load() != before {
+		holds("")
+		if requests.Load() != before {
 			t.Error("a workspace was fetched a second time")
 		}
 

@@ -23,14 +23,14 @@ const maxPage = 100
 // a revert to an older snapshot lost. Nothing in the data shows the second kind, so each process asks once for the
 // number of tasks. If that fails the message is refused, since the model would answer without its history.
 func (e *execution) catchUp(ctx context.Context, message *a2a.Message) error {
-	if !e.record.client.opts.CatchUp || e.actor.caughtUp == message.ContextID {
+	if !e.client.opts.CatchUp || e.actor.caughtUp == message.ContextID {
 		return nil
 	}
 	info, err := e.session.Info(ctx)
 	if err != nil && !errors.Is(err, runtime.ErrNotFound) {
 		return nil // the turn reports a log that cannot be read
 	}
-	count, err := e.record.client.ListTasks(ctx, &a2apb.ListTasksRequest{PageSize: new(int32(1)), HistoryLength: new(int32(0))})
+	count, err := e.client.ListTasks(ctx, &a2apb.ListTasksRequest{PageSize: new(int32(1)), HistoryLength: new(int32(0))})
 	// The gateway sends no new request while a task waits, so that wait has ended without this data.
 	waitEnded := info.State == transcript.Waiting && message.TaskID == ""
 	if err == nil && (int(count.GetTotalSize()) > info.Turns || waitEnded) {
@@ -44,7 +44,7 @@ func (e *execution) catchUp(ctx context.Context, message *a2a.Message) error {
 }
 
 func (e *execution) importTasks(ctx context.Context, message *a2a.Message) error {
-	turns, err := listTurns(ctx, e.record.client)
+	turns, err := listTurns(ctx, e.client)
 	if err != nil {
 		return err
 	}

@@ -17,12 +17,13 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// An execution holds the actor's slot, and takes one task to a settled state.
+// An execution takes one task to a settled state. An actor runs one at a time.
 type execution struct {
 	actor    *actor
 	call     *a2atask.Call
 	run      *a2atask.Run
 	session  *runtime.Session
+	client   *Client // a connection of its own, so that none is used again after a snapshot
 	record   record
 	stop     context.CancelFunc // cancels the turn; nil if it runs none
 	released chan struct{}
@@ -42,10 +43,10 @@ func (e *execution) view(contextID string, entries ...*transcript.Entry) *a2atas
 	return a2atask.NewView(a2awire.Protobuf, newActorLayout(), a2a.TaskInfo{TaskID: e.record.id, ContextID: contextID}, entries...)
 }
 
-// close frees the slot, and the connection that would not survive a snapshot.
+// close lets the next execution start, and drops the connection that would not survive a snapshot.
 func (e *execution) close() {
 	e.actor.release(e)
-	e.record.client.Disconnect()
+	e.client.Disconnect()
 }
 
 // address completes an input with who sends it, and in which Session.
@@ -76,7 +77,8 @@ func (e *execution) send(ctx context.Context, message *a2a.Message, in runtime.I
 	accepted := e.view(message.ContextID, slices.Concat(earlier, []*transcript.Entry{first})...)
 	if err := e.accept(waiting, whole(accepted, message, in.Parts)); err != nil {
 		// The save may have landed. The caller is answered first, which revokes the dispatch and so fences a late one.
-		if undoing = mayHaveLanded(err); undoing {
+		undoing = mayHaveLanded(err)
+		if undoing {
 			e.actor.work.Launch(a2atask.NewRun(), func() error { return e.undo(context.WithoutCancel(ctx)) })
 		}
 		return fromController(err)
@@ -155,7 +157,8 @@ func whole(v *a2atask.View, message *a2a.Message, parts []transcript.Part) *a2a.
 		kept.SetMeta(key, a2awire.Protobuf.Unshielded(value))
 	}
 	kept.SetMeta(a2awire.KeyTimeline, shown.Metadata[a2awire.KeyTimeline])
-	if kept.Parts = a2awire.Protobuf.Parts(parts); len(parts) == 0 {
+	kept.Parts = a2awire.Protobuf.Parts(parts)
+	if len(parts) == 0 {
 		kept.Parts = shown.Parts
 	}
 	return &kept

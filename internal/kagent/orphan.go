@@ -41,7 +41,7 @@ func (a *actor) settleOrphan(agent *revision.Revision, dispatch string) {
 	}
 	e := a.newExecution(&a2atask.Call{Agent: agent}, a.orphan.id, nil)
 	e.record.dispatch = dispatch
-	defer e.record.client.Disconnect()
+	defer e.client.Disconnect()
 	err := e.settleOnce(a.work.Life)
 	for range maxLateSaves {
 		if status.Code(err) == codes.Aborted {
@@ -65,7 +65,7 @@ func (a *actor) workingTask(agent *revision.Revision) a2a.TaskID {
 	return a2a.TaskID(turn.Started().TaskID)
 }
 
-// settleOnce is reconcile without the slot and without persistence, since a send may be waiting for it.
+// settleOnce is reconcile without becoming the active execution and without retries, since a send may be waiting for it.
 func (e *execution) settleOnce(ctx context.Context) error {
 	stored, err := e.record.read(ctx)
 	if err == nil && !a2atask.AtRest(stored.Status.State) {
@@ -74,7 +74,7 @@ func (e *execution) settleOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = e.record.client.SettleTask(ctx, string(e.record.id), e.record.version)
+	err = e.client.SettleTask(ctx, string(e.record.id), e.record.version)
 	if stored.Status.State.Terminal() && status.Code(err) == codes.Aborted {
 		return nil // the controller ended the task itself, as it does when it reverts a Session
 	}

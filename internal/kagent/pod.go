@@ -14,6 +14,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -197,7 +198,7 @@ func (p *pod) createChat(v *visit, c *a2atask.Call, parts []transcript.Part) err
 	body := session{v.id, v.user, p.client.app, name, c.Caller.Header.Get("x-kagent-source")}
 	err := p.client.repeat(v.ctx, request{method: http.MethodPost, path: []string{"api", "sessions"}, user: v.user, body: body})
 	// The controller stores a deleted chat again, leaves it deleted, and fails to read it back.
-	if status, ok := errors.AsType[*statusError](err); ok && strings.HasPrefix(status.text, "Failed to load created session") {
+	if status, ok := errors.AsType[*httpx.StatusError](err); ok && strings.HasPrefix(status.Text, "Failed to load created session") {
 		return a2a.NewError(a2a.ErrInternalError, err.Error()+"; the id of a chat that was deleted cannot be used again")
 	}
 	return fromREST(err)

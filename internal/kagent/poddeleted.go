@@ -2,8 +2,6 @@ package kagent
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"time"
 )
 
@@ -11,7 +9,7 @@ import (
 func (p *Process) ChatDeleted(ctx context.Context, id, user string) (bool, error) {
 	store := &podStore{client: p.rest}
 	_, err := store.rows(ctx, &chat{id: id, user: user}, time.Now().UTC().Format(time.RFC3339Nano))
-	if status, ok := errors.AsType[*statusError](err); ok && status.code == http.StatusNotFound && status.fromAPI {
+	if isNotFound(err) && fromAPI(err) {
 		return true, nil
 	}
 	return false, err

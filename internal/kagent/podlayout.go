@@ -99,6 +99,6 @@ func podStatus(v *a2atask.View, e *transcript.Entry, id string, parts a2a.Conten
 			part.Metadata = map[string]any{a2awire.KeyADKType: kind}
 		}
 	}
-	message := v.Stamp(e, id, &a2a.Message{Role: a2a.MessageRoleAgent, Parts: parts})
+	message := v.Attach(e, id, &a2a.Message{Role: a2a.MessageRoleAgent, Parts: parts})
 	return v.SetStatus(e, a2a.TaskStateWorking, message)[0].(*a2a.TaskStatusUpdateEvent)
 }

@@ -61,25 +61,18 @@ type envelope[T any] struct {
 	Data T `json:"data"`
 }
 
-// A statusError is a reply of 400 or above.
-type statusError struct {
-	code int
-	text string
-	// fromAPI tells an error of kagent's handlers from that of a router which does not know the path.
-	fromAPI bool
-}
+func isNotFound(err error) bool { return httpx.Status(err) == http.StatusNotFound }
 
-func (e *statusError) Error() string { return fmt.Sprintf("HTTP %d: %s", e.code, e.text) }
-
-func isNotFound(err error) bool {
-	status, ok := errors.AsType[*statusError](err)
-	return ok && status.code == http.StatusNotFound
+// fromAPI tells an error of kagent's handlers from that of a router which does not know the path.
+func fromAPI(err error) bool {
+	status, ok := errors.AsType[*httpx.StatusError](err)
+	return ok && bytes.HasPrefix(bytes.TrimSpace(status.Body), []byte("{"))
 }
 
 // isRefused reports whether the controller has certainly not acted on a request, and would not on another try.
 func isRefused(err error) bool {
-	status, ok := errors.AsType[*statusError](err)
-	return ok && status.code < http.StatusInternalServerError
+	status, ok := errors.AsType[*httpx.StatusError](err)
+	return ok && status.Code < http.StatusInternalServerError
 }
 
 // repeat is do for a request that is safe to send again.
@@ -124,7 +117,7 @@ func (c *restClient) newRequest(ctx context.Context, r request) (*http.Request, 
 	for _, segment := range r.path {
 		// The controller's router unescapes and cleans a path before it matches it, and its database takes no NUL.
 		if segment == "" || segment == "." || segment == ".." || strings.ContainsAny(segment, "/\x00") {
-			return nil, &statusError{code: http.StatusBadRequest, text: fmt.Sprintf("%.100q cannot be an id", segment)}
+			return nil, &httpx.StatusError{Code: http.StatusBadRequest, Text: fmt.Sprintf("%.100q cannot be an id", segment)}
 		}
 		address.Path = strings.TrimSuffix(address.Path, "/") + "/" + segment
 	}
@@ -154,14 +147,13 @@ func (c *restClient) newRequest(ctx context.Context, r request) (*http.Request, 
 }
 
 func readStatus(response *http.Response) error {
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // the status says enough without it
-	status := &statusError{code: response.StatusCode, text: strings.Join(strings.Fields(string(body)), " ")}
-	status.fromAPI = strings.HasPrefix(status.text, "{")
+	status := httpx.ReadStatus(response, maxErrorBody)
+	status.Text = strings.Join(strings.Fields(status.Text), " ")
 	var reply struct {
 		Error string `json:"error"`
 	}
-	if json.Unmarshal(body, &reply) == nil && reply.Error != "" {
-		status.text = reply.Error
+	if json.Unmarshal(status.Body, &reply) == nil && reply.Error != "" {
+		status.Text = reply.Error
 	}
 	return status
 }

@@ -54,7 +54,7 @@ func (c *restClient) checkController(ctx context.Context) error {
 		return fmt.Errorf("KAGENT_URL names a controller of kagent %.40s, whose REST API Bridle cannot use; %s", reply.Version, servedVersions)
 	}
 	err := c.do(ctx, request{method: http.MethodGet, path: []string{"api", "sessions", uuid.NewString()}, user: "bridle"})
-	if status, ok := errors.AsType[*statusError](err); ok && status.code == http.StatusNotFound && !status.fromAPI {
+	if isNotFound(err) && !fromAPI(err) {
 		return fmt.Errorf("KAGENT_URL names a server without the /api/sessions of kagent's controller; %s", servedVersions)
 	}
 	return nil

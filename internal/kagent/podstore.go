@@ -107,9 +107,9 @@ func (s *podStore) Read(ctx context.Context, key string, after snapshot.Head) (s
 		return snapshot.Tail{}, err
 	}
 
-	events, places, last := make([]*event, len(rows)), make(map[string]int, len(rows)), -1
+	events, indexes, last := make([]*event, len(rows)), make(map[string]int, len(rows)), -1
 	for i, row := range rows {
-		events[i], places[row.ID] = readEvent(row), i
+		events[i], indexes[row.ID] = readEvent(row), i
 		if commit := events[i].commit(); commit != nil && commit.Next == at.next {
 			last = i
 		}
@@ -120,12 +120,12 @@ func (s *podStore) Read(ctx context.Context, key string, after snapshot.Head) (s
 		return tail, err
 	}
 	var tail snapshot.Tail
-	for i, found := places[at.next]; found; i, found = places[at.next] {
+	for i, found := indexes[at.next]; found; i, found = indexes[at.next] {
 		commit := events[i].commit()
 		if commit == nil {
 			return snapshot.Tail{}, fmt.Errorf("event %s of the chat: %w", at.next, snapshot.ErrCorrupt)
 		}
-		delete(places, at.next)
+		delete(indexes, at.next)
 		tail.Records, at.next, last = append(tail.Records, commit.Records...), commit.Next, i
 	}
 	if last >= 0 {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/kagent/controllerpb"
 	"github.com/bridle/bridle/internal/retry"
 )
 
@@ -30,10 +31,17 @@ const (
 	maxRecord = MaxMessage - 64<<10
 )
 
-// A record is one task in kagent's TaskStore. It has a connection of its own, so that none is ever used again
-// after a snapshot. It is not safe for concurrent use.
+// A taskStore is the part of a Client that a record uses.
+type taskStore interface {
+	CreateTask(ctx context.Context, task *a2apb.Task, dispatch string) (int64, error)
+	UpdateTask(ctx context.Context, task *a2apb.Task, version int64, event *a2apb.StreamResponse, dispatch string) (int64, error)
+	GetTask(ctx context.Context, id string) (*controllerpb.StoredTask, error)
+	SettleTask(ctx context.Context, id string, version int64) error
+}
+
+// A record is one task in kagent's TaskStore. It is not safe for concurrent use.
 type record struct {
-	client   *Client
+	store    taskStore
 	id       a2a.TaskID
 	dispatch string
 	version  int64
@@ -41,7 +49,7 @@ type record struct {
 }
 
 func (r *record) read(ctx context.Context) (*a2a.Task, error) {
-	stored, err := r.client.GetTask(ctx, string(r.id))
+	stored, err := r.store.GetTask(ctx, string(r.id))
 	if err != nil {
 		return nil, err
 	}
@@ -57,11 +65,12 @@ func (r *record) save(ctx context.Context, task *a2a.Task, event a2a.Event) erro
 	}
 	var version int64
 	if r.version == 0 {
-		version, err = r.client.CreateTask(ctx, wire, r.dispatch)
+		version, err = r.store.CreateTask(ctx, wire, r.dispatch)
 	} else {
-		version, err = r.client.UpdateTask(ctx, wire, r.version, update, r.dispatch)
+		version, err = r.store.UpdateTask(ctx, wire, r.version, update, r.dispatch)
 	}
-	if r.unsure = err != nil; err == nil {
+	r.unsure = err != nil
+	if err == nil {
 		r.version = version
 	}
 	return err
@@ -70,11 +79,13 @@ func (r *record) save(ctx context.Context, task *a2a.Task, event a2a.Event) erro
 // encodeSave keeps a save within the controller's limit. A snapshot loses its oldest artifacts. The result of an
 // event must keep them, and loses the history, which the controller has.
 func encodeSave(task *a2a.Task, event a2a.Event) (wire *a2apb.Task, update *a2apb.StreamResponse, err error) {
-	if wire, err = pbconv.ToProtoTask(task); err != nil {
+	wire, err = pbconv.ToProtoTask(task)
+	if err != nil {
 		return nil, nil, err
 	}
 	if event != nil {
-		if update, err = pbconv.ToProtoStreamResponse(event); proto.Size(wire)+proto.Size(update) > maxRecord {
+		update, err = pbconv.ToProtoStreamResponse(event)
+		if proto.Size(wire)+proto.Size(update) > maxRecord {
 			wire.History = nil
 		}
 		return wire, update, err
@@ -85,7 +96,7 @@ func encodeSave(task *a2a.Task, event a2a.Event) (wire *a2apb.Task, update *a2ap
 	return wire, nil, nil
 }
 
-// saveAnswer files the answer to a waiting task, and then sets the task working.
+// saveAnswer stores the answer to a waiting task, and then sets the task working.
 func (r *record) saveAnswer(ctx context.Context, waiting *a2a.Task, answer *a2a.Message) error {
 	task := *waiting
 	task.History = slices.Clone(task.History)
@@ -173,7 +184,8 @@ func failedStatus(task *a2a.Task, text string) a2a.TaskStatus {
 func (r *record) settle(ctx context.Context) error {
 	var err error
 	unreached := persist(ctx, func() error {
-		if err = r.client.SettleTask(ctx, string(r.id), r.version); mayHaveLanded(err) {
+		err = r.store.SettleTask(ctx, string(r.id), r.version)
+		if mayHaveLanded(err) {
 			return err
 		}
 		return nil

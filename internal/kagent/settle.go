@@ -83,10 +83,11 @@ func (e *execution) undo(ctx context.Context) error {
 func (e *execution) outcome(stored *a2a.Task, cancel bool) *a2a.Task {
 	ctx := e.actor.work.Life
 	turn, err := turnOf(ctx, e.session, stored)
-	// A turn that still counts as working is a dead process's: the slot is ours.
+	// A turn that still counts as working is a dead process's: no other execution is active.
 	if turn != nil && (turn.State() == transcript.Working || (cancel && turn.State() == transcript.Waiting)) {
 		in := e.address(runtime.Input{TaskID: turn.Started().TaskID}, stored.ContextID)
-		if turn, err = e.session.Withdraw(ctx, e.call.Agent, in); errors.Is(err, runtime.ErrFinished) {
+		turn, err = e.session.Withdraw(ctx, e.call.Agent, in)
+		if errors.Is(err, runtime.ErrFinished) {
 			err = nil
 		}
 	}

@@ -118,7 +118,8 @@ func entity(text string) (size int, decoded string) {
 	if size == 0 || strings.Contains(text[1:size], "&") {
 		return 0, ""
 	}
-	if decoded = html.UnescapeString(text[:size]); utf8.RuneCountInString(decoded) != 1 || len(decoded) >= size {
+	decoded = html.UnescapeString(text[:size])
+	if utf8.RuneCountInString(decoded) != 1 || len(decoded) >= size {
 		return 0, ""
 	}
 	return size, decoded

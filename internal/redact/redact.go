@@ -39,7 +39,8 @@ func New(credentials ...string) Redactor { return Redactor{}.With(credentials...
 func (r Redactor) With(credentials ...string) Redactor {
 	var rules []Rule
 	for _, value := range credentials {
-		if value = strings.TrimSpace(value); len(value) >= minLength {
+		value = strings.TrimSpace(value)
+		if len(value) >= minLength {
 			rules = append(rules, Rule{Value: value})
 		}
 	}
@@ -61,7 +62,8 @@ func (r Redactor) WithRules(rules ...Rule) Redactor {
 		// Unescaping a text also unescapes whatever looks like an escape in the value itself.
 		plain := rule.Value
 		for range maxLayers {
-			if plain = unescape(plain); len(plain) >= minLength {
+			plain = unescape(plain)
+			if len(plain) >= minLength {
 				add(plain, false)
 			}
 		}

@@ -98,7 +98,8 @@ func (n *node) expand(depth int) error {
 		if err := e.to.expand(depth + 1); err != nil {
 			return err
 		}
-		if total += e.to.expansion; total > maxExpansion {
+		total += e.to.expansion
+		if total > maxExpansion {
 			return fmt.Errorf("with its references written out, %.200s has more than the limit of %d subschemas for one value", n.path, maxExpansion)
 		}
 	}

@@ -60,7 +60,8 @@ func TestValidate(t *testing.T) {
 	} {
 		schema, err := schemacheck.Parse([]byte(c.schema))
 		var value any
-		if err = errors.Join(err, json.Unmarshal([]byte(c.value), &value)); err != nil {
+		err = errors.Join(err, json.Unmarshal([]byte(c.value), &value))
+		if err != nil {
 			t.Fatalf("%.80s: %v", c.schema, err)
 		}
 		got := schema.Validate(value)

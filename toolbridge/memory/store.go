@@ -84,7 +84,8 @@ func (l logs) Add(ctx context.Context, who Owner, m Memory) error {
 	now := time.Now().UTC()
 	r := record{Content: m.Content, Model: m.Model, Saved: now, Expires: now.AddDate(0, 0, cmp.Or(m.TTLDays, defaultTTLDays))}
 	var err error
-	if r.Vector, err = binary.Append(nil, binary.LittleEndian, m.Vector); err != nil {
+	r.Vector, err = binary.Append(nil, binary.LittleEndian, m.Vector)
+	if err != nil {
 		return err
 	}
 	data, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true))

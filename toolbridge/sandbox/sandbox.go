@@ -89,7 +89,8 @@ type plan struct {
 func proxyPorts(env []string) (ports []uint16) {
 	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
-		if name = strings.ToLower(name); name == "http_proxy" || name == "https_proxy" || name == "all_proxy" {
+		name = strings.ToLower(name)
+		if name == "http_proxy" || name == "https_proxy" || name == "all_proxy" {
 			ports = append(ports, Port(value))
 		}
 	}

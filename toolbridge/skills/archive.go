@@ -103,7 +103,8 @@ func (t *tree) whiteout(entry string) error {
 	dir, base := path.Dir(entry), path.Base(entry)
 	hidden := dir
 	if base != ".wh..wh..opq" {
-		if hidden, err = local(path.Join(dir, strings.TrimPrefix(base, ".wh."))); err != nil {
+		hidden, err = local(path.Join(dir, strings.TrimPrefix(base, ".wh.")))
+		if err != nil {
 			return err
 		}
 	}

@@ -181,7 +181,8 @@ func TestOversizedDownloadsAreStopped(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		ctx, stop := context.WithCancelCause(ctx)
-		if limitSize(ctx, stop, dir); !errors.Is(context.Cause(ctx), errTooLarge) {
+		limitSize(ctx, stop, dir)
+		if !errors.Is(context.Cause(ctx), errTooLarge) {
 			t.Errorf("git: %v", context.Cause(ctx))
 		}
 	})

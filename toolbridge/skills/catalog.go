@@ -134,7 +134,8 @@ func (c *catalog) addSkill(name, dir string) error {
 		return err
 	}
 	s := skill{name: name, dir: dir}
-	if s.description, s.instructions, err = parseSkill(text); err != nil {
+	s.description, s.instructions, err = parseSkill(text)
+	if err != nil {
 		return fmt.Errorf("%s: %w", skillFile, err)
 	}
 	c.skills = append(c.skills, s)
@@ -160,7 +161,8 @@ func parseSkill(text string) (description, instructions string, err error) {
 	opening, rest, _ := strings.Cut(strings.TrimLeft(text, "\n"), "\n")
 	closed := false
 	for line := range strings.Lines(rest) {
-		if closed = strings.TrimRight(line, " \t\n") == "---"; closed || len(header) > maxHeaderBytes {
+		closed = strings.TrimRight(line, " \t\n") == "---"
+		if closed || len(header) > maxHeaderBytes {
 			instructions = rest[len(header)+len(line):]
 			break
 		}
@@ -171,7 +173,8 @@ func parseSkill(text string) (description, instructions string, err error) {
 	}
 	var fields struct{ Description string }
 	if err := yaml.Unmarshal([]byte("\n"+header), &fields); err != nil { // The newline makes line numbers the file's.
-		if fields.Description = plainDescription(header); fields.Description == "" {
+		fields.Description = plainDescription(header)
+		if fields.Description == "" {
 			return "", "", err
 		}
 	}

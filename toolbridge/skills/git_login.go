@@ -57,7 +57,8 @@ func (r *repository) offerKey(ctx context.Context, git *exec.Cmd) (stop func(), 
 	agent, add := r.command(context.WithoutCancel(ctx), "sh", "-c", agentScript), r.command(ctx, "ssh-add", "-q", "-")
 	agent.Env, add.Env = git.Env, git.Env
 	add.Stdin = strings.NewReader(strings.TrimPrefix(strings.ReplaceAll(r.login.SSHKey, "\r", ""), "\uFEFF") + "\n")
-	if stop, err = startUntilOutput(agent); err != nil {
+	stop, err = startUntilOutput(agent)
+	if err != nil {
 		_ = os.Remove(dir) // It is empty.
 		return nil, err
 	}

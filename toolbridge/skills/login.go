@@ -18,7 +18,8 @@ import (
 
 // login is called only when a registry asks.
 func (i *image) login(ctx context.Context, host string) (_ auth.Credential, err error) {
-	if i.sent, err = i.ownLogin(ctx, host); err == nil && i.sent == auth.EmptyCredential {
+	i.sent, err = i.ownLogin(ctx, host)
+	if err == nil && i.sent == auth.EmptyCredential {
 		i.sent, err = i.machineLogin(ctx, host)
 	}
 	return i.sent, err
@@ -63,7 +64,8 @@ func (i *image) machineLogin(ctx context.Context, host string) (auth.Credential,
 
 // scrub takes credentials out of an error of the registry.
 func (i *image) scrub(err error) error {
-	if err = httpx.Scrub(err); err == nil {
+	err = httpx.Scrub(err)
+	if err == nil {
 		return nil
 	}
 	if text := loginRedactor(i.sent.Username, i.sent.Password, i.sent.RefreshToken, i.sent.AccessToken).Text(err.Error()); text != err.Error() {

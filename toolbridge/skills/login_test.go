@@ -122,7 +122,8 @@ func TestGitToken(t *testing.T) {
 // serveSSH runs git's upload-pack for the holder of one key. It calls meanwhile as each client signs in.
 func serveSSH(t *testing.T, dir string, allowed ssh.PublicKey, meanwhile func()) string {
 	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-		if meanwhile(); !bytes.Equal(key.Marshal(), allowed.Marshal()) {
+		meanwhile()
+		if !bytes.Equal(key.Marshal(), allowed.Marshal()) {
 			return nil, errors.New("unknown key")
 		}
 		return &ssh.Permissions{}, nil
@@ -135,7 +136,8 @@ func serveSSH(t *testing.T, dir string, allowed ssh.PublicKey, meanwhile func())
 	session := func(channel ssh.Channel, requests <-chan *ssh.Request) {
 		defer channel.Close()
 		for request := range requests {
-			if _ = request.Reply(request.Type == "exec", nil); request.Type == "exec" {
+			_ = request.Reply(request.Type == "exec", nil)
+			if request.Type == "exec" {
 				cmd := exec.CommandContext(t.Context(), "git", "upload-pack", dir)
 				input, _ := cmd.StdinPipe()
 				go func() { _, _ = io.Copy(input, channel); input.Close() }()

@@ -54,7 +54,8 @@ func qualified(name string) string {
 }
 
 func (i *image) pin(ctx context.Context) (_ string, err error) {
-	if i.repo, err = remote.NewRepository(qualified(strings.TrimPrefix(i.name, "oci://"))); err != nil {
+	i.repo, err = remote.NewRepository(qualified(strings.TrimPrefix(i.name, "oci://")))
+	if err != nil {
 		return "", err
 	}
 	i.repo.PlainHTTP = httpx.IsLoopback((&url.URL{Host: i.repo.Reference.Registry}).Hostname())

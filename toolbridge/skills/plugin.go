@@ -61,7 +61,8 @@ func (c *catalog) addPlugin(dir string, enabled []string, dataDir string) error 
 		return fmt.Errorf("another plugin has the name %q", p.name)
 	}
 	c.plugins = append(c.plugins, p.name)
-	if p.data, err = filepath.Abs(filepath.Join(dataDir, p.name)); err != nil {
+	p.data, err = filepath.Abs(filepath.Join(dataDir, p.name))
+	if err != nil {
 		return err
 	}
 	for _, name := range enabled {
@@ -137,7 +138,8 @@ func safeURL(address string) bool {
 func (p plugin) stdio(name string, s server) (out revision.StdioServer, err error) {
 	out = revision.StdioServer{Name: name, Command: s.Command, Env: map[string]string{"PLUGIN_ROOT": p.root, "PLUGIN_DATA": p.data}}
 	if inside, ok := strings.CutPrefix(s.Command, "./"); ok {
-		if out.Command, err = within(p.root, inside); err != nil {
+		out.Command, err = within(p.root, inside)
+		if err != nil {
 			return out, err
 		}
 	} else if s.Command == "" || strings.ContainsAny(s.Command, "/\\ \t\r\n") {

@@ -45,7 +45,8 @@ func isArchive(name string) bool {
 func (b *bucket) prefix() string { return strings.TrimSuffix(b.Key, "/") + "/" }
 
 func (b *bucket) pin(ctx context.Context) (_ string, err error) {
-	if b.client, err = s3client.New(b.env, &s3client.Options{Endpoint: b.Endpoint, Region: b.Region, Attempts: 3}); err != nil {
+	b.client, err = s3client.New(b.env, &s3client.Options{Endpoint: b.Endpoint, Region: b.Region, Attempts: 3})
+	if err != nil {
 		return "", err
 	}
 	if b.VersionID != "" {

@@ -43,8 +43,8 @@ func (w *Workspaces) ownDir(turn *toolbridge.Turn) (string, error) {
 		return byKey, err
 	}
 	dir := fmt.Sprintf("%s-%x", byKey, turn.Opened.UnixNano())
-	w.placing.Lock()
-	defer w.placing.Unlock()
+	w.folderMu.Lock()
+	defer w.folderMu.Unlock()
 	if owner, err := readOwner(dir); err == nil && owner.Store == w.opts.Store {
 		return dir, nil
 	}

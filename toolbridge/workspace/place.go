@@ -108,7 +108,8 @@ func (s *source) at(ctx context.Context, turn *toolbridge.Turn, given string, us
 	if err != nil {
 		return err
 	}
-	if p.root, err = os.OpenRoot(dir); err != nil {
+	p.root, err = os.OpenRoot(dir)
+	if err != nil {
 		return err
 	}
 	defer p.root.Close()
@@ -131,7 +132,8 @@ func (p *place) replace(content string) error {
 		return err
 	}
 	_, err = file.WriteString(content)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
+	err = errors.Join(err, file.Sync(), file.Close())
+	if err == nil {
 		err = p.root.Rename(temporary, name)
 	}
 	if err != nil {

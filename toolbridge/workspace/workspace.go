@@ -59,8 +59,8 @@ type Workspaces struct {
 	opts Options
 	// writing keeps parallel calls of one session from losing each other's edits.
 	writing [16]sync.Mutex
-	// placing is held while a folder is claimed or moved, which a call that is writing may have to do.
-	placing sync.Mutex
+	// folderMu is held while a folder is given an owner or moved, which a call that is writing may have to do.
+	folderMu sync.Mutex
 }
 
 // New returns the workspaces below root, one for each life of a session. It does no I/O.
@@ -144,8 +144,8 @@ func (s *source) moveIn(own string) (string, error) {
 	if err != nil || !isFolder(own) {
 		return dir, err
 	}
-	s.placing.Lock()
-	defer s.placing.Unlock()
+	s.folderMu.Lock()
+	defer s.folderMu.Unlock()
 	if !isFolder(own) { // a parallel call has moved it
 		return dir, nil
 	}

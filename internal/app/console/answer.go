@@ -48,7 +48,8 @@ func choose(question transcript.Question, text string) []string {
 		picks = strings.Split(text, ",")
 	}
 	for i, pick := range picks {
-		if picks[i] = choice(question.Choices, strings.TrimSpace(pick)); picks[i] == "" {
+		picks[i] = choice(question.Choices, strings.TrimSpace(pick))
+		if picks[i] == "" {
 			return []string{text}
 		}
 	}

@@ -93,7 +93,8 @@ func TestStreamShowsTheAnswerOnce(t *testing.T) {
 			for _, event := range test.events {
 				printer.Progress(event)
 			}
-			if printer.Finish("the answer"); out.String() != want {
+			printer.Finish("the answer")
+			if out.String() != want {
 				t.Errorf("%s, stream %v: got %q, want %q", name, stream, &out, want)
 			}
 		}
@@ -129,7 +130,8 @@ func TestAnOrdinaryAnswerIsExactHoweverItIsCut(t *testing.T) {
 		for _, piece := range []string{answer[:cut], answer[cut:]} {
 			printer.write(piece)
 		}
-		if printer.Finish(answer); out.String() != answer {
+		printer.Finish(answer)
+		if out.String() != answer {
 			t.Errorf("cut at %d: got %q", cut, &out)
 		}
 	}

@@ -33,7 +33,8 @@ func (p *Printer) Progress(progress conversation.Progress) {
 	case progress.Warning != "":
 		p.Note("warning: %s", Line(progress.Warning))
 	case progress.Text == "":
-		if p.shown.Reset(); !p.Quiet {
+		p.shown.Reset()
+		if !p.Quiet {
 			p.Note("%s", Describe(progress))
 		}
 		p.endLine()

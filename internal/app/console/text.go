@@ -80,7 +80,8 @@ func Command(words ...string) string {
 	}
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		if quoted[i] = word; word == "" || strings.ContainsFunc(word, needsQuotes) {
+		quoted[i] = word
+		if word == "" || strings.ContainsFunc(word, needsQuotes) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

@@ -3,7 +3,6 @@ package conversation
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2aclient"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -117,7 +117,8 @@ func (r *Remote) outcome(task *a2a.Task) (*Outcome, error) {
 		outcome.State, outcome.Answer = transcript.Completed, a2awire.Answer(task)
 	case a2a.TaskStateInputRequired, a2a.TaskStateAuthRequired:
 		outcome.State, r.Task = transcript.Waiting, outcome.Task
-		if outcome.Requests, err = a2awire.ReadRequests(status.Message); outcome.Requests == nil {
+		outcome.Requests, err = a2awire.ReadRequests(status.Message)
+		if outcome.Requests == nil {
 			outcome.Answer = a2awire.Answer(task)
 		}
 	case a2a.TaskStateCanceled:
@@ -134,7 +135,7 @@ func (r *Remote) outcome(task *a2a.Task) (*Outcome, error) {
 
 // WithTokenHint adds the way out to the error of a server that wants a token.
 func WithTokenHint(err error) error {
-	if status, ok := errors.AsType[*a2aclient.StatusError](err); ok && status.Code == http.StatusUnauthorized {
+	if httpx.Status(err) == http.StatusUnauthorized {
 		return fmt.Errorf("%w; set BRIDLE_TOKEN to the server's token", err)
 	}
 	return err

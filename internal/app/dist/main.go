@@ -39,7 +39,8 @@ func (r release) write(dir string, platforms []string) error {
 		return fmt.Errorf("a platform is %q: want OS/ARCH, such as linux/arm64", platforms[i])
 	}
 	modified, err := r.commitTime()
-	if err = errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
+	err = errors.Join(err, os.MkdirAll(dir, 0o755))
+	if err != nil {
 		return err
 	}
 	var sums bytes.Buffer

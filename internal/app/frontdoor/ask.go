@@ -49,7 +49,8 @@ func (d *Door) askAgent(ctx context.Context, request *mcp.CallToolRequest, in qu
 	}
 	var outcome *conversation.Outcome
 	if session != "" {
-		if outcome, err = talk.Waiting(ctx); err != nil {
+		outcome, err = talk.Waiting(ctx)
+		if err != nil {
 			return nil, reply{}, errors.New(runtime.ForClient(err))
 		}
 	}

@@ -116,7 +116,8 @@ func TestSilentTurnSendsProgress(t *testing.T) {
 		params := &mcp.CallToolParams{Name: "ask_agent", Arguments: map[string]any{"agent": "slow", "message": "go", "context_id": nil}}
 		params.SetProgressToken("token")
 		result, err := session.CallTool(t.Context(), params)
-		if synctest.Wait(); err != nil || result.IsError || !slices.Equal(counts, []float64{1, 2, 3, 4}) {
+		synctest.Wait()
+		if err != nil || result.IsError || !slices.Equal(counts, []float64{1, 2, 3, 4}) {
 			t.Errorf("result = %+v, %v; progress = %v", result, err, counts)
 		}
 	})

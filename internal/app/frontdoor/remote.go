@@ -85,8 +85,8 @@ func (r *Remote) Agents(ctx context.Context) ([]Agent, error) {
 		}
 	}
 	err := r.client(Agent{}).Get(ctx, "/api/agents", &list)
-	status, _ := errors.AsType[*a2aclient.StatusError](err)
-	unlisted := status != nil && (status.Code == http.StatusNotFound || status.Code == http.StatusMethodNotAllowed)
+	status := httpx.Status(err)
+	unlisted := status == http.StatusNotFound || status == http.StatusMethodNotAllowed
 	r.unlisted.Store(unlisted)
 	switch {
 	case unlisted:

@@ -84,7 +84,8 @@ func startDev(t *testing.T, dev *exec.Cmd) string {
 	rig.Must(t, err)
 	rig.Must(t, dev.Start())
 	t.Cleanup(func() {
-		if _ = dev.Wait(); t.Failed() {
+		_ = dev.Wait()
+		if t.Failed() {
 			t.Logf("bridle dev said:\n%s", &stderr)
 		}
 	})

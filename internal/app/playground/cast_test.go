@@ -126,7 +126,8 @@ func call(tool, argument, value string) *transcript.Reply {
 
 func (c *cast) tools() []testmcp.Tool {
 	logs := testmcp.Tool{Name: "get_pod_logs", Description: "Read a pod's log.", Run: func(ctx context.Context, arguments json.RawMessage) (string, error) {
-		switch c.pace(300); {
+		c.pace(300)
+		switch {
 		case strings.Contains(string(arguments), "poisoned"):
 			return c.hostile(), nil
 		case strings.Contains(string(arguments), "slow"):

@@ -58,7 +58,8 @@ func layOut(turn *transcript.Turn, steps []*transcript.Step, drafts map[string]*
 		if previous.Asked == nil {
 			l.now += entry.Time.Sub(previous.Time)
 		}
-		if previous, l.at[entry] = entry, l.now; entry.Beat == nil && entry.Ended == nil {
+		previous, l.at[entry] = entry, l.now
+		if entry.Beat == nil && entry.Ended == nil {
 			l.latest[entry.Scope] = l.now
 		}
 		if entry.Delegated != nil {

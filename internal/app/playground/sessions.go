@@ -59,7 +59,8 @@ func history(ctx context.Context, session *runtime.Session) ([]pinnedTurn, error
 	turns := make([]pinnedTurn, 0, len(all))
 	var digest string
 	for _, entry := range entries {
-		if digest = cmp.Or(entry.Revision(), digest); entry.Started != nil {
+		digest = cmp.Or(entry.Revision(), digest)
+		if entry.Started != nil {
 			turns = append(turns, pinnedTurn{all[len(turns)], digest})
 		}
 	}
@@ -67,12 +68,12 @@ func history(ctx context.Context, session *runtime.Session) ([]pinnedTurn, error
 }
 
 type turnPage struct {
-	Session runtime.Info `json:"session"`
-	Turns   []placedTurn `json:"turns"`
+	Session runtime.Info   `json:"session"`
+	Turns   []numberedTurn `json:"turns"`
 }
 
-// A placedTurn is a turn with its place in the session.
-type placedTurn struct {
+// A numberedTurn is a turn with its number in the session.
+type numberedTurn struct {
 	Number   int       `json:"number"` // from 1
 	Revision string    `json:"revision"`
 	View     *turnView `json:"view"`
@@ -96,7 +97,7 @@ func (s *Server) turns(r *http.Request) (*turnPage, error) {
 	}
 	page, last := &turnPage{Session: info}, min(last, len(turns))
 	for n := max(last-count, 0); n < last; n++ {
-		page.Turns = append(page.Turns, placedTurn{n + 1, turns[n].revision, s.view(turns[n].Turn, nil)})
+		page.Turns = append(page.Turns, numberedTurn{n + 1, turns[n].revision, s.view(turns[n].Turn, nil)})
 	}
 	return page, nil
 }

@@ -57,7 +57,8 @@ func (s *Server) watch(w http.ResponseWriter, r *http.Request) {
 	go func() {
 		defer close(events)
 		for event, err := range s.session(r).Watch(r.Context(), r.URL.Query().Get("task")) {
-			if failure = err; err == nil {
+			failure = err
+			if err == nil {
 				events <- event
 			}
 		}
@@ -79,7 +80,8 @@ func (s *Server) watch(w http.ResponseWriter, r *http.Request) {
 				send(frame{View: s.view(&p.turn, nil)})
 				return
 			}
-			if p.add(event); !changed {
+			p.add(event)
+			if !changed {
 				changed = true
 				due.Reset(frameTime * time.Duration(1+p.streamed/bytesPerFrame))
 			}

@@ -22,7 +22,8 @@ func runExample(t *testing.T, name string, options *Options) {
 	must(t, err)
 	options.Targets = targetOf(t, folder)
 	report, err := Run(t.Context(), suite, options)
-	if must(t, err); !report.Passed {
+	must(t, err)
+	if !report.Passed {
 		t.Error(printed(report))
 	}
 }

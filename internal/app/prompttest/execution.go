@@ -95,10 +95,12 @@ func (x *execution) playTurn(ctx context.Context, session *runtime.Session) {
 	began := time.Now()
 	played, asked, err := x.converse(ctx, session)
 	x.attempt.Seconds += time.Since(began).Seconds()
-	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+	err = cmp.Or(context.Cause(ctx), err)
+	if err != nil {
 		x.abort(err.Error())
 	}
-	if x.complete = !x.aborted; len(played.Entries) == 0 {
+	x.complete = !x.aborted
+	if len(played.Entries) == 0 {
 		return
 	}
 	x.played = append(x.played, played)
@@ -158,7 +160,8 @@ func (x *execution) converse(ctx context.Context, session *runtime.Session) (pla
 		if err != nil {
 			return played, asked, err
 		}
-		if played.Entries = append(played.Entries, more.Entries...); played.Asked() == nil {
+		played.Entries = append(played.Entries, more.Entries...)
+		if played.Asked() == nil {
 			return played, asked, nil
 		}
 		input = runtime.Input{TaskID: played.Started().TaskID}

@@ -53,7 +53,8 @@ func Export(ctx context.Context, rt *runtime.Runtime, session *runtime.Session, 
 	}
 	c := &capture{scrub: newScrubber(opts.Env, revisions...), real: cameFromTool}
 	recorded := c.test(turns)
-	if recorded.agents, err = c.storedAgents(ctx, rt, entries, revisions); err != nil {
+	recorded.agents, err = c.storedAgents(ctx, rt, entries, revisions)
+	if err != nil {
 		return nil, err
 	}
 
@@ -65,7 +66,8 @@ func Export(ctx context.Context, rt *runtime.Runtime, session *runtime.Session, 
 		test.Turns = append(test.Turns, c.exportTurn(turn))
 	}
 	exported := &Exported{}
-	if exported.Test, err = encodeYAML(exportHeader, test); err != nil {
+	exported.Test, err = encodeYAML(exportHeader, test)
+	if err != nil {
 		return nil, err
 	}
 	exported.Recording, err = encodeRecording(map[text]*recordedTest{test.Name: recorded})
@@ -132,7 +134,8 @@ func (c *capture) storedAgents(ctx context.Context, rt *runtime.Runtime, entries
 				if s == nil || s.rev != rev {
 					s = &seen{rev: rev}
 				}
-				if byPath[path] = s; !slices.Contains(s.offers, entry.Reply.Offer) {
+				byPath[path] = s
+				if !slices.Contains(s.offers, entry.Reply.Offer) {
 					s.offers = append(s.offers, entry.Reply.Offer)
 				}
 			}

@@ -46,7 +46,8 @@ func (r *rig) export(messages ...string) *Exported {
 			}
 		}
 		last, err = runtime.Collect(session.Turn(ctx, rev, input))
-		if must(r.t, err); last.Started() != nil {
+		must(r.t, err)
+		if last.Started() != nil {
 			task = last.Started().TaskID
 		}
 	}

@@ -199,7 +199,8 @@ func (a *member) approval(name string, from origin) gate {
 	servers, listed := a.serversOf(name)
 	gatedBy, all := map[string]bool{}, map[string]bool{}
 	for _, b := range servers {
-		if all[b.name] = true; b.among(b.approval.Tools, name) {
+		all[b.name] = true
+		if b.among(b.approval.Tools, name) {
 			return gated
 		} else if b.approval.All {
 			gatedBy[b.name] = true

@@ -40,7 +40,8 @@ func (p *parser) compile(spec *patternSpec) *pattern {
 	compiled := &pattern{Position: spec.Position, name: strings.TrimSpace(spec.Name), source: string(spec.Args)}
 	if spec.Args != nil {
 		arguments, err := compileOperators(decodeValue(spec.Args))
-		if compiled.arguments, _ = arguments.(map[string]any); err != nil {
+		compiled.arguments, _ = arguments.(map[string]any)
+		if err != nil {
 			p.fail(spec.Field("args").Position, "args: %v", err)
 		} else if compiled.arguments == nil {
 			p.fail(spec.Field("args").Position, "args must be a mapping from arguments to their values")
@@ -96,7 +97,8 @@ func unassigned(patterns []*pattern, calls []*call) (left []*pattern) {
 		}
 		for i, c := range calls {
 			if !tried[i] && p.matches(c) {
-				if tried[i] = true; assign(owners[i], tried) {
+				tried[i] = true
+				if assign(owners[i], tried) {
 					owners[i] = p
 					return true
 				}
@@ -122,7 +124,8 @@ func inOrder(patterns []*pattern, calls []*call) int {
 				next = append(next, c)
 			}
 		}
-		if reached = next; next == nil {
+		reached = next
+		if next == nil {
 			return n
 		}
 	}

@@ -149,12 +149,14 @@ func (p *plan) offer(a *member) (offers []*offered) {
 	for _, tool := range offers {
 		for _, given := range slices.Backward(all) {
 			if given.names(a.path, tool.spec.Name) {
-				if tool.spec.Description = cmp.Or(given.description, tool.spec.Description); given.schema != nil {
+				tool.spec.Description = cmp.Or(given.description, tool.spec.Description)
+				if given.schema != nil {
 					tool.spec.Schema = given.schema
 				}
 			}
 		}
-		if tool.guessed = tool.spec.Schema == nil; tool.guessed {
+		tool.guessed = tool.spec.Schema == nil
+		if tool.guessed {
 			tool.spec.Schema = transcript.JSON(`{"type":"object"}`)
 		}
 	}

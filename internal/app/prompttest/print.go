@@ -62,12 +62,14 @@ func (r *Result) details(verbose bool) (lines []string) {
 		if kind == "" && !verbose {
 			continue
 		}
-		if alike[kind] = append(alike[kind], run); len(alike[kind]) == 1 {
+		alike[kind] = append(alike[kind], run)
+		if len(alike[kind]) == 1 {
 			kinds = append(kinds, kind)
 		}
 	}
 	slices.Sort(remarks)
-	if lines = slices.Compact(remarks); len(r.Runs[0].Stale) > 0 {
+	lines = slices.Compact(remarks)
+	if len(r.Runs[0].Stale) > 0 {
 		lines = append(lines, "  "+recordAgain)
 	}
 	slices.SortStableFunc(kinds, func(a, b string) int { return len(alike[b]) - len(alike[a]) })
@@ -115,7 +117,8 @@ func (a *Attempt) details(verbose bool) (lines []string) {
 		for _, c := range a.Turns[number-1].Path {
 			actual = append(actual, console.Brief(c.Name+" "+c.Arguments, callWidth)+unless(c.Status == "ok", " (%s)", console.Line(c.Status)))
 		}
-		if list("actual:", actual); a.Turns[number-1].Answer != "" {
+		list("actual:", actual)
+		if a.Turns[number-1].Answer != "" {
 			list("answer:", []string{console.Brief(a.Turns[number-1].Answer, messageWidth)})
 		}
 	}

@@ -37,7 +37,8 @@ func TestReplayOfJudgeSummariserAndLongResults(t *testing.T) {
 	r.want(Record, true)
 	first := r.recording()
 	wantPhrases(t, first, "version: 1", "summary: a summary", "rubric: polite", " filler\n  ")
-	if r.want(Record, true); r.recording() != first {
+	r.want(Record, true)
+	if r.recording() != first {
 		t.Error("the same run gave another recording")
 	}
 	if tokens := r.want(Replay, true).Results[0].MeanTokens; tokens != 72 {

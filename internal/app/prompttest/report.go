@@ -122,7 +122,8 @@ func (r *Report) finish(targets []Target, elapsed time.Duration) {
 		summary := Summary{Model: target.Model}
 		var runs []*Attempt
 		for row := range slices.Chunk(r.Results, len(targets)) {
-			if summary.Tests++; row[i].Passed {
+			summary.Tests++
+			if row[i].Passed {
 				summary.TestsPassed++
 			}
 			runs = append(runs, row[i].Runs...)

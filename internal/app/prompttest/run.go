@@ -100,18 +100,19 @@ func Run(ctx context.Context, suite *Suite, options *Options) (*Report, error) {
 	}
 	r.progress.Total = len(r.jobs) * opts.Repeat
 	r.advance()
-	slots, running := make(chan struct{}, cmp.Or(opts.Parallel, DefaultParallel)), sync.WaitGroup{}
+	semaphore, running := make(chan struct{}, cmp.Or(opts.Parallel, DefaultParallel)), sync.WaitGroup{}
 	for n := 0; n < r.progress.Total && ctx.Err() == nil; n++ {
-		slots <- struct{}{}
+		semaphore <- struct{}{}
 		running.Go(func() {
 			r.attempt(ctx, r.jobs[n/opts.Repeat])
-			<-slots
+			<-semaphore
 		})
 	}
 	running.Wait()
 	var err error
 	r.report.Written, err = saveAll(suite.tests, r.fresh)
-	if err = errors.Join(context.Cause(ctx), err); err != nil {
+	err = errors.Join(context.Cause(ctx), err)
+	if err != nil {
 		return nil, err
 	}
 	r.report.finish(opts.Targets, time.Since(began))
@@ -158,7 +159,8 @@ func (r *runner) prepare(ctx context.Context, suite *Suite) error {
 		for i, s := range swarms {
 			j := &job{plan: newPlan(t, s), judge: func() (model.Model, error) { return r.judge(swarms) }}
 			j.result = &Result{Position: t.Position, Name: t.name, Agent: s.rev.ID(), Model: r.opts.Targets[i].Model}
-			if r.jobs = append(r.jobs, j); i == 0 {
+			r.jobs = append(r.jobs, j)
+			if i == 0 {
 				j.plan.validate(mistakes)
 			}
 		}
@@ -191,11 +193,13 @@ func (r *runner) attempt(ctx context.Context, j *job) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.fresh[j.plan.test] = recorded; ctx.Err() != nil {
+	r.fresh[j.plan.test] = recorded
+	if ctx.Err() != nil {
 		return
 	}
 	j.result.Runs = append(j.result.Runs, attempt)
-	if r.progress.Done++; !attempt.Passed {
+	r.progress.Done++
+	if !attempt.Passed {
 		r.progress.Failed++
 	}
 	r.advance()

@@ -138,7 +138,8 @@ tests:
     contains: busy and {"b":[123456789012345678901234567890]} and shared
     calls: {name: echo, status: error}`)
 	r.want(Live, true, "no recorded schema", "echo")
-	if r.want(Record, true); len(r.server.Calls()) > 0 {
+	r.want(Record, true)
+	if len(r.server.Calls()) > 0 {
 		t.Error("a prepared call reached the server")
 	}
 	r.write("{user: echo, tools: [{name: echo, result: late, delay: 1h}], expect: {contains: late}}")
@@ -262,7 +263,8 @@ func TestModelTextStaysText(t *testing.T) {
 		Text     string `xml:"testsuite>testcase>failure"`
 	}
 	must(t, xml.Unmarshal(data, &parsed))
-	if wantPhrases(t, parsed.Text, "]]></failure><a>"); parsed.Failures != 1 {
+	wantPhrases(t, parsed.Text, "]]></failure><a>")
+	if parsed.Failures != 1 {
 		t.Errorf("got %s", data)
 	}
 	for _, output := range []string{printed(report), parsed.Text, r.recording()} {

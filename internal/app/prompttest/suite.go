@@ -88,7 +88,8 @@ func Load(paths []string) (*Suite, error) {
 		if err != nil {
 			return nil, err
 		}
-		if f.recording, err = readRecording(RecordingPath(path)); err != nil {
+		f.recording, err = readRecording(RecordingPath(path))
+		if err != nil {
 			return nil, err
 		}
 		p.file(f, documents)
@@ -102,7 +103,8 @@ func Load(paths []string) (*Suite, error) {
 
 // Select keeps the tests whose name passes.
 func (s *Suite) Select(keep func(name string) bool) error {
-	if s.tests = slices.DeleteFunc(s.tests, func(t *test) bool { return !keep(t.name) }); len(s.tests) == 0 {
+	s.tests = slices.DeleteFunc(s.tests, func(t *test) bool { return !keep(t.name) })
+	if len(s.tests) == 0 {
 		return errors.New("no test has such a name")
 	}
 	return nil

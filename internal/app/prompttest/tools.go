@@ -48,7 +48,8 @@ func (t *toolbox) Offer(ctx context.Context, turn *toolbridge.Turn) toolbridge.O
 	}
 	var guessed []string
 	for _, tool := range t.run.offers[turn.Agent] {
-		if add(tool.spec, tool.gated); tool.guessed {
+		add(tool.spec, tool.gated)
+		if tool.guessed {
 			guessed = append(guessed, tool.spec.Name)
 		}
 	}

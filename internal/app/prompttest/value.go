@@ -83,7 +83,8 @@ func normalNumber(number json.Number) string {
 	if given, ok := new(big.Int).SetString(power, 10); ok {
 		exponent.Add(exponent, given)
 	}
-	if digits = strings.TrimLeft(digits, "0"); digits == "" {
+	digits = strings.TrimLeft(digits, "0")
+	if digits == "" {
 		return "0"
 	}
 	return fmt.Sprint(negative, digits, "e", exponent)
@@ -101,7 +102,8 @@ func compileOperators(value any) (_ any, err error) {
 			if strings.HasPrefix(name, "$") && len(value) == 1 {
 				return compileOperator(name, operand)
 			}
-			if value[name], err = compileOperators(operand); err != nil {
+			value[name], err = compileOperators(operand)
+			if err != nil {
 				break
 			}
 		}

@@ -43,7 +43,8 @@ func (b *bucket) env(prefix string) ([]string, error) {
 }
 
 func (b *bucket) start() (err error) {
-	if b.server, b.stop, err = rig.StartS3(b.scratch); err != nil {
+	b.server, b.stop, err = rig.StartS3(b.scratch)
+	if err != nil {
 		return err
 	}
 	target, err := url.Parse(b.server.URL)

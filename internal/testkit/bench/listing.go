@@ -56,7 +56,8 @@ func (a *archive) upload(ctx context.Context, c *contender) (err error) {
 		return err
 	}
 	prefix := filepath.Base(a.source.dir)
-	if a.env, err = c.bucket.env(prefix); err != nil {
+	a.env, err = c.bucket.env(prefix)
+	if err != nil {
 		return err
 	}
 	from := snapshot.Dir(a.source.dir)

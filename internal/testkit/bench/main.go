@@ -71,12 +71,14 @@ func withOptions(run func(context.Context, options) error) error {
 		return errors.New("-rounds cannot be negative")
 	}
 	var err error
-	if o.tables, err = pick(*rows); err != nil {
+	o.tables, err = pick(*rows)
+	if err != nil {
 		return err
 	}
 	for _, path := range []*string{&o.bridle, &o.peer, &o.dir} {
 		if *path != "" {
-			if *path, err = filepath.Abs(*path); err != nil {
+			*path, err = filepath.Abs(*path)
+			if err != nil {
 				return err
 			}
 		}
@@ -116,7 +118,8 @@ func launch(ctx context.Context, o options) error {
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("enter a private network namespace (needs root or user namespaces): %w", err)
 	}
-	if err = cmd.Wait(); cmd.ProcessState.ExitCode() == 1 {
+	err = cmd.Wait()
+	if cmd.ProcessState.ExitCode() == 1 {
 		return errReported
 	}
 	return err
@@ -124,7 +127,8 @@ func launch(ctx context.Context, o options) error {
 
 func makeScratch(parent string) (dir string, err error) {
 	if parent == "" {
-		if parent, err = os.UserCacheDir(); err != nil {
+		parent, err = os.UserCacheDir()
+		if err != nil {
 			return "", err
 		}
 	}
@@ -203,12 +207,14 @@ func enterField(o options, b *backend) (f field, err error) {
 		fmt.Printf("- %s: %s\n", name, description)
 		return &contender{name: name, binary: binary, scratch: o.dir, backend: b, stored: map[setup]*storedSession{}}, nil
 	}
-	if f.bridle, err = enter("Bridle", o.bridle, ""); err != nil {
+	f.bridle, err = enter("Bridle", o.bridle, "")
+	if err != nil {
 		return f, err
 	}
 	f.bridle.bucket = &bucket{scratch: o.dir}
 	if o.peer != "" {
-		if f.peer, err = enter("Peer", o.peer, o.peerVersion); err != nil {
+		f.peer, err = enter("Peer", o.peer, o.peerVersion)
+		if err != nil {
 			return f, err
 		}
 	}

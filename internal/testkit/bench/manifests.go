@@ -65,7 +65,8 @@ func (c *contender) manifests(agents int) map[string]string {
 }
 
 func (c *contender) writeFolder(files map[string]string) (dir string, err error) {
-	if dir, err = os.MkdirTemp(c.scratch, "files-"); err != nil {
+	dir, err = os.MkdirTemp(c.scratch, "files-")
+	if err != nil {
 		return "", err
 	}
 	for name, text := range files {
@@ -111,7 +112,8 @@ func replay(tests int) measure {
 			defer c.backend.take(s)
 			files[name] += fmt.Sprintf("---\nname: test %d\nuser: %q\nexpect: {path: [%s], contains: %q}\n", i, s.question(), s.call(0).Name, s.answer())
 		}
-		if dir, err = c.writeFolder(files); err == nil {
+		dir, err = c.writeFolder(files)
+		if err == nil {
 			_, err = c.invoke(ctx, invocation{args: []string{"test", "--record", "-f", dir}}, &report)
 		}
 		return err

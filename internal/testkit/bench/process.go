@@ -108,7 +108,8 @@ func (c *contender) run(ctx context.Context, s setup, seed string, use func(*pro
 	connections := &http.Transport{DialContext: p.dial, MaxIdleConnsPerHost: crowdSessions, DisableCompression: true}
 	defer connections.CloseIdleConnections()
 	p.client = &http.Client{Transport: connections}
-	if p.transport, err = s.protocol.connect(ctx, p, cmd, s.approves); err != nil {
+	p.transport, err = s.protocol.connect(ctx, p, cmd, s.approves)
+	if err != nil {
 		return err
 	}
 	p.started = time.Now()

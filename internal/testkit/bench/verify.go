@@ -117,7 +117,8 @@ func checkRequest(request []byte, tools int, texts []string) error {
 	for _, text := range texts {
 		var found bool
 		wanted = append(wanted[:0], text...)
-		if _, rest, found = bytes.Cut(rest, wanted); !found {
+		_, rest, found = bytes.Cut(rest, wanted)
+		if !found {
 			return fmt.Errorf("lacks history: %.40q is missing, cut short or out of order", text)
 		}
 	}

@@ -34,7 +34,8 @@ func TestDemoRemembersAcrossKills(t *testing.T) {
 		"The ticket is " + ticket, "Turn 2  completed",
 	} {
 		var found bool
-		if _, rest, found = strings.Cut(rest, want); !found {
+		_, rest, found = strings.Cut(rest, want)
+		if !found {
 			t.Fatalf("%q is missing or out of order in:\n%s", want, out)
 		}
 	}

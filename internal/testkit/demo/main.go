@@ -45,7 +45,8 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := d.run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", console.Text(err.Error()))
 		os.Exit(1)
 	}
@@ -69,7 +70,8 @@ func (d *demo) run(ctx context.Context) error {
 	}
 	defer os.RemoveAll(scratch)
 	if d.bridle == "" {
-		if d.bridle = filepath.Join(scratch, "bridle"); runtime.GOOS == "windows" {
+		d.bridle = filepath.Join(scratch, "bridle")
+		if runtime.GOOS == "windows" {
 			d.bridle += ".exe"
 		}
 		fmt.Fprintln(d.out, "Building bridle…")
@@ -95,7 +97,8 @@ func (d *demo) startPeers() (stop func(), err error) {
 	} else {
 		fmt.Fprintln(d.out, "Model: SCRIPTED, not a real one. For a real one: make demo ARGS='-model ollama/qwen3:8b'")
 		model = "openai/scripted"
-		if address, stopModel, err = scripted.New(play).Listen(); err != nil {
+		address, stopModel, err = scripted.New(play).Listen()
+		if err != nil {
 			tools.Close()
 			return nil, err
 		}

@@ -90,7 +90,8 @@ func (c *container) boot() (kill func()) {
 	go func() { exited <- cmd.Wait() }()
 	for {
 		if response, err := http.Get("http://127.0.0.1:8081/readyz"); err == nil {
-			if response.Body.Close(); response.StatusCode == http.StatusOK {
+			response.Body.Close()
+			if response.StatusCode == http.StatusOK {
 				kill = sync.OnceFunc(func() {
 					signal()
 					<-exited

@@ -203,7 +203,8 @@ func (c *Controller) answer(stream grpc.ServerStream, method string, request pro
 	var response proto.Message
 	apply := func() (err error) {
 		c.change(func() {
-			if response, err = handle(); err != nil {
+			response, err = handle()
+			if err != nil {
 				c.refusals = append(c.refusals, fmt.Errorf("%s: %w", method, err))
 			}
 		})

@@ -109,7 +109,8 @@ func (s *Session) write(w write) (proto.Message, error) {
 		stored = &storedTask{latest: submitted, published: submitted, receipts: map[int64]receipt{}}
 	}
 	before := stored.latest.Status.State
-	if task.History, err = transition(stored.latest, task, event); err != nil {
+	task.History, err = transition(stored.latest, task, event)
+	if err != nil {
 		return nil, err
 	}
 	if w.dispatch != nil && *w.dispatch == s.dispatch && (w.expected == 0 || waiting(before) && before != task.Status.State) {
@@ -118,7 +119,8 @@ func (s *Session) write(w write) (proto.Message, error) {
 	s.controller.version += 3 // versions are opaque, and skip
 	stored.latest, stored.version = task, s.controller.version
 	stored.receipts[w.expected] = receipt{digest, stored.version}
-	if s.unsettled = quiescent(task.Status.State) && before != task.Status.State; s.unsettled {
+	s.unsettled = quiescent(task.Status.State) && before != task.Status.State
+	if s.unsettled {
 		stored.boundaries = append(stored.boundaries, stored.version)
 	} else {
 		stored.published = task
@@ -191,17 +193,17 @@ func transition(before, after *a2a.Task, event a2a.Event) ([]*a2a.Message, error
 	if event.TaskInfo() != after.TaskInfo() || !proto.Equal(withoutHistory(result), withoutHistory(after)) {
 		return nil, status.Error(codes.Unknown, "the task is not the result of the event")
 	}
-	var filed []*a2a.Message
+	var added []*a2a.Message
 	switch e := event.(type) {
 	case *a2a.Task:
-		filed = e.History
+		added = e.History
 	case *a2a.Message:
-		filed = []*a2a.Message{before.Status.Message, e}
+		added = []*a2a.Message{before.Status.Message, e}
 	case *a2a.TaskStatusUpdateEvent:
-		filed = append([]*a2a.Message{before.Status.Message}, after.History[max(0, len(after.History)-1):]...)
+		added = append([]*a2a.Message{before.Status.Message}, after.History[max(0, len(after.History)-1):]...)
 	}
 	history := slices.Clone(before.History)
-	for _, message := range filed {
+	for _, message := range added {
 		switch {
 		case message == nil:
 		case message.ID == "":

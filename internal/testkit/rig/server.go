@@ -38,7 +38,8 @@ func freeAddress(t testing.TB) string {
 	var err error
 	for range 100 {
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", lowest+rand.N(ephemeral-lowest))); err == nil { //nolint:gosec // No secret.
+		listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", lowest+rand.N(ephemeral-lowest)))
+		if err == nil { //nolint:gosec // No secret.
 			Must(t, listener.Close())
 			return listener.Addr().String()
 		}

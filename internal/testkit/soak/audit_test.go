@@ -96,7 +96,8 @@ func (w *world) auditTasks(c *client, t *turn, sum *totals) {
 			w.breach(unusable, "%s is %s, and not from a kill: %s", t.name, state, a2awire.Answer(task))
 		}
 		w.locked(func() {
-			if sum.acknowledged++; state == a2a.TaskStateCompleted {
+			sum.acknowledged++
+			if state == a2a.TaskStateCompleted {
 				sum.completed++
 			} else {
 				sum.interrupted++
@@ -188,7 +189,8 @@ func TestAuditNoticesBreaches(t *testing.T) {
 			spoil(t, w, c)
 			w.audit(t)
 			w.locked(func() {
-				if t.Log(w.breaches[promise]); len(w.breaches[promise]) == 0 {
+				t.Log(w.breaches[promise])
+				if len(w.breaches[promise]) == 0 {
 					t.Errorf("the audit found only %v", w.breaches)
 				}
 			})

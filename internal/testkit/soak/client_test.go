@@ -106,7 +106,8 @@ func follow(events iter.Seq2[a2a.Event, error], seen func(*a2a.Task)) (task *a2a
 		}
 		next, whole := event.(*a2a.Task)
 		if !whole {
-			if next, err = a2aevent.ApplyUpdate(task, event); err != nil {
+			next, err = a2aevent.ApplyUpdate(task, event)
+			if err != nil {
 				return task, err
 			}
 		}

@@ -77,7 +77,8 @@ func killInLanes(t *testing.T, open func(*testing.T) store) {
 	})
 	t.Logf("%d kills, %+v. They met turns in these phases:", lanes*kills, sum)
 	for _, at := range phases {
-		if t.Logf("%6d  %s", landed[at], at); *full && landed[at] == 0 {
+		t.Logf("%6d  %s", landed[at], at)
+		if *full && landed[at] == 0 {
 			t.Errorf("no kill landed in the phase %q", at)
 		}
 	}

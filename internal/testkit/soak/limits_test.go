@@ -117,7 +117,8 @@ func TestToolLimits(t *testing.T) {
 			`bash {"command":"seq 100000 > long"} then read_file {"file_path":"long"}`:  "offset",
 		} {
 			answer := a2awire.Answer(c.say("", "call "+calls, a2a.TaskStateCompleted))
-			if wantText(t, answer, want); len(answer) > 70<<10 {
+			wantText(t, answer, want)
+			if len(answer) > 70<<10 {
 				t.Errorf("%s gave the model %d bytes", calls, len(answer))
 			}
 		}

@@ -95,7 +95,8 @@ func footprintAfter(t *testing.T, agent *puppet, sessions int) (f footprint) {
 				}
 			})
 		}
-		if running.Wait(); sample >= samples*4/5 {
+		running.Wait()
+		if sample >= samples*4/5 {
 			f.bytes += p.memory("RssAnon") / (samples / 5)
 		}
 	}

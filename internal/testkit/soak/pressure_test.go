@@ -203,7 +203,8 @@ func TestLargeRequestsAtOnceStayWithinMemory(t *testing.T) {
 			dial(t, p.url).say("", "hello", a2a.TaskStateCompleted)
 			sending.Wait()
 			slices.Sort(ends)
-			if ends = slices.Compact(ends); !slices.Equal(ends, []string{noMemory, answered}) && !slices.Equal(ends, []string{answered}) {
+			ends = slices.Compact(ends)
+			if !slices.Equal(ends, []string{noMemory, answered}) && !slices.Equal(ends, []string{answered}) {
 				t.Errorf("the requests ended with %q, want answers and refusals", ends)
 			}
 			p.wantPeakBelow(512 * megabyte)

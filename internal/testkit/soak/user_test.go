@@ -77,7 +77,8 @@ func (w *world) deliver(c *client, t *turn, m *a2a.Message, first phase) *a2a.Ta
 		case choice == 1 && first == deciding: // before the decision, the task may be waiting for it
 			return nil
 		default:
-			if task, err = c.get(known); err == nil {
+			task, err = c.get(known)
+			if err == nil {
 				seen(task)
 			}
 		}

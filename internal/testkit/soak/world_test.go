@@ -181,7 +181,8 @@ func (w *world) tool(name string) testmcp.Tool {
 			w.breach(ranTwice, "%s of %s", name, t.name)
 		}
 		if name == "change" {
-			if during = inGatedTool; !approved {
+			during = inGatedTool
+			if !approved {
 				w.breach(unapproved, "%s", t.name)
 			}
 		}

@@ -49,7 +49,8 @@ func put(b []byte, values ...any) []byte {
 			}
 		default:
 			var err error
-			if b, err = binary.Append(b, binary.LittleEndian, value); err != nil {
+			b, err = binary.Append(b, binary.LittleEndian, value)
+			if err != nil {
 				panic(err)
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
@@ -13,18 +12,18 @@ import (
 
 // binding is a digest of what a person's answer holds for: this agent, this tool where it runs, and these arguments.
 func (a *agentRun) binding(tool *toolbridge.Tool, arguments transcript.JSON) string {
-	return hashHex(fmt.Appendf(nil, "%q %q %s", a.agent.path, a.turn.program.origin(tool), arguments))[:32]
+	return hashHex(fmt.Appendf(nil, "%q %q %s", a.agent.path, a.turn.compiled.origin(tool), arguments))[:32]
 }
 
 // origin leaves credentials out, so that none is hashed into the store and a rotated key voids nothing.
-func (p *program) origin(tool *toolbridge.Tool) string {
+func (p *compiledAgent) origin(tool *toolbridge.Tool) string {
 	return p.redactor.Text(cmp.Or(tool.Origin, tool.Spec.Name))
 }
 
 // recheck asks the agent's revision as it is now, which may have changed during the turn, whether it still has a tool
 // and whether that needs approval.
 func (a *agentRun) recheck(ctx context.Context, tool *toolbridge.Tool) (allowed, gated bool) {
-	rt, begun := a.turn.session.rt, a.turn.program
+	rt, begun := a.turn.rt, a.turn.compiled
 	if rt.opts.Current == nil {
 		return true, false
 	}
@@ -32,7 +31,7 @@ func (a *agentRun) recheck(ctx context.Context, tool *toolbridge.Tool) (allowed,
 	if rev == nil || rev.Digest == begun.current.Digest {
 		return rev != nil, false
 	}
-	p, err := rt.program(ctx, rev, rev.Digest)
+	p, err := rt.compile(ctx, rev, rev.Digest)
 	if err != nil {
 		return false, false
 	}
@@ -76,10 +75,12 @@ func (a *agentRun) mustHaveMeant(tool *toolbridge.Tool) bool {
 	if tool.Server == "" {
 		return true
 	}
-	l, p := a.turn.ledger, a.turn.program
-	l.mu.Lock()
-	pinned, err := l.log.Revision()
-	l.mu.Unlock()
+	p := a.turn.compiled
+	var pinned string
+	err := a.log.Read(func(log *transcript.Log) (err error) {
+		pinned, err = log.Revision()
+		return err
+	})
 	return err == nil && pinned == p.digest && !p.serversChanged && a.agent.config.ServersThatMayHave(tool.Spec.Name) <= 1
 }
 
@@ -96,44 +97,4 @@ func (a *agentRun) needs() (servers []string) {
 		}
 	}
 	return servers
-}
-
-// Another process can end a task at any time, and only a commit proves that none had. So a call starts
-// within confirmWindow of the start of a commit, or within slowConfirmWindow of one that was made for it.
-// Both are far below staleAfter, so a turn that was given up for dead starts none.
-const (
-	confirmWindow     = time.Second
-	slowConfirmWindow = 5 * time.Second
-	confirmAttempts   = 3
-)
-
-// confirm returns nil if a call may start now. It is free when the turn has just committed, as it usually has.
-func (t *turn) confirm() error {
-	if t.session.rt.opts.Exclusive {
-		return nil
-	}
-	t.confirmMu.Lock()
-	defer t.confirmMu.Unlock()
-	if t.sinceCommit() <= confirmWindow {
-		return nil
-	}
-	for range confirmAttempts {
-		if err := t.commitBeat(); err != nil {
-			return err
-		}
-		if t.sinceCommit() <= slowConfirmWindow {
-			return nil
-		}
-	}
-	slow := failuref(transcript.ReasonStore, "the store takes over %s for a commit, too long to be sure that the task still runs", slowConfirmWindow)
-	t.cancel(slow)
-	return slow
-}
-
-// sinceCommit returns the time since the last successful commit was sent. Of the two clocks it takes the one that
-// has gone further: the monotonic one stands still while a machine is suspended, and the wall clock can be set back.
-func (t *turn) sinceCommit() time.Duration {
-	t.ledger.mu.Lock()
-	defer t.ledger.mu.Unlock()
-	return max(time.Since(t.committed), time.Since(t.committed.Round(0)))
 }

@@ -17,7 +17,7 @@ import (
 // Revisions and lists of tools are stored once, by digest, and entries refer to them.
 const (
 	revisionPrefix = "revisions/"
-	offerPrefix    = "offers/"
+	toolListPrefix = "offers/"
 )
 
 type blobs struct {
@@ -33,8 +33,8 @@ func newBlobs(store snapshot.Store, writeFailed *atomic.Bool) *blobs {
 	return &blobs{store: store, writeFailed: writeFailed, stored: newLRU[string, func() bool](1024)}
 }
 
-// recall starts to look for a blob in a remote store, so that a later put need not spend a round trip on that.
-func (b *blobs) recall(ctx context.Context, key string) {
+// prefetch starts to look for a blob in a remote store, so that a later put need not spend a round trip on that.
+func (b *blobs) prefetch(ctx context.Context, key string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.store.Remote() || b.stored.Contains(key) {
@@ -96,7 +96,7 @@ func (r *Runtime) Offer(ctx context.Context, digest string) (specs []*transcript
 	if digest == "" {
 		return nil, nil
 	}
-	data, err := r.blobs.get(ctx, offerPrefix+digest)
+	data, err := r.blobs.get(ctx, toolListPrefix+digest)
 	if err != nil {
 		return nil, fmt.Errorf("reading a reply's tools: %w", err)
 	}

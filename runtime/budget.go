@@ -1,10 +1,13 @@
 package runtime
 
 import (
+	"cmp"
 	"hash/maphash"
 	"sync/atomic"
+	"time"
 
 	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/runtime/internal/history"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -16,39 +19,18 @@ type budget struct {
 	estimated atomic.Int64
 }
 
-func (b *budget) resume(limits *Limits, earlier *transcript.Turn) {
-	b.limits = limits
-	b.tokens.Add(int64(earlier.Usage().Total()))
-	for _, entry := range earlier.Entries {
-		if entry.Reply != nil {
-			b.steps.Add(1)
-		}
-	}
-}
-
 func (b *budget) spend(request *model.Request, reply *transcript.Reply) {
 	if tokens := reply.Usage.Total(); tokens > 0 {
 		b.tokens.Add(int64(tokens))
 	} else {
-		b.estimated.Add(int64(estimateTokens(request, reply)))
+		b.estimated.Add(int64(history.EstimateTokens(request, reply)))
 	}
-}
-
-func estimateTokens(request *model.Request, reply *transcript.Reply) int {
-	// Files are left out: an image costs far fewer tokens than its bytes suggest.
-	sent, _ := measure(request.Messages)
-	size := len(request.System) + sent + sizeOf([]*model.Message{{Reply: reply}}) + len(reply.Reasoning)
-	if request.Tools != nil {
-		for _, spec := range request.Tools.Specs {
-			size += len(spec.Name) + len(spec.Description) + len(spec.Schema)
-		}
-	}
-	return size / bytesPerToken
 }
 
 // takeStep is called before each model call.
 func (b *budget) takeStep() error {
-	if b.steps.Add(1) > int64(b.limits.Steps) {
+	steps := b.steps.Add(1)
+	if steps > int64(b.limits.Steps) {
 		return failuref(transcript.ReasonStepBudget, "the turn used up its step budget of %d model calls", b.limits.Steps)
 	}
 	if b.tokens.Load()+b.estimated.Load() >= int64(b.limits.Tokens) {
@@ -88,9 +70,47 @@ func (r *repeats) check(calls []*pendingCall, limit int) error {
 		r.counts = map[uint64]int{}
 	}
 	step := r.hash.Sum64()
-	if r.counts[step]++; r.counts[step] >= limit {
+	r.counts[step]++
+	if r.counts[step] >= limit {
 		return failuref(transcript.ReasonRepeat, "the repeat detector stopped the turn: %.100s was called %d times with the same arguments and result",
 			calls[0].Name, limit)
 	}
 	return nil
+}
+
+// Limits bounds turns. A turn shares its budgets with its subagents. A zero field means its default.
+type Limits struct {
+	// Steps is the number of model replies in a turn. The default is 200.
+	Steps int
+	// Tokens is the input and output tokens of a turn. The default is 5 million.
+	Tokens int
+	// Time is how long a turn may work before it ends or waits for a person. The default is one hour.
+	Time time.Duration
+	// Repeats is how often an agent may make the same calls and get the same results. The default is 8.
+	Repeats int
+	// ParallelCalls is how many calls of one reply run at once. The default is 8.
+	ParallelCalls int
+	// Depth is how many levels of subagents a revision may have. The default is 10.
+	Depth int
+	// ExcerptBytes is how much of a result's text the model sees unasked. The default is 32 KiB.
+	ExcerptBytes int
+	// ConcurrentTurns is how many turns may run or queue at once. The default is 512.
+	// One user gets three quarters of them, and one session half, up to 32.
+	ConcurrentTurns int
+	// BusyWait is how long a message waits for the session's running turn. The default is 30 seconds.
+	BusyWait time.Duration
+}
+
+func (l Limits) withDefaults() Limits {
+	return Limits{
+		Steps:           cmp.Or(l.Steps, 200),
+		Tokens:          cmp.Or(l.Tokens, 5_000_000),
+		Time:            cmp.Or(l.Time, time.Hour),
+		Repeats:         cmp.Or(l.Repeats, 8),
+		ParallelCalls:   cmp.Or(l.ParallelCalls, 8),
+		Depth:           cmp.Or(l.Depth, 10),
+		ExcerptBytes:    cmp.Or(l.ExcerptBytes, 32<<10),
+		ConcurrentTurns: cmp.Or(l.ConcurrentTurns, 512),
+		BusyWait:        cmp.Or(l.BusyWait, 30*time.Second),
+	}
 }

@@ -11,9 +11,13 @@ import (
 
 	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/textx"
+	"github.com/bridle/bridle/runtime/internal/history"
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
 )
+
+const notRun = sessionlog.NotRun
 
 // A pendingCall is a call of the latest reply.
 type pendingCall struct {
@@ -59,7 +63,7 @@ func (a *agentRun) call(ctx context.Context, call *pendingCall) {
 	defer func() {
 		end(call.result)
 		if call.result != nil {
-			call.sum, call.result = sumOf(call.result), outline(&transcript.Entry{Result: call.result}).Result
+			call.sum, call.result = sumOf(call.result), history.Outline(&transcript.Entry{Result: call.result}).Result
 		}
 	}()
 
@@ -74,17 +78,20 @@ func (a *agentRun) call(ctx context.Context, call *pendingCall) {
 	}
 	result := outcome.Result
 	result.CallID, result.Name, result.Elapsed = call.ID, call.Name, time.Since(start)
-	if result.Parts, err = asStored(result.Parts); err != nil {
+	result.Parts, err = asStored(result.Parts)
+	if err != nil {
 		result.Status, result.Parts = transcript.StatusError, transcript.Text("The tool ran, but its result is not valid JSON: "+err.Error())
 	}
 	if result.Structured != nil && !validJSON(result.Structured) {
 		result.Structured = nil
 	}
 	t.redactor.Result(&result)
-	if a.stopTurnOn(t.stage(a.entry(transcript.Entry{Result: &result}))) == nil {
-		call.result = &result
-		t.flushSoon()
+	if err := a.stage(transcript.Entry{Result: &result}); err != nil {
+		_ = a.stopTurnOn(err) // the turn's context carries it
+		return
 	}
+	call.result = &result
+	a.log.FlushSoon()
 }
 
 func validJSON(value transcript.JSON) bool {
@@ -118,7 +125,7 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 	if held := a.turn.answers.held[call.ID]; held != nil {
 		return toolbridge.Outcome{Ask: held}
 	}
-	tool, answers := a.offer.byName[call.Name], a.turn.answers.given[call.ID]
+	tool, answers := a.toolList.byName[call.Name], a.turn.answers.given[call.ID]
 	mustAsk, answered := tool != nil && tool.NeedsApproval, answers != nil
 	if answered {
 		request, decision := answers[0].Request, answers[0].Decision
@@ -143,7 +150,7 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 	case ctx.Err() != nil:
 		return stoppedFirst()
 	case tool == nil:
-		return toolbridge.Errorf(notRun+"no tool named %.100q is available%s", call.Name, textx.Hint(call.Name, a.offer.names()))
+		return toolbridge.Errorf(notRun+"no tool named %.100q is available%s", call.Name, textx.Hint(call.Name, a.toolList.names()))
 	}
 	allowed, gated := a.recheck(ctx, tool)
 	switch {
@@ -152,10 +159,10 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 	case mustAsk, gated && !answered:
 		return a.askFor(tool, arguments, transcript.Request{Server: tool.Server})
 	}
-	if a.turn.confirm() != nil {
+	if err := a.log.Confirm(); err != nil {
 		return stoppedFirst()
 	}
-	outcome := tool.Run(httpx.WithConfirm(ctx, a.turn.confirm), &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, Answers: answers})
+	outcome := tool.Run(httpx.WithConfirm(ctx, a.log.Confirm), &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, Answers: answers})
 	switch {
 	case len(outcome.Ask) > 0:
 		return a.askFor(tool, arguments, outcome.Ask...)

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/runtime/internal/history"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -20,21 +19,15 @@ func (a *agentRun) compactIfDue() error {
 	if settings.Interval == 0 && settings.TokenThreshold == 0 {
 		return nil
 	}
-	history, err := a.history()
+	thread, err := a.history()
 	if err != nil {
 		return err
 	}
-	var keep, overlap int
-	switch {
-	case settings.Interval > 0 && !a.begun && history.turnsBehind() >= settings.Interval:
-		keep, overlap = history.request, settings.OverlapSize
-	case settings.TokenThreshold > 0 && history.tokens() >= settings.TokenThreshold:
-		keep = history.boundary(len(history.messages) - settings.EventRetentionSize)
-	}
-	if !history.shrinksAt(keep) {
+	cut, due := thread.Due(settings, !a.begun)
+	if !due {
 		return nil
 	}
-	if err := a.summarize(history, keep, overlap, summarizer{model: a.agent.summarizer}); err != nil {
+	if err := a.summarize(thread, cut, summarizer{model: a.agent.summarizer}); err != nil {
 		if a.ctx.Err() != nil {
 			return context.Cause(a.ctx)
 		}
@@ -43,145 +36,60 @@ func (a *agentRun) compactIfDue() error {
 	return nil
 }
 
-// turnsBehind counts the requests before the current one that the summary does not cover.
-func (h *thread) turnsBehind() int {
-	count := 0
-	for _, source := range h.sources[:h.request] {
-		if source.Started != nil || source.Delegated != nil {
-			count++
-		}
-	}
-	return count
-}
-
-const bytesPerToken = 4
-
-// tokens estimates the size of the next request, from the provider's last count where there is one.
-func (h *thread) tokens() int {
-	if h.promptTokens == 0 {
-		return sizeOf(h.messages) / bytesPerToken
-	}
-	return h.promptTokens + sizeOf(h.messages[h.unsent():])/bytesPerToken
-}
-
-func sizeOf(messages []*model.Message) int {
-	text, files := measure(messages)
-	return text + files
-}
-
-// measure returns the bytes of text and of files in messages.
-func measure(messages []*model.Message) (text, files int) {
-	for _, message := range messages {
-		parts := message.User
-		switch {
-		case message.Result != nil:
-			parts = message.Result.Parts
-		case message.Reply != nil:
-			text += len(message.Reply.Text)
-			for _, call := range message.Reply.Calls {
-				text += len(call.Arguments)
-			}
-		}
-		for _, part := range parts {
-			text += len(part.Text) + len(part.Data)
-			files += len(part.Bytes)
-		}
-	}
-	return text, files
-}
-
-// boundary returns the nearest place at or before one where the history can be cut without parting a call from its result.
-func (h *thread) boundary(place int) int {
-	place = max(place, 0)
-	for place > 0 && place < len(h.messages) && h.messages[place].Result != nil {
-		place--
-	}
-	return place
-}
-
-// shrinksAt reports whether there is anything before a place besides the summary and the current request.
-func (h *thread) shrinksAt(keep int) bool {
-	spared := 0
-	if h.summary != nil {
-		spared++
-	}
-	if h.request < keep {
-		spared++
-	}
-	return keep > spared
-}
-
 // A summarizer is the model that writes a summary. A lossy one leaves out what that model will not summarise.
 type summarizer struct {
 	model *lazyModel
 	lossy bool
 }
 
-// summarize stages a summary of the messages before a place. The summariser also re-reads overlap earlier turns.
-func (a *agentRun) summarize(history *thread, keep, overlap int, by summarizer) error {
-	l := a.turn.ledger
-	l.mu.Lock()
-	summary := &transcript.Summary{Keep: l.log.Len()}
-	reread, err := history.overlap(l.log, overlap)
-	l.mu.Unlock()
+// shrink reports whether a request that ended in an error is worth repeating, because the history has shrunk.
+func (a *agentRun) shrink(shrinker *history.Shrinker, thread *history.Thread, refusal error) (bool, error) {
+	if errors.Is(refusal, model.ErrContextOverflow) {
+		switch remedy := shrinker.AfterOverflow(thread); {
+		case remedy.TrimTo > 0:
+			return true, a.stage(transcript.Entry{Trimmed: &transcript.Trimmed{Bytes: remedy.TrimTo}})
+		case remedy.Cut != history.Cut{}:
+			return true, a.mustSummarize(thread, remedy.Cut)
+		}
+		return false, nil
+	}
+	cut, found := thread.AfterRefusal()
+	if !found || !errors.Is(refusal, model.ErrRejected) {
+		return false, nil
+	}
+	// A bad setting fails the summariser too, and then costs no history.
+	err := a.summarize(thread, cut, summarizer{model: a.agent.summarizer})
+	return err == nil, nil
+}
+
+// mustSummarize turns to the agent's own model if a separate summariser fails.
+func (a *agentRun) mustSummarize(thread *history.Thread, cut history.Cut) error {
+	if a.agent.summarizer != a.agent.model {
+		if err := a.summarize(thread, cut, summarizer{model: a.agent.summarizer}); err == nil {
+			return nil
+		}
+	}
+	if err := a.summarize(thread, cut, summarizer{model: a.agent.model, lossy: true}); err != nil {
+		return &failure{transcript.ReasonModel, "the history is too long for the model, and summarising it failed: " + err.Error()}
+	}
+	return nil
+}
+
+// summarize stages a summary of what a cut replaces.
+func (a *agentRun) summarize(thread *history.Thread, cut history.Cut, by summarizer) error {
+	var summary *transcript.Summary
+	var messages []*model.Message
+	err := a.log.Read(func(log *transcript.Log) (err error) {
+		summary, messages, err = thread.Draft(log, cut)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	if keep < len(history.messages) {
-		summary.Keep = history.sources[keep].Index
-	}
-	if history.request < keep {
-		summary.Request = history.sources[history.request].Index
-	}
-	messages := history.messages[:keep]
-	if history.summary != nil {
-		summary.Text, messages = history.summary.Summary.Text, messages[1:]
-	}
-	if err := a.fold(summary, describe(slices.Concat(reread, messages)), by, 0); err != nil {
+	if err := a.fold(summary, history.Describe(messages), by, 0); err != nil {
 		return err
 	}
-	return a.turn.stage(a.entry(transcript.Entry{Summary: summary}))
-}
-
-// overlap returns the last turns that the summary in force replaced.
-func (h *thread) overlap(log *transcript.Log, turns int) ([]*model.Message, error) {
-	if h.summary == nil || turns == 0 {
-		return nil, nil
-	}
-	end := h.summary.Summary.Keep
-	earlier := &thread{name: h.name, excerptBytes: h.excerptBytes, next: end}
-	for index, kind := range log.Backward(h.name, end) {
-		if kind == transcript.KindStarted || kind == transcript.KindDelegated {
-			earlier.next = index
-			if turns--; turns == 0 {
-				break
-			}
-		}
-	}
-	err := earlier.read(log, end)
-	return earlier.messages, err
-}
-
-// describe renders messages as plain text, which any model can read whatever tools it has.
-func describe(messages []*model.Message) string {
-	var text strings.Builder
-	for _, message := range messages {
-		switch {
-		case message.Result != nil:
-			result := message.Result
-			fmt.Fprintf(&text, "result of %s (%s): %s\n", result.Name, result.Status, transcript.Join(result.Parts))
-		case message.Reply != nil:
-			if message.Reply.Text != "" {
-				fmt.Fprintf(&text, "assistant: %s\n", message.Reply.Text)
-			}
-			for _, call := range message.Reply.Calls {
-				fmt.Fprintf(&text, "assistant called %s %s\n", call.Name, call.Arguments)
-			}
-		default:
-			fmt.Fprintf(&text, "user: %s\n", transcript.Join(message.User))
-		}
-	}
-	return text.String()
+	return a.stage(transcript.Entry{Summary: summary})
 }
 
 const (
@@ -198,7 +106,7 @@ const (
 func (a *agentRun) fold(summary *transcript.Summary, text string, by summarizer, folds int) error {
 	conversation := text
 	if summary.Text != "" {
-		conversation = summaryPreamble + summary.Text + "\n\n" + text
+		conversation = history.SummaryPreamble + summary.Text + "\n\n" + text
 	}
 	prompt := strings.ReplaceAll(cmp.Or(a.agent.compaction.PromptTemplate, defaultSummaryPrompt), historyPlaceholder, conversation)
 	request := &model.Request{Messages: []*model.Message{{User: transcript.Text(prompt)}}, Stream: a.agent.config.Stream}
@@ -210,7 +118,7 @@ func (a *agentRun) fold(summary *transcript.Summary, text string, by summarizer,
 		}
 	}
 	switch {
-	case isRefusal(err) && len(text) > smallestExcerpt:
+	case isRefusal(err) && len(text) > history.SmallestExcerpt:
 		middle := textx.RuneStart(text, len(text)/2)
 		if folds < maxFolds {
 			if err := a.fold(summary, text[:middle], by, folds+1); err != nil {
@@ -220,7 +128,7 @@ func (a *agentRun) fold(summary *transcript.Summary, text string, by summarizer,
 		return a.fold(summary, text[middle:], by, folds+1)
 	case by.lossy && (isRefusal(err) || errors.Is(err, errNoSummary)):
 		// Asking again would fail again, and the session must go on.
-		summary.Text = textx.Cut(summary.Text, smallestExcerpt) + "\n[Part of the conversation could not be summarised.]"
+		summary.Text = textx.Cut(summary.Text, history.SmallestExcerpt) + "\n[Part of the conversation could not be summarised.]"
 		return nil
 	case err != nil:
 		return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -19,29 +18,25 @@ const isolatedMark = "#"
 // delegate runs a subagent as a tool. Its entries go into the same log, in its own thread, under the call's scope.
 func (a *agentRun) delegate(ctx context.Context, call *pendingCall, arguments transcript.JSON) toolbridge.Outcome {
 	t := a.turn
-	child := &agentRun{turn: t, agent: call.child, thread: path.Join(a.branch(), call.Name), scope: call.ID}
+	child := &agentRun{turn: t, log: a.log, agent: call.child, thread: path.Join(a.branch(), call.Name), scope: call.ID}
 	if call.child.config.Isolated {
 		child.thread += isolatedMark + hashHex(call.ID)[:16]
 	}
 	if strings.Contains(child.thread, isolatedMark) {
-		defer func() {
-			t.ledger.mu.Lock()
-			defer t.ledger.mu.Unlock()
-			delete(t.ledger.threads, child.thread)
-		}()
+		defer a.log.DropThread(child.thread)
 	}
 
-	resumes := slices.ContainsFunc(t.earlier.Entries, func(e *transcript.Entry) bool { return e.Delegated != nil && e.Scope == call.ID })
-	if !resumes {
+	if !t.delegated[call.ID] {
 		var given struct {
 			Request string `json:"request"`
 		}
-		if json.Unmarshal(arguments, &given, transcript.Lenient()) != nil || strings.TrimSpace(given.Request) == "" {
+		err := json.Unmarshal(arguments, &given, transcript.Lenient())
+		if err != nil || strings.TrimSpace(given.Request) == "" {
 			return toolbridge.Errorf(notRun + `it needs the argument "request", a string that holds the task.`)
 		}
 		child.request = given.Request
 		delegated := &transcript.Delegated{Agent: call.child.path, Request: given.Request}
-		if err := a.stopTurnOn(t.stage(child.entry(transcript.Entry{Delegated: delegated}))); err != nil {
+		if err := a.stopTurnOn(child.stage(transcript.Entry{Delegated: delegated})); err != nil {
 			return stoppedMidway()
 		}
 	}

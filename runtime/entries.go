@@ -1,11 +1,19 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
 	"math"
+	"path"
+	"slices"
+	"strings"
 
+	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/runtime/internal/history"
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
+	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -18,20 +26,25 @@ func (s *Session) Transcript(ctx context.Context) iter.Seq2[*transcript.Entry, e
 // entries yields as many entries as count says.
 func (s *Session) entries(ctx context.Context, count func(*transcript.Log) (int, error)) iter.Seq2[*transcript.Entry, error] {
 	return func(yield func(*transcript.Entry, error) bool) {
-		l := s.rt.ledgers.acquire(s.key)
-		defer s.rt.ledgers.release(l)
-		l.mu.Lock()
-		err := s.load(ctx, l)
-		log, length := l.log, 0
-		if err == nil {
-			length, err = count(log)
-		}
-		l.mu.Unlock()
+		session := s.rt.logs.Acquire(s.key)
+		defer session.Release()
+		// The loop keeps to the entries that it began with, even if the session is replaced meanwhile.
+		var log *transcript.Log
+		var length int
+		err := session.Do(func(l *sessionlog.Locked) error {
+			err := s.load(ctx, l)
+			if err == nil {
+				log = l.Log
+				length, err = count(log)
+			}
+			return err
+		})
 		for i := 0; i < length && err == nil; i++ {
 			var entry *transcript.Entry
-			l.mu.Lock()
-			entry, err = log.Entry(i)
-			l.mu.Unlock()
+			err = session.Do(func(*sessionlog.Locked) (err error) {
+				entry, err = log.Entry(i)
+				return err
+			})
 			if err != nil {
 				break
 			}
@@ -64,12 +77,67 @@ func (s *Session) Abridged(ctx context.Context, limit int) (entries []*transcrip
 
 // Entry returns the entry at an index, whole.
 func (s *Session) Entry(ctx context.Context, index int) (entry *transcript.Entry, err error) {
-	err = s.view(ctx, func(l *ledger) error {
-		if index < 0 || index >= l.log.Len() {
+	err = s.view(ctx, func(l *sessionlog.Locked) error {
+		if index < 0 || index >= l.Len() {
 			return fmt.Errorf("entry %d: %w", index, ErrNotFound)
 		}
-		entry, err = l.log.Entry(index)
+		entry, err = l.Entry(index)
 		return err
 	})
 	return entry, err
+}
+
+// Request rebuilds what a model was asked for the reply at an entry's index, and returns it with that model's
+// settings, in which secrets are still references. Excerpts follow this Runtime's Limits.
+func (s *Session) Request(ctx context.Context, index int) (*model.Request, *revision.Model, error) {
+	var reply *transcript.Entry
+	var digest string
+	var thread *history.Thread
+	err := s.view(ctx, func(l *sessionlog.Locked) (err error) {
+		reply, err = l.Entry(index)
+		if err != nil || reply.Reply == nil {
+			return fmt.Errorf("a reply at entry %d: %w", index, ErrNotFound)
+		}
+		for i, kind := range l.Backward("", index) {
+			if kind == transcript.KindOpened || kind == transcript.KindRevised {
+				pin, err := l.Entry(i)
+				if err != nil {
+					return err
+				}
+				digest = pin.Revision()
+				break
+			}
+		}
+		thread = history.New(reply.Thread, s.rt.opts.Limits.ExcerptBytes)
+		return thread.CatchUp(l.Log, index)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	rev, err := s.rt.Revision(ctx, digest)
+	if err != nil {
+		return nil, nil, err
+	}
+	specs, err := s.rt.Offer(ctx, reply.Reply.Offer)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	request, config := &model.Request{Messages: thread.SeenBy(reply.Agent)}, rev.Config
+	for step := range strings.FieldsFuncSeq(cmp.Or(reply.Agent, reply.Thread), func(r rune) bool { return r == '/' }) {
+		name, _, _ := strings.Cut(step, isolatedMark)
+		i := slices.IndexFunc(config.SubAgents, func(child *revision.Agent) bool { return child.Name == name })
+		if i < 0 {
+			return nil, nil, fmt.Errorf("subagent %q of revision %.12s: %w", name, digest, ErrNotFound)
+		}
+		config, request.Agent = config.SubAgents[i], path.Join(request.Agent, name)
+	}
+	request.System, request.Stream = config.Instruction, config.Stream
+	if specs != nil {
+		request.Tools = &model.Tools{Specs: specs}
+	}
+	if reply.Thread == "" && rev.Config.Output != nil {
+		request.Output = rev.Config.Output.JSONSchema
+	}
+	return request, config.Model, nil
 }

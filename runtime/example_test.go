@@ -13,7 +13,7 @@ import (
 	"github.com/bridle/bridle/snapshot"
 )
 
-// counter stands in for a provider. Leave Options.Models nil to call the one that the revision names.
+// counter stands in for a provider. providers.New, in model/providers, makes the one that the revision names.
 type counter struct{}
 
 func (counter) Generate(_ context.Context, request *model.Request, _ func(model.Delta)) (*transcript.Reply, error) {

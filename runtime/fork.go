@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
@@ -34,7 +35,7 @@ func (s *Session) Fork(ctx context.Context, turns int, opts *ForkOptions) (*Sess
 	case err == nil:
 		return fork, nil
 	case w.head != snapshot.Head{}:
-		return nil, errors.Join(err, s.rt.store.Delete(context.WithoutCancel(ctx), sessionPrefix+fork.key, w.head))
+		return nil, errors.Join(err, s.rt.store.Delete(context.WithoutCancel(ctx), sessionlog.Prefix+fork.key, w.head))
 	case errors.Is(err, snapshot.ErrConflict):
 		return nil, fmt.Errorf("%w: session %q already exists", ErrInvalid, fork.ref.ID)
 	}
@@ -79,7 +80,7 @@ func (w *forkWriter) copy(ctx context.Context, from *Session, turns int, rev *re
 }
 
 func (w *forkWriter) add(entry *transcript.Entry) error {
-	records, err := encodeAll([]*transcript.Entry{entry})
+	records, err := sessionlog.Encode(entry)
 	if err != nil {
 		return err
 	}
@@ -88,7 +89,7 @@ func (w *forkWriter) add(entry *transcript.Entry) error {
 }
 
 func (w *forkWriter) commit(ctx context.Context) error {
-	head, err := w.fork.rt.commit(context.WithoutCancel(ctx), w.fork.key, w.head, w.records)
+	head, err := w.fork.rt.logs.Append(ctx, w.fork.key, w.head, w.records)
 	if err == nil {
 		w.head, w.records, w.size = head, nil, 0
 	}
@@ -98,9 +99,11 @@ func (w *forkWriter) commit(ctx context.Context) error {
 // firstTurns returns how many entries the first turns have.
 func firstTurns(log *transcript.Log, turns int) (int, error) {
 	ended := log.TurnCount()
-	if open, err := log.Open(); err != nil {
+	open, err := log.Open()
+	if err != nil {
 		return 0, err
-	} else if open != nil {
+	}
+	if open != nil {
 		ended--
 	}
 	switch {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -16,12 +17,14 @@ import (
 // The session is opened on rev if it is new, and a turn that waits is canceled, since the conversation has moved on.
 // If that turn is among those given, with an end, it may have been answered: its calls then count as interrupted.
 func (s *Session) Import(ctx context.Context, rev *revision.Revision, turns []*transcript.Turn) error {
-	l := s.rt.ledgers.lock(s.key)
-	defer s.rt.ledgers.unlock(l)
-	if err := l.refresh(ctx, s.rt.store); err != nil {
+	return s.rt.logs.Do(s.key, func(l *sessionlog.Locked) error { return s.importTurns(ctx, l, rev, turns) })
+}
+
+func (s *Session) importTurns(ctx context.Context, l *sessionlog.Locked, rev *revision.Revision, turns []*transcript.Turn) error {
+	if err := l.Refresh(ctx); err != nil {
 		return err
 	}
-	open, err := l.log.Open()
+	open, err := l.Open()
 	if err != nil {
 		return err
 	}
@@ -29,7 +32,7 @@ func (s *Session) Import(ctx context.Context, rev *revision.Revision, turns []*t
 	endedElsewhere := false
 	taken := map[string]bool{}
 	isTaken := func(id string) bool {
-		_, used := l.log.Call(id)
+		_, used := l.Call(id)
 		used, taken[id] = used || taken[id], true
 		return used
 	}
@@ -38,7 +41,7 @@ func (s *Session) Import(ctx context.Context, rev *revision.Revision, turns []*t
 			return fmt.Errorf("%w: turn %d does not begin with a Started entry", ErrInvalid, i+1)
 		}
 		switch id := turn.Started().TaskID; {
-		case l.log.TurnOf(id) < 0:
+		case l.TurnOf(id) < 0:
 			imported = append(imported, repairTurn(turn, isTaken)...)
 		case open != nil && open.Asked() != nil && open.Started().TaskID == id:
 			endedElsewhere = turn.Ended() != nil
@@ -51,30 +54,30 @@ func (s *Session) Import(ctx context.Context, rev *revision.Revision, turns []*t
 	if err != nil {
 		return err
 	}
-	return s.rt.append(ctx, l, append(before, imported...))
+	return l.Commit(ctx, append(before, imported...))
 }
 
-// makeWay returns the entries after which a locked ledger takes whole turns.
-func (s *Session) makeWay(ctx context.Context, l *ledger, rev *revision.Revision, endedElsewhere bool) ([]*transcript.Entry, error) {
-	if l.log.Len() == 0 {
+// makeWay returns the entries after which a session takes whole turns.
+func (s *Session) makeWay(ctx context.Context, l *sessionlog.Locked, rev *revision.Revision, endedElsewhere bool) ([]*transcript.Entry, error) {
+	if l.Len() == 0 {
 		opened := &transcript.Opened{Session: s.ref.ID, Agent: s.ref.Agent, User: s.ref.User, Revision: rev.Digest}
 		return []*transcript.Entry{{Opened: opened}}, s.rt.blobs.put(ctx, revisionPrefix+rev.Digest, rev.Encode())
 	}
 	if err := s.checkOwner(l); err != nil {
 		return nil, err
 	}
-	open, err := l.log.Open()
+	open, err := l.Open()
 	switch {
-	case l.live != nil:
+	case l.Running() != nil:
 		return nil, ErrBusy
 	case err != nil || open == nil:
 		return nil, err
 	case endedElsewhere:
-		return closeAbandoned(open), nil
+		return sessionlog.CloseAbandoned(open), nil
 	case open.Asked() != nil:
-		return closeTurn(open, &transcript.Ended{State: transcript.Canceled}, waitingCalls(open)), nil
-	case s.rt.abandoned(open):
-		return closeAbandoned(open), nil
+		return sessionlog.CloseCanceled(open), nil
+	case l.Abandoned(open):
+		return sessionlog.CloseAbandoned(open), nil
 	}
 	return nil, ErrBusy
 }
@@ -91,9 +94,7 @@ func repairTurn(turn *transcript.Turn, isTaken func(callID string) bool) []*tran
 			reply := *entry.Reply
 			reply.Calls = slices.Clone(reply.Calls)
 			for i, call := range reply.Calls {
-				if !plainID(call.ID) || isTaken(call.ID) {
-					reply.Calls[i].ID = "call_" + randomHex(12)
-				}
+				reply.Calls[i].ID = sessionlog.CallID(call.ID, isTaken(call.ID))
 				awaited[call.ID] = append(awaited[call.ID], reply.Calls[i])
 			}
 			repaired.Entries = append(repaired.Entries, &transcript.Entry{Time: entry.Time, Reply: &reply})
@@ -105,7 +106,7 @@ func repairTurn(turn *transcript.Turn, isTaken func(callID string) bool) []*tran
 		}
 	}
 	if ended := turn.Ended(); ended != nil {
-		return append(repaired.Entries, closeTurn(repaired, ended, nil)...)
+		return append(repaired.Entries, sessionlog.CloseTurn(repaired, ended, nil)...)
 	}
-	return append(repaired.Entries, closeAbandoned(repaired)...)
+	return append(repaired.Entries, sessionlog.CloseAbandoned(repaired)...)
 }

@@ -11,7 +11,35 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/toolbridge"
 )
+
+// Input is a message to a session: a new request, or the answer to what a turn waits for.
+type Input struct {
+	// TaskID names the waiting turn that is being answered. It may be empty when there are Decisions.
+	TaskID string
+	// MessageID, when set, makes a resend harmless: the same id and parts give the events of the first send.
+	MessageID string
+	// Parts is the message. Its text also answers a single question that was asked before it arrived, but never an approval.
+	Parts     []transcript.Part
+	Decisions []transcript.Decision
+	// Caller is who sent the message. An empty Caller.User means the session's.
+	Caller toolbridge.Caller
+	// Metadata becomes attributes of the turn's span. It is not stored.
+	Metadata map[string]string
+	// Repin moves a session to the revision that is given to Turn. Otherwise it keeps the prompts and models of its own,
+	// and may call only what both allow.
+	Repin bool
+	// Gone is for a caller whose turns outlive their senders. If it is closed while the message waits for
+	// the session, the message is dropped. It has no effect on a turn that has begun.
+	Gone <-chan struct{}
+
+	// NewTaskID is for a caller that keeps the record of tasks itself, as kagent's controller does.
+	// The message then always starts a turn, with this id, and cancels one that waits.
+	NewTaskID string
+	// ContextID stands for the session's ID towards tools and telemetry. Empty means Ref.ID.
+	ContextID string
+}
 
 func (s *Session) normalize(in *Input) error {
 	for _, id := range []string{s.ref.ID, s.ref.User, in.MessageID, in.NewTaskID} {
@@ -26,10 +54,11 @@ func (s *Session) normalize(in *Input) error {
 	in.Caller.User = cmp.Or(in.Caller.User, s.ref.User)
 	in.ContextID = cmp.Or(in.ContextID, s.ref.ID)
 	in.Repin = in.Repin || s.rt.opts.Repin
-	var err error
-	if in.Parts, err = asStored(in.Parts); err != nil {
+	parts, err := asStored(in.Parts)
+	if err != nil {
 		return fmt.Errorf("%w: a data part is not JSON: %w", ErrInvalid, err)
 	}
+	in.Parts = parts
 	return nil
 }
 
@@ -49,3 +78,6 @@ func asStored(parts []transcript.Part) ([]transcript.Part, error) {
 	}
 	return parts, nil
 }
+
+// maxIDBytes limits the ids that callers choose, which are kept in memory and written to logs.
+const maxIDBytes = 1024

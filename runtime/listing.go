@@ -9,7 +9,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
+	"github.com/bridle/bridle/internal/textx"
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
 )
@@ -29,7 +32,7 @@ type Listed struct {
 
 // Turn returns one of the session's turns, counted from 0, as Session.Task does, but as it stood then.
 // A turn that is working may be a dead process's; Session.Task finds that out.
-func (l Listed) Turn(n int) (*transcript.Turn, error) { return l.log.Turn(n) }
+func (l Listed) Turn(n int) (*transcript.Turn, error) { return l.Turn(n) }
 
 // Sessions is Listing for a caller that keeps the descriptions, and would otherwise keep every transcript.
 func (r *Runtime) Sessions(ctx context.Context, filter Filter) iter.Seq2[Info, error] {
@@ -97,7 +100,7 @@ func (r *Runtime) Listing(ctx context.Context, filter Filter) iter.Seq2[Listed, 
 
 // list returns the logs of sessions, the latest first, with their keys' prefix removed.
 func (r *Runtime) list(ctx context.Context, filter Filter) ([]snapshot.Info, error) {
-	prefix, suffix := sessionPrefix, ""
+	prefix, suffix := sessionlog.Prefix, ""
 	if filter.ID != "" {
 		prefix += idKey(filter.ID)
 	}
@@ -110,7 +113,7 @@ func (r *Runtime) list(ctx context.Context, filter Filter) ([]snapshot.Info, err
 			return nil, fmt.Errorf("listing sessions: %w", err)
 		}
 		if strings.HasSuffix(log.Key, suffix) {
-			log.Key = strings.TrimPrefix(log.Key, sessionPrefix)
+			log.Key = strings.TrimPrefix(log.Key, sessionlog.Prefix)
 			logs = append(logs, log)
 		}
 	}
@@ -120,7 +123,7 @@ func (r *Runtime) list(ctx context.Context, filter Filter) ([]snapshot.Info, err
 	return logs, nil
 }
 
-// peek reads a session past the cache, so that a listing does not push out the sessions in use.
+// peek reads a session for a listing, or returns ErrNotFound if it is not the user's.
 func (r *Runtime) peek(ctx context.Context, key string, user *string) (Listed, error) {
 	isOthers := func(ref Ref) bool { return user != nil && ref != Ref{} && ref.User != *user }
 	if user != nil && isOthers(r.peekRef(ctx, key)) {
@@ -142,7 +145,7 @@ func (r *Runtime) peekRef(ctx context.Context, key string) Ref {
 	if !ok {
 		return Ref{}
 	}
-	record, _ := skimmer.Peek(ctx, sessionPrefix+key) // reading the whole log reports what is wrong
+	record, _ := skimmer.Peek(ctx, sessionlog.Prefix+key) // reading the whole log reports what is wrong
 	entry, err := transcript.Decode(record)
 	if err != nil || entry.Opened == nil {
 		return Ref{}
@@ -151,13 +154,72 @@ func (r *Runtime) peekRef(ctx context.Context, key string) Ref {
 }
 
 func (r *Runtime) readListed(ctx context.Context, key string) (Listed, error) {
-	l := &ledger{key: key, pool: r.ledgers.pool, log: &transcript.Log{}}
-	if err := l.refresh(ctx, r.store); err != nil {
+	log, err := r.logs.Peek(ctx, key)
+	if err != nil {
 		return Listed{}, err
 	}
-	if l.log.Len() == 0 {
+	if log.Len() == 0 {
 		return Listed{}, ErrNotFound
 	}
-	info, err := infoOf(l.log)
-	return Listed{info, l.log}, err
+	info, err := infoOf(log)
+	return Listed{info, log}, err
+}
+
+// Info describes a session.
+type Info struct {
+	Ref
+	Revision   string    `json:"revision"`
+	ForkedFrom string    `json:"forked_from,omitzero"`
+	Created    time.Time `json:"created"`
+	Updated    time.Time `json:"updated"`
+	Turns      int       `json:"turns"`
+	// State is that of the last turn, and Title the start of the first request.
+	State transcript.State `json:"state,omitzero"`
+	Title string           `json:"title,omitzero"`
+}
+
+// Info describes the session, or returns ErrNotFound.
+func (s *Session) Info(ctx context.Context) (info Info, err error) {
+	err = s.view(ctx, func(l *sessionlog.Locked) error {
+		info, err = infoOf(l.Log)
+		return err
+	})
+	return info, err
+}
+
+func infoOf(log *transcript.Log) (Info, error) {
+	var errs error
+	entry := func(index int) *transcript.Entry {
+		e, err := log.Entry(index)
+		errs = errors.Join(errs, err)
+		return e
+	}
+	first, last := entry(0), entry(log.Len()-1)
+	digest, err := log.Revision()
+	if err := errors.Join(errs, err); err != nil {
+		return Info{}, err
+	}
+	opened := first.Opened
+	info := Info{
+		Ref: Ref{Agent: opened.Agent, ID: opened.Session, User: opened.User}, Revision: digest, ForkedFrom: opened.ForkedFrom,
+		Created: first.Time, Updated: last.Time, Turns: log.TurnCount(),
+	}
+	if info.Updated.Before(info.Created) { // a fork's entries are older than the fork
+		info.Updated = info.Created
+	}
+	if info.Turns == 0 {
+		return info, nil
+	}
+	for last != nil && last.Revised != nil {
+		last = entry(last.Index - 1)
+	}
+	started := entry(log.TurnStart(0))
+	if errs != nil {
+		return Info{}, errs
+	}
+	const titleBytes = 120
+	title := transcript.Join(started.Started.Parts)
+	info.Title = strings.Clone(textx.Cut(title, titleBytes))
+	info.State = (&transcript.Turn{Entries: []*transcript.Entry{last}}).State()
+	return info, nil
 }

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bridle/bridle/runtime/internal/history"
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -34,7 +36,7 @@ func (a *agentRun) loop() (answer *transcript.Reply, next *agent, err error) {
 			return reply, nil, err
 		}
 		// A call is on record before it runs, so that no crash can run it twice.
-		if err := a.turn.flush(); err != nil {
+		if err := a.log.Flush(); err != nil {
 			return nil, nil, err
 		}
 		calls = reply.Calls
@@ -44,6 +46,7 @@ func (a *agentRun) loop() (answer *transcript.Reply, next *agent, err error) {
 // An agentRun is the work on one request: the root's in a turn, or a subagent's on a call.
 type agentRun struct {
 	turn *turn
+	log  *sessionlog.Writer
 	// owner is whose thread it is. agent is the one at work, which a transfer changes.
 	owner, agent *agent
 	transfers    int
@@ -57,10 +60,10 @@ type agentRun struct {
 	ctx      context.Context
 	toolTurn *toolbridge.Turn
 	tools    []*toolbridge.Tool
-	offer    *offer
+	toolList *toolList
 
-	savedOffer  *offer
-	offerDigest func() (string, error)
+	savedTools  *toolList
+	toolsDigest func() (string, error)
 
 	// streamed means that an attempt at the next reply has shown text, which another attempt would show again.
 	streamed bool
@@ -108,17 +111,17 @@ func (a *agentRun) waitingCalls() ([]transcript.Call, error) {
 		return nil, nil
 	}
 	a.begun = true
-	history, err := a.history()
+	thread, err := a.history()
 	if err != nil {
 		return nil, err
 	}
-	a.offer = a.agent.offer(a.tools, history.excerpted)
-	return history.unanswered(), nil
+	a.toolList = a.agent.toolList(a.tools, thread.Excerpted())
+	return thread.Unanswered(), nil
 }
 
 // runCalls runs the calls of one reply, and returns nil if the agent may go on.
 func (a *agentRun) runCalls(calls []transcript.Call) error {
-	limits := &a.turn.session.rt.opts.Limits
+	limits := a.turn.limits
 	pending := a.agent.pendingCalls(calls)
 	ctx, end := a.traceCalls(len(calls))
 	var group errgroup.Group
@@ -145,7 +148,8 @@ func (a *agentRun) runCalls(calls []transcript.Call) error {
 }
 
 func (t *turn) recoverPanic(err *error) {
-	if value := recover(); value != nil {
+	value := recover()
+	if value != nil {
 		*err = fmt.Errorf("internal error: %v", value)
 		t.logger.Error("recovered from a panic", "error", *err, "stack", string(debug.Stack()))
 	}
@@ -156,7 +160,7 @@ func (a *agentRun) gatherTools() error {
 	if err := context.Cause(a.ctx); err != nil {
 		return err
 	}
-	opened, err := t.opened()
+	opened, err := a.log.Opened()
 	if err != nil {
 		return err
 	}
@@ -172,7 +176,7 @@ func (a *agentRun) gatherTools() error {
 	if len(offered.Notes) == 0 || a.request == "" {
 		return nil
 	}
-	return t.stage(a.entry(transcript.Entry{Note: &transcript.Note{Text: t.redactor.Text(strings.Join(offered.Notes, "\n\n"))}}))
+	return a.stage(transcript.Entry{Note: &transcript.Note{Text: t.redactor.Text(strings.Join(offered.Notes, "\n\n"))}})
 }
 
 func (a *agentRun) entry(e transcript.Entry) *transcript.Entry {
@@ -181,12 +185,9 @@ func (a *agentRun) entry(e transcript.Entry) *transcript.Entry {
 }
 
 // history returns the thread's history. Only this run reads or changes it until it finishes.
-func (a *agentRun) history() (*thread, error) {
-	l := a.turn.ledger
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.thread(a.thread, a.turn.session.rt.opts.Limits.ExcerptBytes)
-}
+func (a *agentRun) history() (*history.Thread, error) { return a.log.Thread(a.thread) }
+
+func (a *agentRun) stage(e transcript.Entry) error { return a.log.Stage(a.entry(e)) }
 
 // stopTurnOn cancels the whole turn if there is an error, and returns it.
 func (a *agentRun) stopTurnOn(err error) error {

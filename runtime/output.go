@@ -43,7 +43,11 @@ func (o *outputSchema) check(reply *transcript.Reply, err error) (transcript.JSO
 	}
 	answer := jsontext.Value(reply.Text)
 	var value any
-	if !answer.IsValid() || answer.Compact() != nil || json.Unmarshal(answer, &value) != nil {
+	err = answer.Compact()
+	if err == nil {
+		err = json.Unmarshal(answer, &value)
+	}
+	if err != nil || !jsontext.Value(reply.Text).IsValid() {
 		return nil, invalid("the answer is not valid JSON")
 	}
 	err = o.schema.Validate(value)

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/runtime/internal/history"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -26,45 +26,42 @@ func (a *agentRun) reply() (*transcript.Reply, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := a.stageReply(reply); err != nil {
+		if err := a.log.StageReply(a.entry(transcript.Entry{Reply: reply})); err != nil {
 			return nil, err
 		}
 		if reply.Finish != "" {
 			return nil, a.refuseCutReply(reply)
 		}
-		if !isEmpty(reply) {
+		if !history.IsEmpty(reply) {
 			return reply, nil
 		}
 	}
 	return nil, failuref(transcript.ReasonEmptyReply, "the model gave nothing: its reply was empty, also when asked again")
 }
 
-func isEmpty(reply *transcript.Reply) bool {
-	return len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) == ""
-}
-
 // generateWithinContext shrinks the history for as long as the provider refuses it and something can be given up.
 func (a *agentRun) generateWithinContext() (*transcript.Reply, error) {
-	shrinking := &shrinker{agentRun: a}
+	var shrinker history.Shrinker
 	for {
-		history, err := a.history()
+		thread, err := a.history()
 		if err != nil {
 			return nil, err
 		}
-		reply, err := a.generate(history)
-		if shrunk, err := shrinking.after(err, history); err != nil {
-			return nil, err
-		} else if shrunk {
-			continue
-		}
-		switch {
-		case err == nil:
+		reply, err := a.generate(thread)
+		if err == nil {
 			return reply, nil
+		}
+		shrunk, shrinkErr := a.shrink(&shrinker, thread, err)
+		switch {
+		case shrinkErr != nil:
+			return nil, shrinkErr
+		case shrunk:
+			continue
 		case errors.As(err, new(*failure)):
 			return nil, err
 		case isRefusal(err):
 			// What the provider will not take would fail every later request of the session too.
-			trimErr := a.turn.stage(a.entry(transcript.Entry{Trimmed: &transcript.Trimmed{}}))
+			trimErr := a.stage(transcript.Entry{Trimmed: &transcript.Trimmed{}})
 			return nil, cmp.Or[error](trimErr, &failure{transcript.ReasonRejected, err.Error()})
 		}
 		return nil, &failure{transcript.ReasonModel, err.Error()}
@@ -75,16 +72,16 @@ func isRefusal(err error) bool {
 	return errors.Is(err, model.ErrContextOverflow) || errors.Is(err, model.ErrRejected)
 }
 
-func (a *agentRun) generate(history *thread) (*transcript.Reply, error) {
+func (a *agentRun) generate(thread *history.Thread) (*transcript.Reply, error) {
 	t := a.turn
-	a.offer = a.agent.offer(a.tools, history.excerpted)
-	offerDigest := a.saveOffer(a.offer, history.offered)
+	a.toolList = a.agent.toolList(a.tools, thread.Excerpted())
+	toolsDigest := a.saveToolList(a.toolList, thread.ToolsDigest())
 	request := &model.Request{
-		System: a.agent.config.Instruction, Messages: history.seenBy(a.handedTo()), Tools: a.offer.tools, Stream: a.agent.config.Stream,
+		System: a.agent.config.Instruction, Messages: thread.SeenBy(a.handedTo()), Tools: a.toolList.tools, Stream: a.agent.config.Stream,
 	}
-	structured := a.scope == "" && t.program.output != nil
+	structured := a.scope == "" && t.compiled.output != nil
 	if structured {
-		request.Output = t.program.output.text
+		request.Output = t.compiled.output.text
 	}
 	quiet := structured || a.streamed
 	reply, err := a.callModel(a.agent.model, request, func(delta model.Delta) {
@@ -93,7 +90,7 @@ func (a *agentRun) generate(history *thread) (*transcript.Reply, error) {
 			t.feed.write(Event{Delta: &Delta{Thread: a.thread, Scope: a.scope, Text: delta.Text, Reasoning: delta.Reasoning}})
 		}
 	})
-	digest, storeErr := offerDigest()
+	digest, storeErr := toolsDigest()
 	if err != nil {
 		return nil, err
 	}
@@ -119,15 +116,17 @@ func (a *agentRun) callModel(m *lazyModel, request *model.Request, stream func(m
 		stream(delta)
 	})
 	// The fallback has a key of its own, which must not stand in for a caller's token.
-	if fallback := t.session.rt.opts.Fallback; fallback != nil && !m.config.APIKeyPassthrough && err != nil && !isRefusal(err) && ctx.Err() == nil {
+	if fallback := t.rt.opts.Fallback; fallback != nil && !m.config.APIKeyPassthrough && err != nil && !isRefusal(err) && ctx.Err() == nil {
 		t.warn("asking the fallback model, since " + m.config.Model + " failed: " + err.Error())
 		if streamed {
 			stream = func(model.Delta) {}
 		}
-		var fallbackErr error
-		if reply, fallbackErr = fallback.Generate(ctx, request, stream); fallbackErr == nil {
-			err = nil
-		} else if err = errors.Join(err, fallbackErr); isRefusal(err) {
+		primaryErr := err
+		reply, err = fallback.Generate(ctx, request, stream)
+		if err != nil {
+			err = errors.Join(primaryErr, err)
+		}
+		if isRefusal(err) {
 			// That the fallback refuses a request is no reason to cut the history.
 			err = errors.New(err.Error())
 		}
@@ -143,32 +142,6 @@ func (a *agentRun) callModel(m *lazyModel, request *model.Request, stream func(m
 	return &own, nil
 }
 
-// stageReply makes the ids of a reply's calls unique in the session, and stages it.
-func (a *agentRun) stageReply(reply *transcript.Reply) error {
-	t := a.turn
-	entries := []*transcript.Entry{a.entry(transcript.Entry{Reply: reply})}
-	t.ledger.mu.Lock()
-	defer t.ledger.mu.Unlock()
-	inReply := make(map[string]bool, len(reply.Calls))
-	for i := range reply.Calls {
-		call := &reply.Calls[i]
-		if _, used := t.ledger.log.Call(call.ID); used || inReply[call.ID] || !plainID(call.ID) {
-			call.ID = "call_" + randomHex(12)
-		}
-		inReply[call.ID] = true
-	}
-	records, err := encodeAll(entries)
-	if err == nil {
-		t.stageLocked(entries, records)
-	}
-	return err
-}
-
-// plainID reports whether an id is safe to keep as it is. Some providers pack a long signature into it.
-func plainID(id string) bool {
-	return id != "" && !strings.ContainsFunc(id, func(r rune) bool { return r <= ' ' || r > '~' })
-}
-
 // refuseCutReply closes the calls of a reply that is not whole without running any.
 func (a *agentRun) refuseCutReply(reply *transcript.Reply) error {
 	failed := failuref(transcript.ReasonOutputLimit, "the model's reply was cut short: it hit the output limit (max tokens)")
@@ -177,7 +150,7 @@ func (a *agentRun) refuseCutReply(reply *transcript.Reply) error {
 	}
 	for _, call := range reply.Calls {
 		result := &transcript.Result{CallID: call.ID, Name: call.Name, Status: transcript.StatusError, Parts: transcript.Text(notRun + failed.message)}
-		if err := a.turn.stage(a.entry(transcript.Entry{Result: result})); err != nil {
+		if err := a.stage(transcript.Entry{Result: result}); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,9 @@
 //
 // There is one way to run a turn:
 //
-//	rt := runtime.New(snapshot.Dir("state"), nil)
+//	rt := runtime.New(snapshot.Dir("state"), &runtime.Options{
+//		Models: func(m *revision.Model) (model.Model, error) { return providers.New(m, nil) },
+//	})
 //	defer rt.Close()
 //	session := rt.Session(runtime.Ref{Agent: rev.ID(), ID: "my-session"})
 //	for event, err := range session.Turn(ctx, rev, runtime.Input{Parts: transcript.Text("Hello")}) {
@@ -14,19 +16,20 @@
 package runtime
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/providers"
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
-	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -35,9 +38,10 @@ import (
 type Options struct {
 	// Env supplies the values that revisions refer to. Nil supplies none.
 	Env revision.Env
-	// Models makes a model from resolved settings. Nil means providers.New with its defaults.
+	// Models makes a model from resolved settings. Without it a Runtime can read sessions, and run no turn.
 	Models func(*revision.Model) (model.Model, error)
-	// Tools makes the toolbox of a resolved agent. Nil means a toolbridge.Bridge with its defaults.
+	// Tools makes the toolbox of a resolved agent. Nil means a toolbridge.Bridge with its defaults,
+	// which refuses an agent that asks for skills, plugins, memory, a workspace or share tools.
 	Tools func(*revision.Agent) toolbridge.Toolbox
 	// Fallback answers when an agent's model has failed after its retries. Nil means none.
 	Fallback model.Model
@@ -65,45 +69,27 @@ type Options struct {
 	MaxCaptureBytes int
 }
 
-// The errors that callers act on. Each is returned before a turn has begun, with nothing stored.
-var (
-	// ErrNotFound means that a session or task does not exist, or is another user's.
-	ErrNotFound = errors.New("not found")
-	// ErrBusy means that another turn still ran on the session after Limits.BusyWait.
-	ErrBusy = errors.New("the session is busy with another turn")
-	// ErrWaiting means that the session's last turn must be answered or canceled first.
-	ErrWaiting = errors.New("the session is waiting for an answer")
-	// ErrFinished means that a task has ended, so that it can be neither answered nor canceled.
-	ErrFinished = errors.New("the task has ended")
-	// ErrOverloaded means that Limits.ConcurrentTurns are running, or the session's or user's share of them.
-	ErrOverloaded = errors.New("too many turns at once")
-	// ErrInvalid means that the input is malformed. An answer that does not fit is transcript.ErrDecisions.
-	ErrInvalid = errors.New("invalid input")
-)
-
-// ErrShutdown, as the cause with which a turn's context is canceled, ends the turn as interrupted and not as canceled.
-var ErrShutdown = errors.New("the runtime shut down before the turn finished")
+var errNoModels = errors.New("runtime.Options.Models is not set: pass a function that returns providers.New(config, nil), " +
+	"from package model/providers, or a model of your own")
 
 // A Runtime runs turns on one store. It is safe for concurrent use, and several can share a store.
 type Runtime struct {
 	store     snapshot.Store
 	opts      Options
 	bridge    *toolbridge.Bridge // set when the runtime made it
-	ledgers   *ledgerCache
+	logs      *sessionlog.Cache
 	blobs     *blobs
 	readiness readiness
 	meters    *instruments
 	queue     *turnQueue
-	// host is asked on every turn, since a process that is restored from a snapshot moves.
-	host func() (string, error)
 
-	programsMu sync.Mutex
-	programs   *simplelru.LRU[programKey, *program]
+	compiledMu sync.Mutex
+	compiled   *simplelru.LRU[compileKey, *compiledAgent]
 }
 
 // New returns a runtime that keeps its sessions in store. It does no I/O.
 func New(store snapshot.Store, opts *Options) *Runtime {
-	r := &Runtime{store: store, ledgers: newLedgerCache(), host: os.Hostname}
+	r := &Runtime{store: store}
 	r.blobs = newBlobs(store, &r.readiness.writeFailed)
 	if opts != nil {
 		r.opts = *opts
@@ -113,15 +99,18 @@ func New(store snapshot.Store, opts *Options) *Runtime {
 		r.opts.Logger = slog.New(slog.DiscardHandler)
 	}
 	if r.opts.Models == nil {
-		r.opts.Models = func(config *revision.Model) (model.Model, error) { return providers.New(config, nil) }
+		r.opts.Models = func(*revision.Model) (model.Model, error) { return nil, errNoModels }
 	}
 	if r.opts.Tools == nil {
 		r.bridge = toolbridge.New(nil)
 		r.opts.Tools = r.bridge.Toolbox
 	}
+	r.logs = sessionlog.NewCache(store, sessionlog.Options{
+		Exclusive: r.opts.Exclusive, ExcerptBytes: r.opts.Limits.ExcerptBytes, Host: os.Hostname, Committed: r.committed,
+	})
 	r.queue = newTurnQueue(r.opts.Limits.ConcurrentTurns)
 	r.meters = newInstruments(&r.opts)
-	r.programs = newLRU[programKey, *program](cachedPrograms)
+	r.compiled = newLRU[compileKey, *compiledAgent](cachedAgents)
 	return r
 }
 
@@ -132,9 +121,11 @@ func (r *Runtime) Close() {
 	}
 }
 
-func (r *Runtime) runner() transcript.Runner {
-	host, _ := r.host() // without a name, others fall back on the turn's beats
-	return transcript.Runner{Host: host, PID: os.Getpid()}
+func (r *Runtime) committed(ctx context.Context, elapsed time.Duration, err error) {
+	r.meters.committed(ctx, elapsed, err)
+	if err != nil && !errors.Is(err, snapshot.ErrConflict) {
+		r.readiness.writeFailed.Store(true)
+	}
 }
 
 func newLRU[K comparable, V any](size int) *simplelru.LRU[K, V] {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
-	"github.com/bridle/bridle/toolbridge"
 )
 
 // A Ref names a session. The same ID under another Agent is another session.
@@ -46,33 +46,6 @@ func (r *Runtime) Session(ref Ref) *Session {
 // Ref returns the session's name, with its ID filled in.
 func (s *Session) Ref() Ref { return s.ref }
 
-// Input is a message to a session: a new request, or the answer to what a turn waits for.
-type Input struct {
-	// TaskID names the waiting turn that is being answered. It may be empty when there are Decisions.
-	TaskID string
-	// MessageID, when set, makes a resend harmless: the same id and parts give the events of the first send.
-	MessageID string
-	// Parts is the message. Its text also answers a single question that was asked before it arrived, but never an approval.
-	Parts     []transcript.Part
-	Decisions []transcript.Decision
-	// Caller is who sent the message. An empty Caller.User means the session's.
-	Caller toolbridge.Caller
-	// Metadata becomes attributes of the turn's span. It is not stored.
-	Metadata map[string]string
-	// Repin moves a session to the revision that is given to Turn. Otherwise it keeps the prompts and models of its own,
-	// and may call only what both allow.
-	Repin bool
-	// Gone is for a caller whose turns outlive their senders. If it is closed while the message waits for
-	// the session, the message is dropped. It has no effect on a turn that has begun.
-	Gone <-chan struct{}
-
-	// NewTaskID is for a caller that keeps the record of tasks itself, as kagent's controller does.
-	// The message then always starts a turn, with this id, and cancels one that waits.
-	NewTaskID string
-	// ContextID stands for the session's ID towards tools and telemetry. Empty means Ref.ID.
-	ContextID string
-}
-
 // An Event is something that happened in a turn. Exactly one field is set.
 type Event struct {
 	Entry *transcript.Entry
@@ -98,23 +71,23 @@ type Delta struct {
 // A session's messages to one Runtime run in the order of their arrival. Canceling ctx, or leaving the loop, cancels the turn.
 func (s *Session) Turn(ctx context.Context, rev *revision.Revision, in Input) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		place, err := s.rt.queue.enter(queueKey{s.key, s.ref.User})
+		queued, err := s.rt.queue.enter(queueKey{s.key, s.ref.User})
 		if err != nil {
 			yield(Event{}, err)
 			return
 		}
-		defer s.rt.queue.leave(place)
-		l := s.rt.ledgers.acquire(s.key)
-		defer s.rt.ledgers.release(l)
+		defer s.rt.queue.leave(queued)
+		log := s.rt.logs.Acquire(s.key)
+		defer log.Release()
 
-		admitted, err := s.admit(ctx, l, rev, &in, place)
+		admitted, err := s.admit(ctx, log, rev, &in, queued)
 		switch {
 		case err != nil:
 			yield(Event{}, err)
 		case admitted.turn == nil:
 			ctx, stop := whileAwaited(ctx, &in)
 			defer stop()
-			s.follow(ctx, l, admitted.resentTask, admitted.resentAt, yield)
+			s.follow(ctx, log, admitted.resentTask, admitted.resentAt, yield)
 		default:
 			admitted.turn.drive(yield)
 		}
@@ -143,8 +116,8 @@ func (r *Runtime) SessionOfTask(ctx context.Context, agent, user, taskID string)
 		return nil, errNoTask(taskID)
 	}
 	s := &Session{rt: r, ref: Ref{Agent: agent, User: user}, key: key}
-	err := s.view(ctx, func(l *ledger) error {
-		opened, err := l.log.Entry(0)
+	err := s.view(ctx, func(l *sessionlog.Locked) error {
+		opened, err := l.Entry(0)
 		if err == nil {
 			s.ref.ID = opened.Opened.Session
 		}
@@ -155,9 +128,8 @@ func (r *Runtime) SessionOfTask(ctx context.Context, agent, user, taskID string)
 
 // A key is hashes of the id and the agent, so that either can be looked for in a listing.
 const (
-	sessionPrefix = "sessions/"
-	keyLength     = 32
-	idKeyLength   = 24
+	keyLength   = 32
+	idKeyLength = 24
 )
 
 func idKey(id string) string { return hashHex(id)[:idKeyLength] }

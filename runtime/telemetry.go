@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -15,8 +16,10 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/runtime/internal/history"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
@@ -25,14 +28,14 @@ import (
 // Span and attribute names are those of kagent's runtime, so that its dashboards carry over.
 
 func (t *turn) captureLimit() int {
-	if limit := t.session.rt.opts.MaxCaptureBytes; limit > 0 {
+	if limit := t.rt.opts.MaxCaptureBytes; limit > 0 {
 		return limit
 	}
 	return 32 << 10
 }
 
 func (t *turn) span(ctx context.Context, name string, kind trace.SpanKind, attributes ...attribute.KeyValue) (context.Context, trace.Span) {
-	tracer := t.session.rt.meters.tracer
+	tracer := t.rt.meters.tracer
 	if tracer == nil {
 		return ctx, trace.SpanFromContext(context.Background())
 	}
@@ -46,7 +49,7 @@ func (t *turn) span(ctx context.Context, name string, kind trace.SpanKind, attri
 
 // capture adds content to a span if that is switched on.
 func (t *turn) capture(span trace.Span, key string, content func() string) {
-	if t.session.rt.opts.CaptureContent && span.IsRecording() {
+	if t.rt.opts.CaptureContent && span.IsRecording() {
 		text := strings.ToValidUTF8(t.redactor.Text(content()), "\uFFFD")
 		span.SetAttributes(attribute.String(key, textx.Cut(text, t.captureLimit())))
 	}
@@ -104,7 +107,7 @@ func (t *turn) traceTurn() (context.Context, func(last *transcript.Entry, err er
 			level, fields = slog.LevelError, append(fields, slog.String("reason", string(ended.Reason)), slog.String("error", ended.Message))
 		}
 		t.logger.LogAttrs(ctx, level, "turn", fields...)
-		t.session.rt.meters.turnEnded(ctx, t.session.ref.Agent, &ended, elapsed)
+		t.rt.meters.turnEnded(ctx, t.session.ref.Agent, &ended, elapsed)
 		endSpan(span, string(ended.Reason))
 	}
 }
@@ -132,12 +135,12 @@ func (a *agentRun) traceModel(config *revision.Model, request *model.Request) (c
 		from, size := len(request.Messages), 0
 		for from > 0 && size <= t.captureLimit()/2 {
 			from--
-			size += sizeOf(request.Messages[from : from+1])
+			size += history.Size(request.Messages[from : from+1])
 		}
 		return asJSON(struct {
 			System   string `json:"system"`
 			Messages string `json:"messages"`
-		}{request.System, describe(request.Messages[from:])})
+		}{request.System, history.Describe(request.Messages[from:])})
 	})
 	return ctx, func(reply *transcript.Reply, err error) {
 		var usage transcript.Usage
@@ -151,7 +154,7 @@ func (a *agentRun) traceModel(config *revision.Model, request *model.Request) (c
 				attribute.Int("gen_ai.usage.reasoning.output_tokens", usage.Reasoning))
 			t.capture(span, "gcp.vertex.agent.llm_response", func() string { return asJSON(reply) })
 		}
-		t.session.rt.meters.modelAnswered(ctx, slices.Clip(identity), usage, time.Since(start), errorType(err))
+		t.rt.meters.modelAnswered(ctx, slices.Clip(identity), usage, time.Since(start), errorType(err))
 		endSpan(span, errorType(err))
 	}
 }
@@ -167,7 +170,7 @@ func (a *agentRun) traceCalls(count int) (context.Context, func()) {
 
 func (a *agentRun) traceCall(ctx context.Context, call transcript.Call) (context.Context, func(*transcript.Result)) {
 	t, name := a.turn, call.Name
-	if a.offer.byName[name] == nil && a.agent.child(name) == nil && !a.agent.isTransfer(name) && name != toolbridge.ReadResultTool {
+	if a.toolList.byName[name] == nil && a.agent.child(name) == nil && !a.agent.isTransfer(name) && name != toolbridge.ReadResultTool {
 		name = "(unknown)" // what a model makes up must not become a series of metrics
 	}
 	ctx, span := t.span(ctx, "execute_tool "+name, trace.SpanKindInternal,
@@ -181,9 +184,30 @@ func (a *agentRun) traceCall(ctx context.Context, call transcript.Call) (context
 				failedAs = string(result.Status)
 			}
 			t.capture(span, "gcp.vertex.agent.tool_response", func() string { return transcript.Join(result.Parts) })
-			t.session.rt.meters.toolReturned(ctx, name, result)
+			t.rt.meters.toolReturned(ctx, name, result)
 			t.logger.DebugContext(ctx, "tool call", "tool", name, "call", call.ID, "status", result.Status, "elapsed", result.Elapsed)
 		}
 		endSpan(span, failedAs)
 	}
+}
+
+// A message's metadata is the client's to choose, and spans wait in memory to be exported.
+const (
+	maxMetadataKeys  = 64
+	maxMetadataBytes = 256
+)
+
+// metadataAttributes returns a message's metadata as kagent records it, but without what may be a credential.
+func (t *turn) metadataAttributes() (attributes []attribute.KeyValue) {
+	keys := slices.Sorted(maps.Keys(t.input.Metadata))
+	for _, key := range keys[:min(len(keys), maxMetadataKeys)] {
+		value := t.redactor.Text(t.input.Metadata[key])
+		_, inURL := revision.SplitURL(value)
+		if len(inURL) > 0 || revision.IsCredential(key, strings.ReplaceAll(value, "/", " ")) { // base64 has slashes
+			value = redact.Mark
+		}
+		name := "a2a.message.metadata." + textx.Cut(key, maxMetadataBytes)
+		attributes = append(attributes, attribute.String(name, strings.Clone(textx.Cut(value, maxMetadataBytes))))
+	}
+	return attributes
 }

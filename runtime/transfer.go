@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/bridle/bridle/internal/handover"
-	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -21,7 +20,7 @@ const maxTransfers = 10
 
 func (a *agent) isTransfer(tool string) bool { return a.routes != nil && tool == handover.Tool }
 
-// transfer answers a call of the transfer tool. Its result is the record of the handover,
+// transfer answers a call of the transfer tool. Its result is the record of the transfer,
 // which takes effect once the reply's other calls have returned.
 func (a *agentRun) transfer(call *pendingCall, arguments transcript.JSON) toolbridge.Outcome {
 	var given struct {
@@ -42,32 +41,37 @@ func (a *agentRun) transfer(call *pendingCall, arguments transcript.JSON) toolbr
 	return outcome
 }
 
-// lastHands returns the paths of the agent that made the thread's last reply, and of the one that is to make the next.
-func (a *agentRun) lastHands() (replied, next string, err error) {
-	l := a.turn.ledger
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for index, kind := range l.log.Backward(a.thread, l.log.Len()) {
+// lastAgents returns the paths of the agent that made the thread's last reply, and of the one that is to make the next.
+func (a *agentRun) lastAgents() (replied, next string, err error) {
+	err = a.log.Read(func(log *transcript.Log) (err error) {
+		replied, next, err = lastAgents(log, a.thread, a.owner.path)
+		return err
+	})
+	return replied, next, err
+}
+
+func lastAgents(log *transcript.Log, thread, owner string) (replied, next string, err error) {
+	for index, kind := range log.Backward(thread, log.Len()) {
 		if kind != transcript.KindReply {
 			continue
 		}
-		entry, err := l.log.Entry(index)
+		entry, err := log.Entry(index)
 		if err != nil {
 			return "", "", err
 		}
-		replied = cmp.Or(entry.Agent, a.owner.path)
+		replied = cmp.Or(entry.Agent, owner)
 		first := slices.IndexFunc(entry.Reply.Calls, func(call transcript.Call) bool { return call.Name == handover.Tool })
 		if first < 0 {
 			return replied, replied, nil
 		}
-		at, _ := l.log.Call(entry.Reply.Calls[first].ID)
-		answer, err := l.log.Entry(at)
+		at, _ := log.Call(entry.Reply.Calls[first].ID)
+		answer, err := log.Entry(at)
 		if err != nil || answer.Result == nil || answer.Result.Transfer == nil {
 			return replied, replied, err
 		}
 		return replied, answer.Result.Transfer.To, nil
 	}
-	return a.owner.path, a.owner.path, nil
+	return owner, owner, nil
 }
 
 // findAgent picks the agent that begins the run: the one whose calls waited, or else the one in charge.
@@ -76,7 +80,7 @@ func (a *agentRun) findAgent() error {
 	if !resuming && a.owner.routes == nil {
 		return nil
 	}
-	replied, next, err := a.lastHands()
+	replied, next, err := a.lastAgents()
 	if resuming {
 		a.agent = a.owner.successor(replied)
 		a.orphaned = a.agent.path != replied
@@ -91,7 +95,7 @@ func (a *agentRun) nextAgent() (*agent, error) {
 	if a.owner.routes == nil || !a.begun {
 		return a.agent, nil
 	}
-	_, next, err := a.lastHands()
+	_, next, err := a.lastAgents()
 	return a.owner.successor(next), err
 }
 
@@ -118,30 +122,4 @@ func (a *agentRun) handedTo() string {
 func (a *agentRun) branch() string {
 	below := strings.TrimPrefix(a.agent.path, a.owner.path)
 	return path.Join(a.thread, strings.TrimPrefix(below, "/"))
-}
-
-// seenBy returns the thread's messages for one of the agents that share it, as transcript.Entry.Agent names it.
-// The others' replies lose their reasoning, whose signatures hold only for the model, prompt and account that made it.
-func (h *thread) seenBy(agent string) []*model.Message {
-	if !h.shared && agent == "" {
-		return slices.Clip(h.messages)
-	}
-	if h.unsigned == nil {
-		h.unsigned = map[*model.Message]*model.Message{}
-	}
-	messages := slices.Clone(h.messages)
-	for i, message := range messages {
-		if message == nil || message.Reply == nil || h.sources[i].Agent == agent {
-			continue
-		}
-		if h.unsigned[message] == nil {
-			reply := &transcript.Reply{Text: message.Reply.Text}
-			for _, call := range message.Reply.Calls {
-				reply.Calls = append(reply.Calls, transcript.Call{ID: call.ID, Name: call.Name, Arguments: call.Arguments})
-			}
-			h.unsigned[message] = &model.Message{Reply: reply}
-		}
-		messages[i] = h.unsigned[message]
-	}
-	return messages
 }

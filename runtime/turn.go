@@ -5,36 +5,39 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/bridle/bridle/internal/redact"
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/transcript"
-	"github.com/bridle/bridle/snapshot"
 )
 
 // A turn is one stretch of work on a task: from its Started or Decided entry until it ends or waits.
 type turn struct {
-	session *Session
-	ledger  *ledger
-	program *program
-	input   *Input
-	taskID  string
-	// earlier is the task's entries up to first, which is the Started or Decided.
-	earlier  *transcript.Turn
-	first    *transcript.Entry
-	logger   *slog.Logger
-	redactor redact.Redactor
+	rt       *Runtime
+	session  *Session
+	log      *sessionlog.Writer
+	limits   *Limits
+	compiled *compiledAgent
+	input    *Input
+	taskID   string
+	// first is this stretch's Started or Decided entry, and startIndex the index of the task's Started.
+	first      *transcript.Entry
+	startIndex int
+	logger     *slog.Logger
+	redactor   redact.Redactor
 
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	feed     feed
 	finished chan struct{}
 
-	journal
 	budget  budget
 	answers answers
+	// delegated holds the ids of the calls whose subagents began before the wait.
+	delegated map[string]bool
 
 	asksMu sync.Mutex
 	asks   []transcript.Request
@@ -52,24 +55,54 @@ func failuref(reason transcript.Reason, format string, args ...any) *failure {
 	return &failure{reason, fmt.Sprintf(format, args...)}
 }
 
-func newTurn(ctx context.Context, s *Session, l *ledger, program *program, in *Input, earlier *transcript.Turn) *turn {
-	t := &turn{
-		session: s, ledger: l, program: program, input: in, earlier: earlier,
-		taskID:   earlier.Started().TaskID,
-		first:    earlier.Entries[len(earlier.Entries)-1],
-		redactor: program.redactor.With(callerCredential(in.Caller)),
-		answers:  answersOf(earlier),
-		finished: make(chan struct{}),
+// A beginError is a failed commit of a turn's first entry. It may have landed, so it is not tried again.
+type beginError struct{ error }
+
+func (e beginError) Unwrap() error { return e.error }
+
+// begin commits the entries that start or resume a task, and returns the turn, which is yet to be driven.
+func (s *Session) begin(ctx context.Context, l *sessionlog.Locked, compiled *compiledAgent, in *Input, taskID string, entries []*transcript.Entry) (admission, error) {
+	if err := context.Cause(ctx); err != nil {
+		return admission{}, err
 	}
-	t.logger = t.redactor.Logger(s.rt.opts.Logger.With("agent", s.ref.Agent, "session", in.ContextID, "task", t.taskID))
+	_, credential, _ := strings.Cut(in.Caller.Header.Get("Authorization"), " ")
+	t := &turn{
+		rt: s.rt, session: s, limits: &s.rt.opts.Limits, compiled: compiled, input: in, taskID: taskID,
+		redactor: compiled.redactor.With(credential), finished: make(chan struct{}),
+	}
+	log, soFar, err := l.Begin(ctx, taskID, entries, t)
+	if err != nil {
+		return admission{}, beginError{err}
+	}
+	t.log = log
+	t.logger = t.redactor.Logger(s.rt.opts.Logger.With("agent", s.ref.Agent, "session", in.ContextID, "task", taskID))
 	t.ctx, t.cancel = context.WithCancelCause(ctx)
-	t.budget.resume(&s.rt.opts.Limits, earlier)
-	return t
+	t.catchUp(soFar)
+	return admission{turn: t}, nil
+}
+
+// catchUp takes from the task's entries all that carries over a wait. Nothing else reads them for that.
+func (t *turn) catchUp(soFar *transcript.Turn) {
+	t.startIndex, t.first = soFar.Entries[0].Index, soFar.Entries[len(soFar.Entries)-1]
+	t.budget.limits = t.limits
+	asked := sessionlog.Answered(soFar)
+	if asked == nil {
+		return
+	}
+	t.answers, t.delegated = answersOf(asked, t.first.Decided), map[string]bool{}
+	t.budget.tokens.Add(int64(soFar.Usage().Total()))
+	for _, entry := range soFar.Entries {
+		switch {
+		case entry.Reply != nil:
+			t.budget.steps.Add(1)
+		case entry.Delegated != nil:
+			t.delegated[entry.Scope] = true
+		}
+	}
 }
 
 // drive yields the first event, and then runs the turn beside the caller's loop. It returns once the turn has finished.
 func (t *turn) drive(yield func(Event, error) bool) {
-	t.startBeating()
 	run := sync.OnceFunc(func() { go t.run() })
 	// This also closes the turn when the caller's loop panics.
 	defer func() {
@@ -84,19 +117,19 @@ func (t *turn) drive(yield func(Event, error) bool) {
 }
 
 func (t *turn) run() {
-	limit := t.session.rt.opts.Limits.Time
+	limit := t.limits.Time
 	timer := time.AfterFunc(limit, func() {
 		t.cancel(failuref(transcript.ReasonTimeBudget, "the turn used up its time budget of %s", limit))
 	})
 	defer timer.Stop()
 
 	ctx, end := t.traceTurn()
-	root := &agentRun{turn: t, agent: t.program.root}
+	root := &agentRun{turn: t, log: t.log, agent: t.compiled.root}
 	if t.first.Started != nil {
 		root.request = transcript.Join(t.input.Parts)
 	}
 	reply, err := root.run(ctx)
-	last, err := t.finish(t.closing(reply, err))
+	last, err := t.log.Finish(t.lastEntry(reply, err), t.asks)
 	// The span ends before the last event, so that a caller who then flushes telemetry exports it.
 	end(last, err)
 	if last != nil {
@@ -106,11 +139,11 @@ func (t *turn) run() {
 	close(t.finished)
 }
 
-// closing returns the entry that ends this stretch, given what came of the root agent.
-func (t *turn) closing(reply *transcript.Reply, err error) *transcript.Entry {
+// lastEntry returns the entry that ends this stretch, given what came of the root agent.
+func (t *turn) lastEntry(reply *transcript.Reply, err error) *transcript.Entry {
 	var output transcript.JSON
-	if t.program.output != nil {
-		output, err = t.program.output.check(reply, err)
+	if t.compiled.output != nil {
+		output, err = t.compiled.output.check(reply, err)
 	}
 	if cause := context.Cause(t.ctx); cause != nil && err != nil {
 		err = cause
@@ -135,83 +168,19 @@ func (t *turn) closing(reply *transcript.Reply, err error) *transcript.Entry {
 	return &transcript.Entry{Ended: ended}
 }
 
-// finish commits the last entry and frees the session. It returns the entry that the store then ends the turn with.
-func (t *turn) finish(last *transcript.Entry) (*transcript.Entry, error) {
-	t.stopTimers()
-	err := t.closeCalls(last.Ended)
-	if err == nil {
-		err = t.flush(last)
-	}
-	l := t.ledger
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	defer claim(t.taskID, -1)
-	l.live = nil
-	if err == nil {
-		l.log.Append(last, 0)
-		return last, nil
-	}
-	return t.salvage(err)
+// Staged implements sessionlog.Turn.
+func (t *turn) Staged(entry *transcript.Entry) { t.feed.write(Event{Entry: entry}) }
+
+// StoreFailed implements sessionlog.Turn.
+func (t *turn) StoreFailed(err error) {
+	t.logger.Warn("a commit failed", "error", err)
+	t.cancel(&failure{transcript.ReasonStore, ForClient(err)})
 }
 
-// closeCalls gives every call a result before the turn ends.
-func (t *turn) closeCalls(ended *transcript.Ended) error {
-	if ended == nil || ended.State == transcript.Completed && t.first.Started != nil {
-		return nil
-	}
-	waiting := t.asks
-	if ended.State == transcript.Completed {
-		// Calls are left only if they waited in a subagent that has since been taken away.
-		waiting = t.answers.all
-	}
-	t.ledger.mu.Lock()
-	open, err := t.ledger.log.Open()
-	t.ledger.mu.Unlock()
-	if err != nil {
-		return err
-	}
-	entries := closeTurn(open, ended, waiting)
-	return t.stage(entries[:len(entries)-1]...)
-}
-
-// salvage finds out from the store what became of a turn whose commit failed, and closes it if it is still open.
-// The ledger is locked.
-func (t *turn) salvage(cause error) (*transcript.Entry, error) {
-	l, rt, ctx := t.ledger, t.session.rt, context.WithoutCancel(t.ctx)
-	known, _ := l.log.Entries(l.stored, l.log.Len()) // all were made here, so none needs decoding
-	l.forget()
-	if err := l.refresh(ctx, rt.store); err != nil {
-		return nil, cause
-	}
-	n := l.log.TurnOf(t.taskID)
-	if n < 0 {
-		return nil, fmt.Errorf("the session was deleted or replaced during the turn: %w", cause)
-	}
-	stored, err := l.log.Turn(n)
-	if err != nil {
-		return nil, err
-	}
-	if stored.State() != transcript.Working {
-		return stored.Entries[len(stored.Entries)-1], nil
-	}
-	if errors.Is(cause, snapshot.ErrConflict) {
-		return nil, cause
-	}
-	ended := &transcript.Ended{State: transcript.Failed, Reason: transcript.ReasonStore, Message: ForClient(cause)}
-	entries := closeTurn(stored, ended, t.asks)
-	for i, entry := range entries[:len(entries)-1] {
-		arrived := func(e *transcript.Entry) bool { return e.Result != nil && e.Result.CallID == entry.Result.CallID }
-		if j := slices.IndexFunc(known, arrived); j >= 0 {
-			entries[i].Result = known[j].Result
-		}
-	}
-	if rt.append(ctx, l, entries) != nil {
-		// A result may be the very thing that the store has no room for.
-		if entries = closeTurn(stored, ended, t.asks); len(entries) == 1 || rt.append(ctx, l, entries) != nil {
-			return nil, cause
-		}
-	}
-	return entries[len(entries)-1], nil
+// running returns the turn that this Runtime runs on a session, or nil.
+func running(l *sessionlog.Locked) *turn {
+	t, _ := l.Running().(*turn)
+	return t
 }
 
 func (t *turn) warn(warning string) {

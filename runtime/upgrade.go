@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
@@ -16,12 +17,12 @@ func (s *Session) Upgrade(ctx context.Context, rev *revision.Revision) (moved bo
 	if agentKey(rev.ID()) != agentKey(s.ref.Agent) {
 		return false, fmt.Errorf("%w: the session is one of %s, not of %s", ErrInvalid, s.ref.Agent, rev.ID())
 	}
-	err = s.view(ctx, func(l *ledger) error {
-		pinned, err := l.log.Revision()
+	err = s.view(ctx, func(l *sessionlog.Locked) error {
+		pinned, err := l.Revision()
 		if err != nil || pinned == rev.Digest {
 			return err
 		}
-		open, err := l.log.Open()
+		open, err := l.Open()
 		if err != nil {
 			return err
 		}
@@ -36,7 +37,7 @@ func (s *Session) Upgrade(ctx context.Context, rev *revision.Revision) (moved bo
 			return err
 		}
 		moved = true
-		return s.rt.append(ctx, l, append(entries, &transcript.Entry{Revised: &transcript.Revised{Revision: rev.Digest}}))
+		return l.Commit(ctx, append(entries, &transcript.Entry{Revised: &transcript.Revised{Revision: rev.Digest}}))
 	})
 	if errors.Is(err, snapshot.ErrConflict) {
 		return false, ErrBusy
@@ -51,7 +52,7 @@ type agentModel struct{ agent, model string }
 
 // explainRetired adds the way out to the error of a model that the agent's current revision no longer has.
 func (a *agentRun) explainRetired(config *revision.Model, err error) error {
-	current := a.turn.program.currentModels
+	current := a.turn.compiled.currentModels
 	if current == nil || current[agentModel{a.agent.config.Name, config.Model}] {
 		return err
 	}

@@ -1,4 +1,4 @@
-package runtime
+package sessionlog
 
 import (
 	"errors"

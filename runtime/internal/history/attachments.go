@@ -1,4 +1,4 @@
-package runtime
+package history
 
 import (
 	"fmt"
@@ -28,18 +28,18 @@ func attachedSize(message *model.Message) int {
 	return size
 }
 
-// set puts a message in its place, and makes room for it by shortening the oldest large ones other than the request.
+// set puts a message in its position, and makes room for it by shortening the oldest large ones other than the request.
 // That depends on the log alone, so every process shows the model the same.
-func (h *thread) set(place int, message *model.Message) {
-	h.attached += attachedSize(message) - attachedSize(h.messages[place])
-	h.messages[place] = message
+func (h *Thread) set(pos int, message *model.Message) {
+	h.attached += attachedSize(message) - attachedSize(h.messages[pos])
+	h.messages[pos] = message
 	if h.attached <= maxAttached {
 		return
 	}
 	// Requests that were made share the old slice.
 	h.messages = slices.Clone(h.messages)
 	for i, old := range h.messages {
-		if size := attachedSize(old); size > 0 && h.attached > maxAttached && i != place && i != h.request {
+		if size := attachedSize(old); size > 0 && h.attached > maxAttached && i != pos && i != h.request {
 			h.messages[i] = detach(old, size, min(h.excerptBytes, transcript.AbridgedBytes/2))
 			h.attached -= size
 		}

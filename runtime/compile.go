@@ -16,16 +16,16 @@ import (
 	"github.com/bridle/bridle/toolbridge"
 )
 
-const cachedPrograms = 256
+const cachedAgents = 256
 
-// A program is a revision made ready to run: its secrets resolved, and its models and toolboxes made.
-type program struct {
+// A compiledAgent is a revision made ready to run: its secrets resolved, and its models and toolboxes made.
+type compiledAgent struct {
 	root     *agent
 	output   *outputSchema // nil for free text
 	redactor redact.Redactor
 	encoded  func() []byte
 	digest   string
-	// current is the agent's revision when the program was made.
+	// current is the agent's revision when this one was made.
 	current *revision.Revision
 
 	// These compare an earlier revision with the current one, and are zero for that itself.
@@ -34,12 +34,12 @@ type program struct {
 }
 
 // A session's revision takes its secrets from the current one, so that a rotated key reaches old sessions.
-type programKey struct {
+type compileKey struct {
 	current *revision.Revision
 	digest  string
 }
 
-// An agent is the root of a program or one of its subagents.
+// An agent is the root of a compiled agent or one of its subagents.
 type agent struct {
 	// path is the binding names from the root, joined by "/".
 	path       string
@@ -54,9 +54,9 @@ type agent struct {
 	// spec is how the parent's model sees this agent.
 	spec *transcript.ToolSpec
 
-	offersMu sync.Mutex
-	// offers holds the latest offer without and with the tool that reads long results.
-	offers [2]*offer
+	toolListsMu sync.Mutex
+	// toolLists holds the latest list without and with the tool that reads long results.
+	toolLists [2]*toolList
 }
 
 // A lazyModel is made on first use, or by Prepare.
@@ -68,7 +68,7 @@ type lazyModel struct {
 // Prepare reports whether a revision can run here: its references resolve and its settings are usable.
 // It contacts no model or tool server.
 func (r *Runtime) Prepare(ctx context.Context, rev *revision.Revision) error {
-	p, err := r.program(ctx, rev, rev.Digest)
+	p, err := r.compile(ctx, rev, rev.Digest)
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,8 @@ func (r *Runtime) Prepare(ctx context.Context, rev *revision.Revision) error {
 func (a *agent) checkModels() error {
 	_, err := a.model.get()
 	if err == nil {
-		if _, err = a.summarizer.get(); err != nil {
+		_, err = a.summarizer.get()
+		if err != nil {
 			err = fmt.Errorf("summarizer_model: %w", err)
 		}
 	}
@@ -94,42 +95,45 @@ func (a *agent) checkModels() error {
 	return err
 }
 
-func (r *Runtime) program(ctx context.Context, current *revision.Revision, digest string) (*program, error) {
-	key := programKey{current, digest}
-	r.programsMu.Lock()
-	p, cached := r.programs.Get(key)
-	r.programsMu.Unlock()
+func (r *Runtime) compile(ctx context.Context, current *revision.Revision, digest string) (*compiledAgent, error) {
+	key := compileKey{current, digest}
+	r.compiledMu.Lock()
+	p, cached := r.compiled.Get(key)
+	r.compiledMu.Unlock()
 	if cached {
 		return p, nil
 	}
 	rev := current
 	var err error
 	if digest != current.Digest {
-		if rev, err = r.Revision(ctx, digest); err != nil {
+		rev, err = r.Revision(ctx, digest)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if p, err = r.newProgram(rev, current); err != nil {
+	p, err = r.newCompiledAgent(rev, current)
+	if err != nil {
 		if rev != current {
 			err = fmt.Errorf("the session runs the earlier revision %.12s, and %s: %w", digest, howToUpgrade, err)
 		}
 		return nil, err
 	}
-	r.programsMu.Lock()
-	defer r.programsMu.Unlock()
-	if raced, cached := r.programs.Get(key); cached {
+	r.compiledMu.Lock()
+	defer r.compiledMu.Unlock()
+	raced, cached := r.compiled.Get(key)
+	if cached {
 		return raced, nil
 	}
-	r.programs.Add(key, p)
+	r.compiled.Add(key, p)
 	return p, nil
 }
 
-func (r *Runtime) newProgram(rev, current *revision.Revision) (*program, error) {
+func (r *Runtime) newCompiledAgent(rev, current *revision.Revision) (*compiledAgent, error) {
 	resolved, err := current.ResolveEarlier(rev, r.opts.Env)
 	if err != nil {
 		return nil, err
 	}
-	p := &program{redactor: redact.New(resolved.Secrets...), encoded: sync.OnceValue(rev.Encode), digest: rev.Digest, current: current}
+	p := &compiledAgent{redactor: redact.New(resolved.Secrets...), encoded: sync.OnceValue(rev.Encode), digest: rev.Digest, current: current}
 	if rev != current {
 		p.currentModels, p.serversChanged = map[agentModel]bool{}, !current.SameServers(rev)
 		for config := range current.Config.All() {
@@ -139,7 +143,8 @@ func (r *Runtime) newProgram(rev, current *revision.Revision) (*program, error) 
 		}
 	}
 	if output := resolved.Config.Output; output != nil {
-		if p.output, err = newOutputSchema(output); err != nil {
+		p.output, err = newOutputSchema(output)
+		if err != nil {
 			return nil, err
 		}
 	}

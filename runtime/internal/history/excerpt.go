@@ -1,4 +1,4 @@
-package runtime
+package history
 
 import (
 	"fmt"
@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -49,56 +47,30 @@ func excerpt(result *transcript.Result, limit int) (_ *transcript.Result, cut bo
 	return &shown, true
 }
 
-func readerSpec() *transcript.ToolSpec {
-	return &transcript.ToolSpec{
-		Name:        toolbridge.ReadResultTool,
-		Description: "Reads more of an earlier tool result that was shown as an excerpt. Give offset to page, or pattern to search.",
-		Schema: transcript.JSON(`{"type":"object","properties":{` +
-			`"call_id":{"type":"string","description":"The call_id that the excerpt names."},` +
-			`"offset":{"type":"integer","description":"The byte to start at. The default is 0."},` +
-			`"limit":{"type":"integer","description":"The most bytes to return."},` +
-			`"pattern":{"type":"string","description":"An RE2 regular expression. Matches are returned with their offsets and the text around them."}` +
-			`},"required":["call_id"]}`),
-	}
+// A Query asks for part of a result's text: a page from Offset or, with a Pattern, the matches after it.
+type Query struct {
+	Offset, Limit int
+	Pattern       string
 }
 
-func (a *agentRun) readResult(arguments transcript.JSON) toolbridge.Outcome {
-	var query struct {
-		CallID  string `json:"call_id"`
-		Offset  int    `json:"offset"`
-		Limit   int    `json:"limit"`
-		Pattern string `json:"pattern"`
-	}
-	if err := json.Unmarshal(arguments, &query, transcript.Lenient()); err != nil {
-		return toolbridge.Errorf("The arguments do not fit the tool's schema: %v", err)
-	}
-	l := a.turn.ledger
-	l.mu.Lock()
-	index, _ := l.log.Call(query.CallID)
-	entry, err := l.log.Entry(index)
-	l.mu.Unlock()
-	if err != nil {
-		return toolbridge.Errorf("The result could not be read: %s", ForClient(err))
-	}
-	if entry.Result == nil || entry.Thread != a.thread {
-		return toolbridge.Errorf("No result has the call_id %.100q.", query.CallID)
-	}
-	text := resultText(entry.Result)
+// Page answers a query on a result, in fewer than excerptBytes. The error is that of the pattern.
+func Page(result *transcript.Result, query Query, excerptBytes int) (string, error) {
+	text := resultText(result)
 	// Half the excerpt's size leaves room for the marks, so that a page is not cut in its turn.
-	limit := a.turn.session.rt.opts.Limits.ExcerptBytes / 2
+	limit := excerptBytes / 2
 	if query.Limit > 0 {
 		limit = min(limit, max(query.Limit, utf8.UTFMax))
 	}
 	from := textx.RuneStart(text, query.Offset)
 	if query.Pattern == "" {
 		to := textx.RuneStart(text, from+limit)
-		return toolbridge.Text(fmt.Sprintf("[bytes %d to %d of %d]\n%s", from, to, len(text), text[from:to]))
+		return fmt.Sprintf("[bytes %d to %d of %d]\n%s", from, to, len(text), text[from:to]), nil
 	}
 	pattern, err := regexp.Compile("(?m)" + query.Pattern)
 	if err != nil {
-		return toolbridge.Errorf("The pattern is not valid: %v", err)
+		return "", err
 	}
-	return toolbridge.Text(search(text, from, pattern, limit))
+	return search(text, from, pattern, limit), nil
 }
 
 // search lists matches, each with its line or, in a long line, what is near it.

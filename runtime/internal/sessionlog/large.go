@@ -1,4 +1,4 @@
-package runtime
+package sessionlog
 
 import (
 	"bytes"
@@ -27,30 +27,30 @@ const (
 
 var errHeld = fmt.Errorf("%w: the sessions in use hold %d MiB of large messages and files; try again", ErrOverloaded, maxHeld>>20)
 
-// A largePool accounts for the large records of the sessions in use.
-type largePool struct {
-	held     atomic.Int64
+// A Pool accounts for the large records of the sessions in use.
+type Pool struct {
+	Held     atomic.Int64
 	fetching *semaphore.Weighted
 }
 
-func newLargePool() *largePool { return &largePool{fetching: semaphore.NewWeighted(maxFetching)} }
-
-// read returns what the store has after the ledger's head, with as many large records as there is room for.
-func (l *ledger) read(ctx context.Context, store snapshot.Store) (snapshot.Tail, error) {
+// read returns what the store has after the log's head, with as many large records as there is room for.
+func (l *Locked) read(ctx context.Context) (snapshot.Tail, error) {
+	store := l.cache.store
 	skimmer, ok := store.(snapshot.Skimmer)
 	if !ok {
-		return store.Read(ctx, sessionPrefix+l.key, l.head)
+		return store.Read(ctx, Prefix+l.key, l.head)
 	}
 	room := 0
 	if l.cached {
-		if l.pool.held.Add(sessionRoom) <= sharedRoom {
+		held := l.cache.Large.Held.Add(sessionRoom)
+		if held <= sharedRoom {
 			room = sessionRoom
-			defer l.pool.held.Add(-sessionRoom)
+			defer l.cache.Large.Held.Add(-sessionRoom)
 		} else {
-			l.pool.held.Add(-sessionRoom)
+			l.cache.Large.Held.Add(-sessionRoom)
 		}
 	}
-	tail, err := skimmer.Skim(ctx, sessionPrefix+l.key, l.head, room)
+	tail, err := skimmer.Skim(ctx, Prefix+l.key, l.head, room)
 	detachSmall(tail)
 	return tail, err
 }
@@ -75,38 +75,38 @@ func detachSmall(tail snapshot.Tail) {
 }
 
 // advance notes that records which are in the log are in the store too.
-func (l *ledger) advance(store snapshot.Store, head snapshot.Head, records int, places map[int]snapshot.Place) {
+func (l *Locked) advance(head snapshot.Head, records int, places map[int]snapshot.Place) {
 	first := l.stored
 	l.head, l.stored = head, first+records
-	skimmer, ok := store.(snapshot.Skimmer)
+	skimmer, ok := l.cache.store.(snapshot.Skimmer)
 	if !ok || len(places) == 0 {
 		return
 	}
 	for _, i := range slices.Sorted(maps.Keys(places)) {
-		if at := places[i]; first+i < l.log.Len() { // a turn's last entry joins the log later
-			l.log.Shelve(first+i, at.Size, func(use func([]byte) error) error { return l.fetch(skimmer, at, use) })
+		if at := places[i]; first+i < l.Len() { // a turn's last entry joins the log later
+			l.Shelve(first+i, at.Size, func(use func([]byte) error) error { return l.fetch(skimmer, at, use) })
 		}
 	}
-	if l.pool.held.Load() < sharedRoom {
-		l.log.Shed(sessionRoom)
+	if l.cache.Large.Held.Load() < sharedRoom {
+		l.Shed(sessionRoom)
 	} else {
-		l.log.Shed(0)
+		l.Shed(0)
 	}
 	l.account()
 }
 
-// fetch reads a large record again. Several callers may be waiting for the ledger, so only the store's own timeouts apply.
-func (l *ledger) fetch(store snapshot.Skimmer, at snapshot.Place, use func([]byte) error) error {
+// fetch reads a large record again. Several callers may be waiting for the log, so only the store's own timeouts apply.
+func (l *Locked) fetch(store snapshot.Skimmer, at snapshot.Place, use func([]byte) error) error {
 	ctx, weight := context.Background(), int64(min(at.Size, maxFetching))
-	if err := l.pool.fetching.Acquire(ctx, weight); err != nil {
+	if err := l.cache.Large.fetching.Acquire(ctx, weight); err != nil {
 		return err
 	}
-	defer l.pool.fetching.Release(weight)
+	defer l.cache.Large.fetching.Release(weight)
 	l.account()
-	if l.waking && l.attached() > 0 && l.pool.held.Load() > maxHeld {
+	if l.waking && l.attached() > 0 && l.cache.Large.Held.Load() > maxHeld {
 		return errHeld
 	}
-	record, err := store.Record(ctx, sessionPrefix+l.key, at)
+	record, err := store.Record(ctx, Prefix+l.key, at)
 	if errors.Is(err, snapshot.ErrNotFound) {
 		return fmt.Errorf("the session has been deleted: %w", ErrNotFound)
 	}
@@ -117,21 +117,21 @@ func (l *ledger) fetch(store snapshot.Skimmer, at snapshot.Place, use func([]byt
 }
 
 // attached returns the size of the large messages and files that the session's models see.
-func (l *ledger) attached() (size int) {
-	for _, history := range l.threads {
-		size += history.attached
+func (l *Locked) attached() (size int) {
+	for _, thread := range l.threads {
+		size += thread.Attached()
 	}
 	return size
 }
 
-// account tells the pool what a ledger in use holds.
-func (l *ledger) account() {
+// account tells the pool what a log in use holds.
+func (l *Locked) account() {
 	if l.cached {
-		l.charge(l.log.Held() + l.attached())
+		l.charge(l.Held() + l.attached())
 	}
 }
 
-func (l *ledger) charge(size int) {
-	l.pool.held.Add(int64(size - l.charged))
+func (l *Locked) charge(size int) {
+	l.cache.Large.Held.Add(int64(size - l.charged))
 	l.charged = size
 }

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/model/providers"
+
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -16,7 +19,7 @@ func TestPrepareChecksEveryModel(t *testing.T) {
 		},
 	} {
 		w := newWorld(t, nil)
-		w.opts.Models = nil
+		w.opts.Models = func(config *revision.Model) (model.Model, error) { return providers.New(config, nil) }
 		child := w.addChild("kid")
 		equal(t, w.runtime().Prepare(t.Context(), w.revision()), nil)
 		spoil(w.config, child)

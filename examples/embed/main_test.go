@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -43,5 +44,12 @@ func TestRunsAsAnotherModule(t *testing.T) {
 	run := otherModule(t, "main.go", "agent.yaml")
 	if got, want := run("run", "."), "Order 42 left the warehouse today.\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAStoreInAnotherModulePassesTheContract(t *testing.T) {
+	run := otherModule(t, "../../snapshot/storetest/storetest_test.go")
+	if out := run("test", "-v", "-vet=off", "."); !strings.Contains(out, "--- PASS: TestAStoreOnThePublicAPI/racing_writers") {
+		t.Errorf("the suite did not run:\n%s", out)
 	}
 }

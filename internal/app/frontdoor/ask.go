@@ -76,6 +76,8 @@ func (d *Door) askAgent(ctx context.Context, request *mcp.CallToolRequest, in qu
 	return &mcp.CallToolResult{
 		Content: []mcp.Content{&mcp.TextContent{Text: out.Text}, &mcp.TextContent{Text: "context_id: " + out.ContextID}},
 		IsError: outcome.State != transcript.Completed && outcome.State != transcript.Waiting,
+		// The SDK would leave this out of an error.
+		StructuredContent: out,
 	}, out, nil
 }
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/model"
@@ -128,7 +128,7 @@ func eventually(ctx context.Context, check func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
-		if err := check(); err == nil || clock.Sleep(ctx, 10*time.Millisecond) != nil {
+		if err := check(); err == nil || retry.Sleep(ctx, 10*time.Millisecond) != nil {
 			return err
 		}
 	}

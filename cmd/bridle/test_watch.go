@@ -11,7 +11,7 @@ import (
 
 	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/internal/app/prompttest"
-	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -47,7 +47,7 @@ func (t *tester) keepWatching(ctx context.Context) error {
 		}
 		fmt.Fprintln(os.Stderr, "Watching for changes. Ctrl-C ends this.")
 		for changed := false; !changed; {
-			if clock.Sleep(ctx, interval) != nil {
+			if retry.Sleep(ctx, interval) != nil {
 				return nil
 			}
 			changed = !slices.Equal(before, t.fileStates())

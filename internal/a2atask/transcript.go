@@ -11,7 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/budget"
-	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -147,7 +147,7 @@ func metered(ctx context.Context, events iter.Seq2[runtime.Event, error]) iter.S
 func awaitAnswer(ctx context.Context, session *runtime.Session, seen *transcript.Turn) error {
 	start := time.Now()
 	for turn := seen; turn.State() == transcript.Waiting && len(turn.Entries) == len(seen.Entries); {
-		err := clock.Sleep(ctx, min(max(time.Since(start)/10, minAnswerPoll), maxAnswerPoll))
+		err := retry.Sleep(ctx, min(max(time.Since(start)/10, minAnswerPoll), maxAnswerPoll))
 		if err == nil {
 			turn, err = session.Task(ctx, seen.Started().TaskID)
 		}

@@ -12,8 +12,8 @@ import (
 func TestWaitsDoubleUpToTheLongest(t *testing.T) {
 	for range 100 {
 		exact, jittered := retry.Backoff(time.Second, 5*time.Second), retry.Jittered(time.Second, 5*time.Second)
-		for _, seconds := range []time.Duration{1, 2, 4, 5, 5} {
-			want, got, cut := seconds*time.Second, exact.NextBackOff(), jittered.NextBackOff()
+		for _, seconds := range []int{1, 2, 4, 5, 5} {
+			want, got, cut := time.Duration(seconds)*time.Second, exact.NextBackOff(), jittered.NextBackOff()
 			if got != want || cut < want/2-time.Microsecond || cut > want+time.Microsecond {
 				t.Fatalf("got %v, and %v with jitter, want %v", got, cut, want)
 			}

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
@@ -184,7 +184,7 @@ func (h *Host) Watch(ctx context.Context, reloaded func(failures map[string]erro
 			go h.audit(ctx, a.unaudited)
 			a.unaudited = nil
 		}
-		if clock.Sleep(ctx, pollInterval) != nil {
+		if retry.Sleep(ctx, pollInterval) != nil {
 			return
 		}
 		if !a.set.Changed() {
@@ -195,7 +195,7 @@ func (h *Host) Watch(ctx context.Context, reloaded func(failures map[string]erro
 			h.logProblems(diag.Findings{{Message: "the manifests cannot be reloaded: " + err.Error()}}, nil)
 			continue
 		}
-		if clock.Sleep(ctx, debounce) != nil || set.Changed() {
+		if retry.Sleep(ctx, debounce) != nil || set.Changed() {
 			continue
 		}
 		a.set = set

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bridle/bridle/internal/clock"
 	"github.com/bridle/bridle/internal/kagent"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
 
@@ -18,7 +18,7 @@ func (h *Host) sweepWorkspaces(ctx context.Context) {
 		return
 	}
 	var since time.Time
-	for due := true; due; due = clock.Sleep(ctx, sweepInterval) == nil {
+	for due := true; due; due = retry.Sleep(ctx, sweepInterval) == nil {
 		started := time.Now()
 		err := h.workspaces.Sweep(ctx, h.deleted(ctx, since))
 		if err == nil {
@@ -46,7 +46,7 @@ func (h *Host) deleted(ctx context.Context, since time.Time) func(workspace.Owne
 
 // expireSessions deletes the served agents' idle sessions until ctx ends. A session outlives its time by a tenth of it, or an hour, at most.
 func (h *Host) expireSessions(ctx context.Context, ttl time.Duration) {
-	for due := true; due; due = clock.Sleep(ctx, min(max(ttl/10, 100*time.Millisecond), time.Hour)) == nil {
+	for due := true; due; due = retry.Sleep(ctx, min(max(ttl/10, 100*time.Millisecond), time.Hour)) == nil {
 		var served []string
 		for _, rev := range h.Agents() {
 			served = append(served, rev.ID())

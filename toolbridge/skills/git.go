@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bridle/bridle/internal/clock"
 	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge/internal/builtin"
@@ -99,7 +99,7 @@ func (r *repository) fetch(ctx context.Context, pin string, into *tree) error {
 
 // limitSize stops a download that outgrows the limit, which git itself cannot.
 func limitSize(ctx context.Context, stop context.CancelCauseFunc, dir string) {
-	for clock.Sleep(ctx, 100*time.Millisecond) == nil {
+	for retry.Sleep(ctx, 100*time.Millisecond) == nil {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if info, err := entry.Info(); err == nil && info.Size() > maxArchiveBytes {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/clock"
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
@@ -71,7 +71,7 @@ func (x *execution) answer(ctx context.Context, name string, given *toolbridge.C
 	c := &call{Call: transcript.Call{ID: given.ID, Name: name, Arguments: string(given.Arguments)}, agent: given.Turn.Agent}
 	c.arguments = argumentsOf(c.Call)
 	if tool := x.preparedFor(c); tool != nil {
-		if clock.Sleep(ctx, tool.delay) != nil {
+		if retry.Sleep(ctx, tool.delay) != nil {
 			return toolbridge.Errorf("The test has ended.")
 		}
 		return toolbridge.Outcome{Result: *tool.result}

@@ -116,7 +116,7 @@ func (e *Endpoint) Post(ctx context.Context, callerToken, path string, body Body
 
 // Call is Send for an answer that is one JSON value.
 func (e *Endpoint) Call(ctx context.Context, callerToken, path string, body Body, answer any) error {
-	response, err := e.Send(ctx, callerToken, path, body) //nolint:bodyclose // Whole closes it.
+	response, err := e.Send(ctx, callerToken, path, body)
 	if err != nil {
 		return err
 	}

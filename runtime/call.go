@@ -162,7 +162,8 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 	if err := a.log.Confirm(); err != nil {
 		return stoppedFirst()
 	}
-	outcome := tool.Run(httpx.WithConfirm(ctx, a.log.Confirm), &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, Answers: answers})
+	use := &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, Answers: answers, Approved: answered && answers == nil}
+	outcome := tool.Run(httpx.WithConfirm(ctx, a.log.Confirm), use)
 	switch {
 	case len(outcome.Ask) > 0:
 		return a.askFor(tool, arguments, outcome.Ask...)

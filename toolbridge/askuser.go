@@ -1,58 +1,57 @@
 package toolbridge
 
 import (
-	"context"
+	"errors"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"google.golang.org/adk/v2/agent"
 
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-const askUserSchema = `{"type":"object","properties":{"questions":{"type":"array","items":{"type":"object","properties":{` +
-	`"question":{"type":"string"},` +
-	`"choices":{"type":"array","items":{"type":"string"},"description":"Answers to pick from. Leave out for free text."},` +
-	`"multiple":{"type":"boolean","description":"Whether several choices may be picked."}},` +
-	`"required":["question"]}}},"required":["questions"]}`
+type askUserCall struct {
+	Questions []struct {
+		Question string   `json:"question"`
+		Choices  []string `json:"choices,omitempty" jsonschema:"Answers to pick from. Leave out for free text."`
+		Multiple bool     `json:"multiple,omitempty" jsonschema:"Whether several choices may be picked."`
+	} `json:"questions"`
+}
 
 func askUser() *Tool {
-	return &Tool{Run: runAskUser, Spec: &transcript.ToolSpec{
-		Name:        "ask_user",
-		Description: "Ask the user one or more questions and wait for the answers. Use it when you cannot go on without them.",
-		Schema:      transcript.JSON(askUserSchema),
-	}}
+	return newFunc("ask_user", "Ask the user one or more questions and wait for the answers. Use it when you cannot go on without them.",
+		runAskUser, AllowMissing())
 }
 
-func runAskUser(_ context.Context, call *Call) Outcome {
-	if len(call.Answers) > 0 {
-		return answered(call.Answers[0])
+func runAskUser(ctx agent.Context, call askUserCall) (string, error) {
+	if confirmation := ctx.ToolConfirmation(); confirmation != nil {
+		if answer, ok := confirmation.Payload.(Answer); ok {
+			return answered(answer)
+		}
 	}
-	var arguments struct {
-		Questions []transcript.Question `json:"questions"`
-	}
-	if err := json.Unmarshal(call.Arguments, &arguments, jsontext.AllowInvalidUTF8(true)); err != nil {
-		return Errorf("ask_user: invalid arguments: %v", err)
+	var questions []transcript.Question
+	for _, question := range call.Questions {
+		questions = append(questions, transcript.Question(question))
 	}
 	blank := func(q transcript.Question) bool { return strings.TrimSpace(q.Question) == "" }
-	if len(arguments.Questions) == 0 || slices.ContainsFunc(arguments.Questions, blank) {
-		return Errorf(`ask_user: "questions" must list at least one item, each with a "question"`)
+	if len(questions) == 0 || slices.ContainsFunc(questions, blank) {
+		return "", errors.New(`"questions" must list at least one item, each with a "question"`)
 	}
-	return Outcome{Ask: []transcript.Request{{Questions: arguments.Questions}}}
+	return "", ctx.RequestConfirmation("", questions)
 }
 
-func answered(answer Answer) Outcome {
+func answered(answer Answer) (string, error) {
 	type pair struct {
 		Question string   `json:"question"`
 		Answer   []string `json:"answer"`
 	}
 	pairs := make([]pair, len(answer.Request.Questions))
 	for i, question := range answer.Request.Questions {
-		if pairs[i].Question = question.Question; i < len(answer.Decision.Answers) {
+		pairs[i].Question = question.Question
+		if i < len(answer.Decision.Answers) {
 			pairs[i].Answer = answer.Decision.Answers[i]
 		}
 	}
-	text, _ := json.Marshal(pairs, jsontext.AllowInvalidUTF8(true)) // strings always encode
-	return Text(string(text))
+	text, err := encode(pairs)
+	return string(text), err
 }

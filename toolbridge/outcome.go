@@ -40,11 +40,19 @@ func NewTool[A any](name, description, schema string, run func(context.Context, 
 
 // JSON returns a successful outcome that holds value.
 func JSON(value any) (Outcome, error) {
-	data, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	data, err := encode(value)
 	if err != nil {
 		return Outcome{}, err
 	}
+	return structured(data), nil
+}
+
+func encode(value any) ([]byte, error) {
+	return json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+}
+
+func structured(data transcript.JSON) Outcome {
 	outcome := Text(string(data))
 	outcome.Result.Structured = data
-	return outcome, nil
+	return outcome
 }

@@ -112,6 +112,8 @@ type Call struct {
 	Arguments transcript.JSON
 	// Answers is set when the call carries on after an Outcome with Ask. It answers all that was asked.
 	Answers []Answer
+	// Approved means that a person has approved this call, with these arguments.
+	Approved bool
 }
 
 // An Answer is a person's decision on a request.

@@ -21,12 +21,10 @@ type shareTools struct {
 func newShareTools(client *restClient, uiURL string) *shareTools {
 	s := &shareTools{client: client, uiURL: strings.TrimRight(uiURL, "/")}
 	s.tools = []*toolbridge.Tool{
-		toolbridge.NewTool("create_share_link",
-			"Make a new link with which any signed-in user can open this conversation. Earlier links stay valid.",
-			`{"type":"object","properties":{"read_only":{"type":"boolean","description":"True by default. False lets visitors send messages too."}}}`, s.create),
-		toolbridge.NewTool("list_share_links", "List the links to this conversation, with their tokens.", `{"type":"object","properties":{}}`, s.list),
-		toolbridge.NewTool("delete_share_link", "Revoke a link to this conversation at once.",
-			`{"type":"object","properties":{"token":{"type":"string","description":"As list_share_links gives it."}},"required":["token"]}`, s.revoke),
+		toolbridge.Func("create_share_link",
+			"Make a new link with which any signed-in user can open this conversation. Earlier links stay valid.", s.create),
+		toolbridge.Func("list_share_links", "List the links to this conversation, with their tokens.", s.list),
+		toolbridge.Func("delete_share_link", "Revoke a link to this conversation at once.", s.revoke, toolbridge.AllowMissing()),
 	}
 	return s
 }
@@ -41,9 +39,12 @@ type share struct {
 	Created  time.Time `json:"created_at"`
 }
 
-type shareArguments struct {
-	ReadOnly *bool  `json:"read_only"`
-	Token    string `json:"token,omitzero"`
+type createShare struct {
+	ReadOnly *bool `json:"read_only,omitempty" jsonschema:"True by default. False lets visitors send messages too."`
+}
+
+type revokeShare struct {
+	Token string `json:"token" jsonschema:"As list_share_links gives it."`
 }
 
 func shareRequest(method string, turn *toolbridge.Turn) request {
@@ -51,43 +52,43 @@ func shareRequest(method string, turn *toolbridge.Turn) request {
 }
 
 // create is not retried, since each try makes another link.
-func (s *shareTools) create(ctx context.Context, turn *toolbridge.Turn, in shareArguments) (toolbridge.Outcome, error) {
+func (s *shareTools) create(ctx context.Context, turn *toolbridge.Turn, in createShare) (any, error) {
 	var made envelope[share]
 	r := shareRequest(http.MethodPost, turn)
-	r.body, r.reply = shareArguments{ReadOnly: new(in.ReadOnly == nil || *in.ReadOnly)}, &made
+	r.body, r.reply = createShare{ReadOnly: new(in.ReadOnly == nil || *in.ReadOnly)}, &made
 	if err := s.client.do(ctx, r); err != nil {
-		return toolbridge.Outcome{}, err
+		return nil, err
 	}
 	link := url.URL{Path: "/agents/" + turn.App + "/chat/" + turn.Session, RawQuery: "share=" + url.QueryEscape(made.Data.Token)}
-	return toolbridge.JSON(struct {
+	return struct {
 		URL      string `json:"url"`
 		ReadOnly bool   `json:"read_only"`
-	}{s.uiURL + link.String(), made.Data.ReadOnly})
+	}{s.uiURL + link.String(), made.Data.ReadOnly}, nil
 }
 
-func (s *shareTools) list(ctx context.Context, turn *toolbridge.Turn, _ shareArguments) (toolbridge.Outcome, error) {
+func (s *shareTools) list(ctx context.Context, turn *toolbridge.Turn, _ struct{}) (any, error) {
 	var listed envelope[[]share]
 	r := shareRequest(http.MethodGet, turn)
 	r.reply = &listed
 	if err := s.client.repeat(ctx, r); err != nil {
-		return toolbridge.Outcome{}, err
+		return nil, err
 	}
-	return toolbridge.JSON(struct {
+	return struct {
 		Shares []share `json:"shares"`
-	}{listed.Data})
+	}{listed.Data}, nil
 }
 
-func (s *shareTools) revoke(ctx context.Context, turn *toolbridge.Turn, in shareArguments) (toolbridge.Outcome, error) {
+func (s *shareTools) revoke(ctx context.Context, turn *toolbridge.Turn, in revokeShare) (any, error) {
 	if in.Token == "" {
-		return toolbridge.Outcome{}, errors.New("token is missing")
+		return nil, errors.New("token is missing")
 	}
 	r := shareRequest(http.MethodDelete, turn)
 	r.path = append(r.path, in.Token)
 	if err := s.client.repeat(ctx, r); err != nil {
-		return toolbridge.Outcome{}, err
+		return nil, err
 	}
-	return toolbridge.JSON(struct {
+	return struct {
 		Status string `json:"status"`
 		Token  string `json:"token"`
-	}{"revoked", in.Token})
+	}{"revoked", in.Token}, nil
 }

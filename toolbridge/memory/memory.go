@@ -77,11 +77,9 @@ func (m *Memories) Source(agent *revision.Agent) toolbridge.Source {
 		s.embedder, s.unusable = m.embedder(agent.Memory.Embedding)
 	}
 	s.tools = []*toolbridge.Tool{
-		toolbridge.NewTool("save_memory",
-			"Remember a fact, preference or finding for later conversations with this user. Make it understandable on its own.",
-			`{"type":"object","properties":{"content":{"type":"string"}},"required":["content"]}`, s.save),
-		toolbridge.NewTool("load_memory", "Search what was remembered in earlier conversations with this user.",
-			`{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}`, s.load),
+		toolbridge.Func("save_memory",
+			"Remember a fact, preference or finding for later conversations with this user. Make it understandable on its own.", s.save, toolbridge.AllowMissing()),
+		toolbridge.Func("load_memory", "Search what was remembered in earlier conversations with this user.", s.load),
 	}
 	return s
 }
@@ -122,20 +120,20 @@ type saveCall struct {
 	Content string `json:"content"`
 }
 
-func (s *source) save(ctx context.Context, turn *toolbridge.Turn, call saveCall) (toolbridge.Outcome, error) {
+func (s *source) save(ctx context.Context, turn *toolbridge.Turn, call saveCall) (string, error) {
 	content := strings.TrimSpace(call.Content)
 	if content == "" || len(content) > maxContentBytes {
-		return toolbridge.Outcome{}, fmt.Errorf("content must have 1 to %d bytes, not %d", maxContentBytes, len(content))
+		return "", fmt.Errorf("content must have 1 to %d bytes, not %d", maxContentBytes, len(content))
 	}
 	vector, err := s.embed(ctx, turn, content)
 	if err != nil {
-		return toolbridge.Outcome{}, err
+		return "", err
 	}
 	err = s.backend.Add(ctx, Owner{turn.App, turn.Caller.User}, Memory{content, s.config.Embedding.Model, vector, s.config.TTLDays})
 	if err != nil {
-		return toolbridge.Outcome{}, forModel(err)
+		return "", forModel(err)
 	}
-	return toolbridge.Text("Saved to long-term memory."), nil
+	return "Saved to long-term memory.", nil
 }
 
 // forModel leaves the store's paths out of an error, since clients see results.
@@ -145,17 +143,19 @@ type loadCall struct {
 	Query string `json:"query"`
 }
 
-func (s *source) load(ctx context.Context, turn *toolbridge.Turn, call loadCall) (toolbridge.Outcome, error) {
+type loadResult struct {
+	Memories []Match `json:"memories"`
+}
+
+func (s *source) load(ctx context.Context, turn *toolbridge.Turn, call loadCall) (*loadResult, error) {
 	if strings.TrimSpace(call.Query) == "" {
-		return toolbridge.Outcome{}, errors.New("query is required")
+		return nil, errors.New("query is required")
 	}
 	matches, err := s.search(ctx, turn, call.Query)
 	if err != nil {
-		return toolbridge.Outcome{}, forModel(err)
+		return nil, forModel(err)
 	}
-	return toolbridge.JSON(struct {
-		Memories []Match `json:"memories"`
-	}{matches})
+	return &loadResult{matches}, nil
 }
 
 func (s *source) search(ctx context.Context, turn *toolbridge.Turn, query string) ([]Match, error) {

@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -16,9 +16,9 @@ import (
 const maxListedFiles = 100
 
 func (s *source) listTool() *toolbridge.Tool {
-	return toolbridge.NewTool("list_skills", "List the available skills, each with what it is for.", `{"type":"object","properties":{}}`,
-		func(ctx context.Context, _ *toolbridge.Turn, _ struct{}) (toolbridge.Outcome, error) {
-			return toolbridge.Text(cmp.Or(s.library.loadForTurn(ctx, s.agent).list(), "No skill is available.")), nil
+	return toolbridge.Func("list_skills", "List the available skills, each with what it is for.",
+		func(ctx context.Context, _ *toolbridge.Turn, _ struct{}) (string, error) {
+			return cmp.Or(s.library.loadForTurn(ctx, s.agent).list(), "No skill is available."), nil
 		})
 }
 
@@ -28,22 +28,23 @@ func (s *source) loadTool(list string) *toolbridge.Tool {
 	type arguments struct {
 		Name string `json:"name"`
 	}
-	quoted, _ := jsontext.AppendQuote(nil, "One of these skills:\n"+list) // Invalid UTF-8 is replaced.
-	return toolbridge.NewTool("load_skill",
+	describe := func(schema *jsonschema.Schema) {
+		schema.Properties["name"].Description = "One of these skills:\n" + list
+	}
+	return toolbridge.Func("load_skill",
 		"Read a skill's instructions and the names of its files. When a skill fits the request, call this first and follow the instructions.",
-		`{"type":"object","properties":{"name":{"type":"string","description":`+string(quoted)+`}},"required":["name"]}`,
-		func(ctx context.Context, _ *toolbridge.Turn, a arguments) (toolbridge.Outcome, error) {
+		func(ctx context.Context, _ *toolbridge.Turn, a arguments) (string, error) {
 			skill, err := s.library.loadForTurn(ctx, s.agent).find(a.Name)
 			if err != nil {
-				return toolbridge.Outcome{}, err
+				return "", err
 			}
 			files, err := skill.files()
 			if len(files) == 0 {
-				return toolbridge.Text(skill.instructions), err
+				return skill.instructions, err
 			}
-			return toolbridge.Text(skill.instructions + "\n\nThe skill's files, for load_skill_resource. In the workspace they are below skills/" +
-				skill.name + "/.\n" + strings.Join(files, "\n")), err
-		})
+			return skill.instructions + "\n\nThe skill's files, for load_skill_resource. In the workspace they are below skills/" +
+				skill.name + "/.\n" + strings.Join(files, "\n"), err
+		}, toolbridge.EditSchema(describe), toolbridge.AllowMissing())
 }
 
 func (s skill) files() (files []string, err error) {
@@ -69,17 +70,15 @@ func (s skill) files() (files []string, err error) {
 func (s *source) resourceTool() *toolbridge.Tool {
 	type arguments struct {
 		Skill string `json:"skill_name"`
-		Path  string `json:"resource_path"`
+		Path  string `json:"resource_path" jsonschema:"A path inside the skill, such as references/api.md."`
 	}
-	return toolbridge.NewTool("load_skill_resource", "Read a text file of a skill.",
-		`{"type":"object","properties":{"skill_name":{"type":"string"},`+
-			`"resource_path":{"type":"string","description":"A path inside the skill, such as references/api.md."}},"required":["skill_name","resource_path"]}`,
-		func(ctx context.Context, _ *toolbridge.Turn, a arguments) (toolbridge.Outcome, error) {
+	return toolbridge.Func("load_skill_resource", "Read a text file of a skill.",
+		func(ctx context.Context, _ *toolbridge.Turn, a arguments) (string, error) {
 			skill, err := s.library.loadForTurn(ctx, s.agent).find(a.Skill)
 			if err != nil {
-				return toolbridge.Outcome{}, err
+				return "", err
 			}
 			text, err := readText(skill.dir, a.Path)
-			return toolbridge.Text(text), err
-		})
+			return text, err
+		}, toolbridge.AllowMissing())
 }

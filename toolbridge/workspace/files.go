@@ -13,35 +13,32 @@ import (
 const (
 	maxFileBytes = 32 << 20
 	maxLineRunes = 2000
-
-	filePathSchema = `"file_path":{"type":"string","description":"A path relative to the workspace."}`
 )
 
 func (s *source) readTool() *toolbridge.Tool {
 	type arguments struct {
-		Path   string `json:"file_path"`
-		Offset int    `json:"offset"`
-		Limit  int    `json:"limit"`
+		Path   string `json:"file_path" jsonschema:"A path relative to the workspace."`
+		Offset int    `json:"offset,omitempty" jsonschema:"The first line to read, counted from 1."`
+		Limit  int    `json:"limit,omitempty" jsonschema:"The most lines to read."`
 	}
-	return toolbridge.NewTool("read_file",
+	return toolbridge.Func("read_file",
 		"Read a text file in the workspace, or a skill's file below skills/<name>/. Each line comes as NUMBER|TEXT.",
-		`{"type":"object","properties":{`+filePathSchema+`,"offset":{"type":"integer","description":"The first line to read, counted from 1."},`+
-			`"limit":{"type":"integer","description":"The most lines to read."}},"required":["file_path"]}`,
-		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (toolbridge.Outcome, error) {
+		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (string, error) {
 			var text string
 			err := s.at(ctx, turn, a.Path, func(p *place) (err error) {
 				text, err = builtin.ReadText(p.root, p.name, maxFileBytes)
 				return err
 			})
-			return toolbridge.Text(numberLines(text, a.Offset, a.Limit)), err
-		})
+			return numberLines(text, a.Offset, a.Limit), err
+		}, toolbridge.AllowMissing())
 }
 
 func numberLines(text string, first, limit int) string {
 	var out strings.Builder
 	number, shown := 0, 0
 	for line := range strings.Lines(text) {
-		if number++; number < first {
+		number++
+		if number < first {
 			continue
 		}
 		if limit > 0 && shown == limit {
@@ -67,7 +64,8 @@ func shorten(line string) string {
 	line = strings.TrimSuffix(line, "\n")
 	runes := 0
 	for i := range line {
-		if runes++; runes > maxLineRunes {
+		runes++
+		if runes > maxLineRunes {
 			return line[:i] + "..."
 		}
 	}
@@ -76,34 +74,31 @@ func shorten(line string) string {
 
 func (s *source) writeTool() *toolbridge.Tool {
 	type arguments struct {
-		Path    string  `json:"file_path"`
+		Path    string  `json:"file_path" jsonschema:"A path relative to the workspace."`
 		Content *string `json:"content"`
 	}
-	return toolbridge.NewTool("write_file",
+	return toolbridge.Func("write_file",
 		"Create or overwrite a file in the workspace, making its folders as needed. Put results for the user in outputs/.",
-		`{"type":"object","properties":{`+filePathSchema+`,"content":{"type":"string"}},"required":["file_path","content"]}`,
-		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (toolbridge.Outcome, error) {
+		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (string, error) {
 			if a.Content == nil {
-				return toolbridge.Outcome{}, errors.New("content is required")
+				return "", errors.New("content is required")
 			}
 			err := s.rewrite(ctx, turn, a.Path, func(*place) (string, error) { return *a.Content, nil })
-			return toolbridge.Text("Successfully wrote file: " + a.Path), err
-		})
+			return "Successfully wrote file: " + a.Path, err
+		}, toolbridge.AllowMissing())
 }
 
 type edit struct {
-	Path string  `json:"file_path"`
-	Old  string  `json:"old_string"`
+	Path string  `json:"file_path" jsonschema:"A path relative to the workspace."`
+	Old  string  `json:"old_string" jsonschema:"Must occur exactly once, unless replace_all is set."`
 	New  *string `json:"new_string"`
-	All  bool    `json:"replace_all"`
+	All  bool    `json:"replace_all,omitempty"`
 }
 
 func (s *source) editTool() *toolbridge.Tool {
-	return toolbridge.NewTool("edit_file",
+	return toolbridge.Func("edit_file",
 		"Replace exact text in a file of the workspace. Leave out the line numbers that read_file adds.",
-		`{"type":"object","properties":{`+filePathSchema+`,"old_string":{"type":"string","description":"Must occur exactly once, unless replace_all is set."},`+
-			`"new_string":{"type":"string"},"replace_all":{"type":"boolean"}},"required":["file_path","old_string","new_string"]}`,
-		func(ctx context.Context, turn *toolbridge.Turn, e edit) (toolbridge.Outcome, error) {
+		func(ctx context.Context, turn *toolbridge.Turn, e edit) (string, error) {
 			err := s.rewrite(ctx, turn, e.Path, func(p *place) (string, error) {
 				data, err := builtin.ReadFile(p.root, p.name, maxFileBytes)
 				if err != nil {
@@ -111,8 +106,8 @@ func (s *source) editTool() *toolbridge.Tool {
 				}
 				return e.apply(string(data))
 			})
-			return toolbridge.Text("Successfully edited file: " + e.Path), err
-		})
+			return "Successfully edited file: " + e.Path, err
+		}, toolbridge.AllowMissing())
 }
 
 func (e edit) apply(text string) (string, error) {

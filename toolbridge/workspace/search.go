@@ -17,10 +17,7 @@ import (
 	"github.com/bridle/bridle/toolbridge/internal/builtin"
 )
 
-const (
-	grepTimeout = 30 * time.Second
-	pathSchema  = `"path":{"type":"string","description":"A path relative to the workspace. The default is the workspace itself."}`
-)
+const grepTimeout = 30 * time.Second
 
 // A listing collects lines up to the output limit.
 type listing struct {
@@ -29,16 +26,17 @@ type listing struct {
 }
 
 func (l *listing) add(format string, args ...any) {
-	if l.full = l.text.Len() >= builtin.MaxOutput; !l.full {
+	l.full = l.text.Len() >= builtin.MaxOutput
+	if !l.full {
 		fmt.Fprintf(&l.text, format+"\n", args...)
 	}
 }
 
-func (l *listing) outcome(ifEmpty string) toolbridge.Outcome {
+func (l *listing) result(ifEmpty string) string {
 	if l.full {
 		l.text.WriteString("[There is more, which is not shown.]")
 	}
-	return toolbridge.Text(cmp.Or(strings.ToValidUTF8(strings.TrimSuffix(l.text.String(), "\n"), "\uFFFD"), ifEmpty))
+	return cmp.Or(strings.ToValidUTF8(strings.TrimSuffix(l.text.String(), "\n"), "\uFFFD"), ifEmpty)
 }
 
 func (s *source) skillNames(ctx context.Context) []string {
@@ -47,12 +45,11 @@ func (s *source) skillNames(ctx context.Context) []string {
 
 func (s *source) listTool() *toolbridge.Tool {
 	type arguments struct {
-		Path string `json:"path"`
+		Path string `json:"path,omitempty" jsonschema:"A path relative to the workspace. The default is the workspace itself."`
 	}
-	return toolbridge.NewTool("list_files",
+	return toolbridge.Func("list_files",
 		"List a folder of the workspace or of skills/. A folder's name ends in /, and a file's is followed by its size in bytes.",
-		`{"type":"object","properties":{`+pathSchema+`}}`,
-		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (toolbridge.Outcome, error) {
+		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (string, error) {
 			var out listing
 			err := s.at(ctx, turn, a.Path, func(p *place) error {
 				if p.shown(p.name) == "." && len(s.skills(ctx)) > 0 {
@@ -66,7 +63,7 @@ func (s *source) listTool() *toolbridge.Tool {
 					out.add("%s/", name)
 				}
 			}
-			return out.outcome("The folder is empty."), err
+			return out.result("The folder is empty."), err
 		})
 }
 
@@ -96,36 +93,35 @@ func list(p *place, out *listing) error {
 func (s *source) grepTool() *toolbridge.Tool {
 	type arguments struct {
 		Pattern    string `json:"pattern"`
-		Path       string `json:"path"`
-		Recursive  bool   `json:"recursive"`
-		IgnoreCase bool   `json:"ignore_case"`
+		Path       string `json:"path,omitempty" jsonschema:"A path relative to the workspace. The default is the workspace itself."`
+		Recursive  bool   `json:"recursive,omitempty" jsonschema:"Also search the folders inside a folder."`
+		IgnoreCase bool   `json:"ignore_case,omitempty"`
 	}
-	return toolbridge.NewTool("grep_file",
+	return toolbridge.Func("grep_file",
 		"Find the lines that match a regular expression (RE2 syntax) in the workspace or in skills/. Each comes as PATH:NUMBER:TEXT.",
-		`{"type":"object","properties":{"pattern":{"type":"string"},`+pathSchema+`,`+
-			`"recursive":{"type":"boolean","description":"Also search the folders inside a folder."},"ignore_case":{"type":"boolean"}},"required":["pattern"]}`,
-		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (toolbridge.Outcome, error) {
+		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (string, error) {
 			if a.Pattern == "" {
-				return toolbridge.Outcome{}, errors.New("pattern is required")
+				return "", errors.New("pattern is required")
 			}
 			if a.IgnoreCase {
 				a.Pattern = "(?i)" + a.Pattern
 			}
 			pattern, err := regexp.Compile(a.Pattern)
 			if err != nil {
-				return toolbridge.Outcome{}, err
+				return "", err
 			}
 			ctx, cancel := context.WithTimeoutCause(ctx, grepTimeout, fmt.Errorf("the search took over %v; give a narrower path", grepTimeout))
 			defer cancel()
 			g := &grep{pattern: pattern, recursive: a.Recursive}
 			search := func(p *place) error { return g.walk(ctx, p) }
-			if err = s.at(ctx, turn, a.Path, search); errors.Is(err, errAllSkills) {
+			err = s.at(ctx, turn, a.Path, search)
+			if errors.Is(err, errAllSkills) {
 				err = nil
 				for _, name := range s.skillNames(ctx) {
 					err = errors.Join(err, s.at(ctx, turn, path.Join("/", skillsFolder, name), search))
 				}
 			}
-			return g.out.outcome("No line matches."), err
+			return g.out.result("No line matches."), err
 		})
 }
 
@@ -161,7 +157,8 @@ func (g *grep) file(ctx context.Context, p *place, name string) error {
 	text, err := builtin.ReadText(p.root, name, maxFileBytes)
 	number := 0
 	for line := range strings.Lines(text) {
-		if number++; g.out.full || ctx.Err() != nil {
+		number++
+		if g.out.full || ctx.Err() != nil {
 			break
 		}
 		if g.pattern.MatchString(strings.TrimSuffix(line, "\n")) {

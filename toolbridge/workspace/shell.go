@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/bridle/bridle/toolbridge"
 	"github.com/bridle/bridle/toolbridge/internal/builtin"
 	"github.com/bridle/bridle/toolbridge/internal/child"
@@ -25,8 +27,9 @@ const (
 )
 
 type shellCall struct {
-	Command string  `json:"command"`
-	Seconds float64 `json:"timeout_seconds"`
+	Command     string  `json:"command"`
+	Description string  `json:"description,omitempty" jsonschema:"What the command does, in a few words."`
+	Seconds     float64 `json:"timeout_seconds,omitempty" jsonschema:"The default is 60, and the most is 600."`
 }
 
 // homeFolder is a confined command's HOME and TMPDIR, inside the workspace.
@@ -59,30 +62,30 @@ func (s *source) policy(dir string, skills map[string]string) *sandbox.Policy {
 }
 
 func (s *source) bashTool() *toolbridge.Tool {
-	tool := toolbridge.NewTool("bash",
+	tool := toolbridge.Func("bash",
 		"Run a bash command in the workspace, where each skill's files are below skills/<name>/. "+
 			"Every call starts a new shell without input, and what it leaves running is stopped.",
-		`{"type":"object","properties":{"command":{"type":"string"},"description":{"type":"string","description":"What the command does, in a few words."},`+
-			`"timeout_seconds":{"type":"integer","description":"The default is 60, and the most is 600."}},"required":["command"]}`,
-		s.runShell)
+		s.runShell,
+		// Whole seconds are asked for, and a fraction is taken too.
+		toolbridge.EditSchema(func(schema *jsonschema.Schema) { schema.Properties["timeout_seconds"].Type = "integer" }))
 	tool.NeedsApproval = !s.opts.Unattended
 	return tool
 }
 
-func (s *source) runShell(ctx context.Context, turn *toolbridge.Turn, call shellCall) (toolbridge.Outcome, error) {
+func (s *source) runShell(ctx context.Context, turn *toolbridge.Turn, call shellCall) (string, error) {
 	if strings.TrimSpace(call.Command) == "" {
-		return toolbridge.Outcome{}, errors.New("command is required")
+		return "", errors.New("command is required")
 	}
 	if call.Seconds < 0 || call.Seconds > maxShellSeconds {
-		return toolbridge.Outcome{}, fmt.Errorf("timeout_seconds must be between 1 and %d", maxShellSeconds)
+		return "", fmt.Errorf("timeout_seconds must be between 1 and %d", maxShellSeconds)
 	}
 	dir, err := s.create(turn)
 	if err != nil {
-		return toolbridge.Outcome{}, err
+		return "", err
 	}
 	skills := s.skills(ctx)
 	if err := errors.Join(s.linkSkills(turn, dir, skills), conceal()); err != nil {
-		return toolbridge.Outcome{}, err
+		return "", err
 	}
 	s.linkSharedSkills(skills)
 	timeout := time.Duration(cmp.Or(call.Seconds, defaultShellSeconds) * float64(time.Second))
@@ -93,17 +96,17 @@ func (s *source) runShell(ctx context.Context, turn *toolbridge.Turn, call shell
 	cmd := child.Command(ctx, "bash", "-c", call.Command)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, s.environ(), &out, &out
 	if err := s.opts.Sandbox.Start(cmd, s.policy(dir, skills)); err != nil {
-		return toolbridge.Outcome{}, err
+		return "", err
 	}
 	err = cmd.Wait()
 	child.KillGroup(cmd.Process.Pid)
 	switch {
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
-		return toolbridge.Text(cmp.Or(out.String(), "The command succeeded and printed nothing.")), nil
+		return cmp.Or(out.String(), "The command succeeded and printed nothing."), nil
 	case ctx.Err() != nil:
-		return toolbridge.Outcome{}, fmt.Errorf("the command was stopped: %w\n%s", context.Cause(ctx), &out)
+		return "", fmt.Errorf("the command was stopped: %w\n%s", context.Cause(ctx), &out)
 	}
-	return toolbridge.Outcome{}, fmt.Errorf("the command failed: %w\n%s", err, &out)
+	return "", fmt.Errorf("the command failed: %w\n%s", err, &out)
 }
 
 func (s *source) environ() []string {

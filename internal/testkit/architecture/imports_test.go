@@ -67,7 +67,7 @@ func TestArrowsPointOneWay(t *testing.T) {
 
 func TestLibrariesHaveOneOwner(t *testing.T) {
 	owners := map[string][]string{
-		"google.golang.org/adk":                  {"runtime", "internal/kagent"},
+		"google.golang.org/adk":                  {"runtime", "toolbridge", "internal/adkx", "internal/kagent"},
 		"github.com/sashabaranov/go-openai":      {"model"},
 		"github.com/anthropics":                  {"model"},
 		"github.com/aws":                         {"model", "internal/awskeys", "internal/s3client"},

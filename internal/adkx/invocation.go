@@ -1,6 +1,7 @@
 package adkx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,9 @@ import (
 // A Turn is what ADK is told of a Bridle turn.
 type Turn struct{ App, Agent, User, Session, Task, Request string }
 
+// User returns a user's id for ADK, which takes no empty one.
+func User(id string) string { return cmp.Or(id, "anonymous") }
+
 // NewInvocation returns a turn as an ADK invocation. Its artifacts, memory and lasting state return errors.
 func NewInvocation(ctx context.Context, turn Turn) (agent.InvocationContext, error) {
 	caller, err := agent.New(agent.Config{Name: turn.Agent})
@@ -24,7 +28,7 @@ func NewInvocation(ctx context.Context, turn Turn) (agent.InvocationContext, err
 		return nil, err
 	}
 	i := &invocation{Context: ctx, agent: caller, id: turn.Task}
-	i.session = callSession{NewSession(turn.App, turn.User, turn.Session, map[string]any{}, nil, time.Time{})}
+	i.session = callSession{NewSession(turn.App, User(turn.User), turn.Session, map[string]any{}, nil, time.Time{})}
 	if turn.Request != "" {
 		i.content = genai.NewContentFromText(turn.Request, genai.RoleUser)
 	}

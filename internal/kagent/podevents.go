@@ -10,6 +10,7 @@ import (
 	"google.golang.org/genai"
 
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/adkx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -67,7 +68,7 @@ func contentOf(entry *transcript.Entry) *genai.Content {
 	case entry.Thread != "":
 	case entry.Started != nil:
 		for _, part := range entry.Started.Parts {
-			content.Parts = append(content.Parts, genaiPart(part))
+			content.Parts = append(content.Parts, adkx.Part(part))
 		}
 	case entry.Reply != nil:
 		content.Role = genai.RoleModel
@@ -88,14 +89,4 @@ func contentOf(entry *transcript.Entry) *genai.Content {
 		return nil
 	}
 	return content
-}
-
-func genaiPart(part transcript.Part) *genai.Part {
-	switch {
-	case part.URL != "":
-		return genai.NewPartFromURI(part.URL, part.MediaType)
-	case part.Bytes != nil:
-		return genai.NewPartFromBytes(part.Bytes, part.MediaType)
-	}
-	return genai.NewPartFromText(part.String())
 }

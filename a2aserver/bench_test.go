@@ -5,6 +5,7 @@ import (
 
 	"github.com/bridle/bridle/a2aserver"
 	"github.com/bridle/bridle/internal/testkit/kagenttest"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // BenchmarkTurn times a streamed turn with one tool call on a new session. The client runs in the same process.
@@ -21,7 +22,7 @@ func BenchmarkTurn(b *testing.B) {
 	b.Run("kagent, one session", func(b *testing.B) {
 		c := newCluster(b, nil)
 		for b.Loop() {
-			wantAnswer(b, must(kagenttest.Result(c.Stream(c.ctx, text("", prompt)))), answer)
+			wantAnswer(b, rig.Value(kagenttest.Result(c.Stream(c.ctx, text("", prompt)))), answer)
 		}
 	})
 }

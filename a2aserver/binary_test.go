@@ -3,8 +3,6 @@
 package a2aserver_test
 
 import (
-	"bufio"
-	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -12,7 +10,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"syscall"
@@ -26,29 +23,20 @@ import (
 )
 
 // exec starts the binary as a Harness does, in place of the cluster's actor.
-func (c *cluster) exec(modelURL string) *exec.Cmd {
+func (c *cluster) exec(modelURL string) *rig.Process {
 	config := fmt.Sprintf(`{"model":{"type":"openai","model":"scripted","base_url":%q},"stream":true,"instruction":"Obey.",
 		"http_tools":[{"params":{"url":%q},"require_approval":["delete"]}],"session_db_url":"sqlite+aiosqlite:///%s/sessions.db"}`,
 		modelURL, c.tools.URL, c.dir)
 	return c.execWith("KAGENT_CONFIG_JSON="+config, "KAGENT_NAME=my-agent", "KAGENT_NAMESPACE=team", "KAGENT_API_URL="+c.controller.URL)
 }
 
-func (c *cluster) execWith(env ...string) *exec.Cmd {
-	process := exec.CommandContext(c.ctx, rig.Bridle(c.t), "--host", "127.0.0.1", "--port", "0")
-	process.Env = append([]string{
+func (c *cluster) execWith(env ...string) *rig.Process {
+	process := rig.Start(c.t, rig.Command(c.t, c.t.TempDir(), append([]string{
 		`KAGENT_AGENT_CARD_JSON={"name":"my_agent"}`, "OPENAI_API_KEY=kagent-credential-injected", "BRIDLE_IDENTITY_DIR=" + c.controller.IdentityDir,
-		"BRIDLE_READY_PORT=0", "BRIDLE_DRAIN_TIMEOUT=1ms", "BRIDLE_LOG_FORMAT=json", "TMPDIR=" + c.t.TempDir(),
-	}, env...)
-	stderr := bufio.NewReader(must(process.StderrPipe()))
-	check(process.Start())
-	c.t.Cleanup(func() { _ = process.Wait() }) // the test's context has killed it, if nothing else did
-	line, _ := stderr.ReadBytes('\n')
-	var serving struct{ URL string }
-	if json.Unmarshal(line, &serving) != nil || serving.URL == "" {
-		c.t.Fatalf("the binary began with %s", line)
-	}
-	c.Addr = serving.URL[len("http://"):]
-	go func() { _, _ = io.Copy(io.Discard, stderr) }()
+		"BRIDLE_READY_PORT=0", "BRIDLE_DRAIN_TIMEOUT=1ms", "BRIDLE_LOG_FORMAT=json",
+	}, env...), "--host", "127.0.0.1", "--port", "0"))
+	// The first line says where it serves: nothing before it is worth a warning.
+	c.Addr = process.Await(c.t, `^[^\n]*`+rig.Serving)[len("http://"):]
 	return process
 }
 
@@ -56,33 +44,28 @@ func TestTheBinaryUnderKagent(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, nil)
 	modelURL := c.model.Serve(t)
-	end := func(process *exec.Cmd, signal syscall.Signal) int {
-		check(process.Process.Signal(signal))
-		_ = process.Wait() // the exit code tells
-		return process.ProcessState.ExitCode()
-	}
 
 	process := c.exec(modelURL)
 	waiting := c.say("call delete {}")
-	end(process, syscall.SIGKILL)
+	process.End(syscall.SIGKILL)
 	process = c.exec(modelURL)
-	wantAnswer(t, must(c.Send(c.ctx, decide(waiting, transcript.Decision{Approved: true}))), "The tool said: deleted")
+	wantAnswer(t, rig.Value(c.Send(c.ctx, decide(waiting, transcript.Decision{Approved: true}))), "The tool said: deleted")
 
 	id := c.abandon(`call hold {"n":1}`)
-	equal(t, "exit code after SIGTERM", end(process, syscall.SIGTERM), 0)
-	wantFailure(t, must(c.Session.Settled(c.ctx, id)), transcript.ReasonInterrupted)
+	rig.Equal(t, "exit code after SIGTERM", process.End(syscall.SIGTERM).ExitCode(), 0)
+	wantFailure(t, rig.Value(c.Session.Settled(c.ctx, id)), transcript.ReasonInterrupted)
 
 	process = c.exec(modelURL)
 	id = c.abandon(`call hold {"n":2}`)
-	end(process, syscall.SIGKILL)
+	process.End(syscall.SIGKILL)
 	c.lenient = true // a save of the dead process may still be on its way
 	c.exec(modelURL)
-	wantFailure(t, must(c.Session.Settled(c.ctx, id)), transcript.ReasonInterrupted)
+	wantFailure(t, rig.Value(c.Session.Settled(c.ctx, id)), transcript.ReasonInterrupted)
 
 	last := c.say("bye")
-	equal(t, "state", last.Status.State, a2a.TaskStateCompleted)
-	contains(t, last.Artifacts[0].Parts[0].Text(), `call delete {}, call hold {"n":1}, call hold {"n":2}, bye`)
-	equal(t, "tool calls", len(c.tools.Calls()), 3)
+	rig.Equal(t, "state", last.Status.State, a2a.TaskStateCompleted)
+	rig.Contains(t, last.Artifacts[0].Parts[0].Text(), `call delete {}, call hold {"n":1}, call hold {"n":2}, bye`)
+	rig.Equal(t, "tool calls", len(c.tools.Calls()), 3)
 }
 
 // The model and the tools are behind a stand-in for the egress gateway, which only the trust bundle vouches for.
@@ -107,11 +90,11 @@ func TestTheBinaryInEachGenerationBehindEgress(t *testing.T) {
 		tools := c.tools.Handler()
 		egress := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/mcp" {
-				equal(t, "the tools' credential", r.Header.Get("X-Key"), injected)
+				rig.Equal(t, "the tools' credential", r.Header.Get("X-Key"), injected)
 				tools.ServeHTTP(w, r)
 				return
 			}
-			equal(t, "the model's credential", r.Header.Get("Authorization"), "Bearer "+injected)
+			rig.Equal(t, "the model's credential", r.Header.Get("Authorization"), "Bearer "+injected)
 			c.model.ServeHTTP(w, r)
 		}))
 		egress.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -126,14 +109,14 @@ func TestTheBinaryInEachGenerationBehindEgress(t *testing.T) {
 			env = append(env, "KAGENT_NAME=my-agent", "KAGENT_NAMESPACE=team", "KAGENT_PORT=80", "KAGENT_API_URL="+c.controller.URL)
 		}
 		c.execWith(env...)
-		contains(t, c.say("hello").Status.Message.Parts[0].Text(), "certificate")
+		rig.Contains(t, c.say("hello").Status.Message.Parts[0].Text(), "certificate")
 
 		// The bundle is not read at start-up, whose memory every clone shares.
 		c.execWith(env...)
-		check(os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: egress.Certificate().Raw}), 0o600))
+		rig.Check(os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: egress.Certificate().Raw}), 0o600))
 		waiting := c.say("call delete {}")
-		contains(t, a2awire.Answer(waiting), "Approval is needed")
+		rig.Contains(t, a2awire.Answer(waiting), "Approval is needed")
 		c.execWith(env...)
-		wantAnswer(t, must(c.Send(c.ctx, decide(waiting, transcript.Decision{Approved: true}))), "The tool said: deleted")
+		wantAnswer(t, rig.Value(c.Send(c.ctx, decide(waiting, transcript.Decision{Approved: true}))), "The tool said: deleted")
 	}
 }

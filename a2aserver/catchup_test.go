@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -38,7 +39,7 @@ func activity(kind, name, key string, value map[string]any) *a2a.Part {
 // history wakes a new process, and returns what its model reads.
 func (c *cluster) history(prompt string) string {
 	c.boot()
-	equal(c.t, "the state", c.say(prompt).Status.State, a2a.TaskStateCompleted)
+	rig.Equal(c.t, "the state", c.say(prompt).Status.State, a2a.TaskStateCompleted)
 	requests := c.model.Requests()
 	return requests[len(requests)-1].Text()
 }
@@ -60,25 +61,25 @@ call: delete {"pod":"a"}
 result: gone
 assistant: Deleted.
 user: say two`
-	equal(t, "from kagent's runtime", c.history("say two"), want)
+	rig.Equal(t, "from kagent's runtime", c.history("say two"), want)
 
 	c.ranElsewhere("three", a2a.TaskStateCompleted, a2a.NewTextPart("Three."))
 	want += "\nassistant: two\nuser: three\nassistant: Three.\nuser: say four"
-	equal(t, "there and back", c.history("say four"), want)
+	rig.Equal(t, "there and back", c.history("say four"), want)
 
-	c.Session = must(c.Session.Fork())
+	c.Session = rig.Value(c.Session.Fork())
 	want += "\nassistant: four\nuser: say five"
-	equal(t, "a fork", c.history("say five"), want)
+	rig.Equal(t, "a fork", c.history("say five"), want)
 
 	c.ranElsewhere("six", a2a.TaskStateCompleted, a2a.NewTextPart("Six."))
-	c.Session = must(c.Session.Fork())
+	c.Session = rig.Value(c.Session.Fork())
 	want += "\nassistant: five\nuser: six\nassistant: Six.\nuser: say seven"
-	equal(t, "a fork that is behind", c.history("say seven"), want)
+	rig.Equal(t, "a fork that is behind", c.history("say seven"), want)
 
 	before := c.listings()
 	c.history("say eight")
 	c.say("say nine")
-	equal(t, "listings for a wake and a warm turn", c.listings()-before, 1)
+	rig.Equal(t, "listings for a wake and a warm turn", c.listings()-before, 1)
 }
 
 func TestALongConversationIsReadInPages(t *testing.T) {
@@ -93,7 +94,7 @@ func TestALongConversationIsReadInPages(t *testing.T) {
 		c.ranElsewhere(fmt.Sprint(i), a2a.TaskStateCompleted, reasoning, a2a.NewTextPart("Yes."))
 		want = append(want, fmt.Sprintf("user: %d\nassistant: Yes.\n", i))
 	}
-	equal(t, "history", c.history("say end"), strings.Join(want, "")+"user: say end")
+	rig.Equal(t, "history", c.history("say end"), strings.Join(want, "")+"user: say end")
 }
 
 func TestAMessageIsRefusedWhileTheHistoryCannotBeRead(t *testing.T) {
@@ -101,7 +102,7 @@ func TestAMessageIsRefusedWhileTheHistoryCannotBeRead(t *testing.T) {
 	c.ranElsewhere("one", a2a.TaskStateCompleted, a2a.NewTextPart("One."))
 	c.controller.Intercept(func(string, func() error) error { return status.Error(codes.Internal, "the database is down") })
 	_, err := c.Send(c.ctx, text("", "two"))
-	contains(t, fmt.Sprint(err), "reading the Session's history", "the database is down")
+	rig.Contains(t, fmt.Sprint(err), "reading the Session's history", "the database is down")
 	c.controller.Intercept(nil)
 	wantAnswer(t, c.say("two"), "You said one, two")
 }
@@ -112,17 +113,17 @@ func TestATaskThatWaitedInAnotherRuntimeCanOnlyBeCanceled(t *testing.T) {
 	answer := text("", "yes")
 	answer.TaskID = waiting.ID
 	_, err := c.Send(c.ctx, answer)
-	contains(t, fmt.Sprint(err), "cancel the task")
-	equal(t, "the state", must(c.Cancel(c.ctx, waiting.ID)).Status.State, a2a.TaskStateCanceled)
-	contains(t, c.history("two"), "user: one\ncall: delete {}\nresult: No result")
-	equal(t, "calls", len(c.tools.Calls()), 0)
+	rig.Contains(t, fmt.Sprint(err), "cancel the task")
+	rig.Equal(t, "the state", rig.Value(c.Cancel(c.ctx, waiting.ID)).Status.State, a2a.TaskStateCanceled)
+	rig.Contains(t, c.history("two"), "user: one\ncall: delete {}\nresult: No result")
+	rig.Equal(t, "calls", len(c.tools.Calls()), 0)
 }
 
 func TestAnApprovalSurvivesAWake(t *testing.T) {
 	c := newReleasedCluster(t)
 	waiting := c.say("call delete {}")
 	c.boot()
-	wantAnswer(t, must(c.Send(c.ctx, decide(waiting, transcript.Decision{Approved: true}))), "The tool said: deleted")
+	wantAnswer(t, rig.Value(c.Send(c.ctx, decide(waiting, transcript.Decision{Approved: true}))), "The tool said: deleted")
 }
 
 func TestRevert(t *testing.T) {
@@ -131,11 +132,11 @@ func TestRevert(t *testing.T) {
 		snapshot := c.copyData()
 		c.lenient = true
 		for _, err := range c.Stream(c.ctx, message) {
-			check(err)
+			rig.Check(err)
 			break
 		}
 		<-c.held
-		check(c.Session.AwaitCall(c.ctx))
+		rig.Check(c.Session.AwaitCall(c.ctx))
 		c.Session.Revert()
 		c.actor.stop()
 		c.restoreData(snapshot)
@@ -144,8 +145,8 @@ func TestRevert(t *testing.T) {
 		c := newReleasedCluster(t)
 		c.say("say one")
 		crash(c, text("", "call hold {}"))
-		contains(t, c.history("say two"), "assistant: one\nuser: call hold {}\n", "call: hold {}\n", "may have run")
-		equal(t, "calls", len(c.tools.Calls()), 1)
+		rig.Contains(t, c.history("say two"), "assistant: one\nuser: call hold {}\n", "call: hold {}\n", "may have run")
+		rig.Equal(t, "calls", len(c.tools.Calls()), 1)
 	})
 	t.Run("to the middle of the turn", func(t *testing.T) {
 		c := newReleasedCluster(t)
@@ -155,17 +156,17 @@ func TestRevert(t *testing.T) {
 		c.Session.Revert()
 		c.actor.stop()
 		c.restoreData(snapshot)
-		contains(t, c.history("say two"), "call: hold {}\n", "may have run")
+		rig.Contains(t, c.history("say two"), "call: hold {}\n", "may have run")
 		before := len(c.controller.Refusals())
 		c.say("say three")
-		equal(t, "further tries to settle the task", len(c.controller.Refusals())-before, 0)
+		rig.Equal(t, "further tries to settle the task", len(c.controller.Refusals())-before, 0)
 	})
 	t.Run("to a wait that was since approved", func(t *testing.T) {
 		c := newReleasedCluster(t)
 		c.config.HTTPTools[0].Approval.Tools = []string{"hold"}
 		c.boot()
 		crash(c, decide(c.say("call hold {}"), transcript.Decision{Approved: true}))
-		contains(t, c.history("say two"), "call: hold {}\n", "may have run")
-		equal(t, "calls", len(c.tools.Calls()), 1)
+		rig.Contains(t, c.history("say two"), "call: hold {}\n", "may have run")
+		rig.Equal(t, "calls", len(c.tools.Calls()), 1)
 	})
 }

@@ -22,12 +22,12 @@ func output(t *testing.T, program string, args ...string) string {
 func TestTheJavaScriptClient(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	check(os.CopyFS(dir, os.DirFS("testdata/js")))
-	check(os.Symlink(rig.NodeModules(t), filepath.Join(dir, "node_modules")))
+	rig.Check(os.CopyFS(dir, os.DirFS("testdata/js")))
+	rig.Check(os.Symlink(rig.NodeModules(t), filepath.Join(dir, "node_modules")))
 	output(t, "tsc", "--project", dir)
 	s := newWorld(t).serve(a2aserver.Options{})
 	for transport, path := range map[string]string{"JSONRPC": "", "HTTP+JSON": "/api/a2a/team/my-agent/"} {
-		equal(t, transport, output(t, "node", filepath.Join(dir, "conversation.mjs"), s.url+path, transport), "You said one\nYou said one, two\n")
+		rig.Equal(t, transport, output(t, "node", filepath.Join(dir, "conversation.mjs"), s.url+path, transport), "You said one\nYou said one, two\n")
 	}
 }
 
@@ -38,8 +38,8 @@ func TestGrpcurl(t *testing.T) {
 		request := `{"message":{"messageId":"` + text + `","contextId":"c","role":"ROLE_USER","parts":[{"text":"` + text + `"}]}}`
 		return output(t, "grpcurl", "-plaintext", "-d", request, s.addr, "lf.a2a.v1.A2AService/"+method)
 	}
-	contains(t, send("SendStreamingMessage", "one"), `"lastChunk": true`, "TASK_STATE_COMPLETED")
-	contains(t, send("SendMessage", "two"), "You said one, two", "TASK_STATE_COMPLETED")
+	rig.Contains(t, send("SendStreamingMessage", "one"), `"lastChunk": true`, "TASK_STATE_COMPLETED")
+	rig.Contains(t, send("SendMessage", "two"), "You said one, two", "TASK_STATE_COMPLETED")
 	list := `{"message":{"messageId":"m","role":"ROLE_USER","parts":[{"data":[1,2]}]}}`
-	contains(t, output(t, "grpcurl", "-plaintext", "-d", list, s.addr, "lf.a2a.v1.A2AService/SendMessage"), `You said {\"value\":[1,2]}`)
+	rig.Contains(t, output(t, "grpcurl", "-plaintext", "-d", list, s.addr, "lf.a2a.v1.A2AService/SendMessage"), `You said {\"value\":[1,2]}`)
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
 )
@@ -45,8 +46,8 @@ func TestTheControllerFailsAtEachStep(t *testing.T) {
 					waiting := c.sendUntil(a2a.TaskStateInputRequired, func() *a2a.Message { return text("", "call delete {}") })
 					task := c.sendUntil(a2a.TaskStateCompleted, func() *a2a.Message { return decide(waiting, transcript.Decision{Approved: true}) })
 					wantAnswer(t, task, "The tool said: deleted")
-					equal(t, "tool calls", len(c.tools.Calls()), 1)
-					equal(t, "model requests", len(c.model.Requests()), 2)
+					rig.Equal(t, "tool calls", len(c.tools.Calls()), 1)
+					rig.Equal(t, "model requests", len(c.model.Requests()), 2)
 				})
 			}()
 		}
@@ -61,12 +62,12 @@ func (c *cluster) sendUntil(state a2a.TaskState, message func() *a2a.Message) *a
 	for range 5 {
 		task, err := c.Send(c.ctx, message())
 		if err == nil {
-			equal(c.t, "state", task.Status.State, state)
+			rig.Equal(c.t, "state", task.Status.State, state)
 			return task
 		}
-		wantError(c.t, err, a2a.ErrInternalError)
+		rig.ErrorIs(c.t, err, a2a.ErrInternalError)
 		if last := c.Session.Last(); last != nil {
-			must(c.Session.Settled(c.ctx, last.ID))
+			rig.Value(c.Session.Settled(c.ctx, last.ID))
 		}
 	}
 	panic("the message was never accepted")
@@ -80,9 +81,9 @@ func TestARefusedCreationRunsNothing(t *testing.T) {
 		codes.PermissionDenied: a2a.ErrUnauthorized, codes.NotFound: a2a.ErrTaskNotFound,
 	} {
 		c.controller.Intercept(func(string, func() error) error { return status.Error(code, "injected") })
-		wantError(t, errorOf(c.Send(c.ctx, text("", "lost"))), want)
+		rig.ErrorIs(t, errorOf(c.Send(c.ctx, text("", "lost"))), want)
 	}
-	equal(t, "calls, none of them repeated", len(c.controller.Calls()), 4)
+	rig.Equal(t, "calls, none of them repeated", len(c.controller.Calls()), 4)
 	c.controller.Intercept(nil)
 	wantAnswer(t, c.say("kept"), "You said kept")
 }
@@ -98,8 +99,8 @@ func TestARefusedResultBecomesAFailure(t *testing.T) {
 		return apply()
 	})
 	task := c.say("call delete {}")
-	equal(t, "state", task.Status.State, a2a.TaskStateFailed)
-	contains(t, a2awire.Answer(task), "too large")
+	rig.Equal(t, "state", task.Status.State, a2a.TaskStateFailed)
+	rig.Contains(t, a2awire.Answer(task), "too large")
 	c.controller.Intercept(nil)
 	wantAnswer(t, c.say("say next"), "next") // although the transcript still waits
 }
@@ -115,9 +116,9 @@ func TestARefusedResultKeepsTheSavedCalls(t *testing.T) {
 		}
 		return apply()
 	})
-	task := must(c.Cancel(c.ctx, waiting.ID))
-	equal(t, "state", task.Status.State, a2a.TaskStateFailed)
-	equal(t, "artifacts", len(task.Artifacts), 1)
+	task := rig.Value(c.Cancel(c.ctx, waiting.ID))
+	rig.Equal(t, "state", task.Status.State, a2a.TaskStateFailed)
+	rig.Equal(t, "artifacts", len(task.Artifacts), 1)
 }
 
 func TestALapsedDispatchDoesNotCostTheResult(t *testing.T) {
@@ -138,8 +139,8 @@ func TestATaskOfADeadProcessIsSettled(t *testing.T) {
 		"at start-up":       {false, func(*cluster, a2a.TaskID) {}},
 		"by a subscription": {true, func(c *cluster, id a2a.TaskID) { fold(c.Subscribe(c.ctx, id), nil) }},
 		"by a send that the gateway lets through": {true, func(c *cluster, _ a2a.TaskID) {
-			must(c.actor.dial("gRPC", "").send(text(c.Session.ContextID, "hello")))
-			must(c.Session.Settled(c.ctx, c.Session.Last().ID))
+			rig.Value(c.actor.dial("gRPC", "").send(text(c.Session.ContextID, "hello")))
+			rig.Value(c.Session.Settled(c.ctx, c.Session.Last().ID))
 		}},
 	} {
 		for _, prompt := range []string{"call hold {}", "stall"} {
@@ -165,7 +166,7 @@ func TestATaskOfADeadProcessIsSettled(t *testing.T) {
 					<-refused
 				}
 				test.next(c, id)
-				wantFailure(t, must(c.Session.Settled(c.ctx, id)), transcript.ReasonInterrupted)
+				wantFailure(t, rig.Value(c.Session.Settled(c.ctx, id)), transcript.ReasonInterrupted)
 				wantAnswer(t, c.say("say next"), "next")
 			})
 		}
@@ -184,8 +185,8 @@ func TestCancelOfAWaitThatWasNeverSettled(t *testing.T) {
 		close(lost)
 		return status.Error(codes.Aborted, "injected")
 	})
-	waiting := must(c.actor.dial("gRPC", "").send(text(c.Session.ContextID, "call delete {}")))
+	waiting := rig.Value(c.actor.dial("gRPC", "").send(text(c.Session.ContextID, "call delete {}")))
 	<-lost
-	equal(t, "state", must(c.Cancel(c.ctx, waiting.ID)).Status.State, a2a.TaskStateCanceled)
+	rig.Equal(t, "state", rig.Value(c.Cancel(c.ctx, waiting.ID)).Status.State, a2a.TaskStateCanceled)
 	wantAnswer(t, c.say("say next"), "next")
 }

@@ -24,6 +24,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -43,8 +44,8 @@ func (p *platform) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"token_endpoint":"http://%s/token","access_token":"hush-exchanged"}`, r.Host)
 		return
 	}
-	body, request := must(io.ReadAll(r.Body)), &collector.ExportTraceServiceRequest{}
-	check(proto.Unmarshal(body, request))
+	body, request := rig.Value(io.ReadAll(r.Body)), &collector.ExportTraceServiceRequest{}
+	rig.Check(proto.Unmarshal(body, request))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.exported += string(body)
@@ -78,7 +79,7 @@ func TestSkillsMemoryIdentityAndTelemetryThroughTheBinary(t *testing.T) {
 	})
 	server := httptest.NewServer(services)
 	t.Cleanup(server.Close)
-	check(os.WriteFile(filepath.Join(skill, "SKILL.md"), []byte("---\ndescription: Finds pods.\n---\nLook at the events."), 0o600))
+	rig.Check(os.WriteFile(filepath.Join(skill, "SKILL.md"), []byte("---\ndescription: Finds pods.\n---\nLook at the events."), 0o600))
 	c.tools.Add(testmcp.Tool{Name: "whoami", Result: func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		said := fmt.Sprint(r.Extra.Header["Authorization"], r.Extra.Header["X-Api-Key"], r.Extra.Header["X-Fixed-Key"], r.Extra.Header["Traceparent"])
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: said}}}, nil
@@ -90,10 +91,10 @@ func TestSkillsMemoryIdentityAndTelemetryThroughTheBinary(t *testing.T) {
 		fmt.Sprintf(`"model":{"type":"openai","model":"scripted","base_url":%q},"instruction":"Obey.",
 			"http_tools":[{"params":{"url":%q,"headers":{"X-Fixed-Key":"hush-fixed"}},"allowed_headers":["x-api-key"]}]`, c.model.Serve(t), c.tools.URL),
 		c.model.Serve(t), c.dir, skill)
-	boot := func() *os.Process {
+	boot := func() *rig.Process {
 		return c.execWith("KAGENT_CONFIG_JSON="+config, "KAGENT_NAME=my-agent", "KAGENT_NAMESPACE=team", "KAGENT_API_URL="+c.controller.URL,
 			"PATH="+os.Getenv("PATH"), "OPENAI_API_KEY=hush-model", "KAGENT_STS_WELL_KNOWN_URI="+server.URL, "BRIDLE_FLUSH_TIMEOUT=1m", "BRIDLE_MCP_CONNECT_WAIT=1m",
-			"OTEL_TRACES_EXPORTER=otlp", "OTEL_METRICS_EXPORTER=none", "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf", "OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL).Process
+			"OTEL_TRACES_EXPORTER=otlp", "OTEL_METRICS_EXPORTER=none", "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf", "OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL)
 	}
 	c.User = "ada"
 	c.Header = map[string]string{"authorization": "Bearer hush-caller", "x-api-key": "hush-allowed", "traceparent": "00-" + callersTrace + "-b7ad6b7169203331-01"}
@@ -108,9 +109,9 @@ func TestSkillsMemoryIdentityAndTelemetryThroughTheBinary(t *testing.T) {
 	turn := func(tool, arguments, answer string, spans ...string) {
 		t.Helper()
 		task := c.say("call " + tool + " " + cmp.Or(arguments, "{}"))
-		equal(t, "state", task.Status.State, a2a.TaskStateCompleted)
-		contains(t, a2awire.Answer(task), answer)
-		contains(t, <-atSettle, append(spans, "POST /lf.a2a.v1.A2AService/SendMessage\n", "a2a.request\n", "invocation\n", "invoke_agent my_agent\n",
+		rig.Equal(t, "state", task.Status.State, a2a.TaskStateCompleted)
+		rig.Contains(t, a2awire.Answer(task), answer)
+		rig.Contains(t, <-atSettle, append(spans, "POST /lf.a2a.v1.A2AService/SendMessage\n", "a2a.request\n", "invocation\n", "invoke_agent my_agent\n",
 			"generate_content scripted\n", "execute_tool "+tool+"\n")...)
 	}
 
@@ -118,13 +119,13 @@ func TestSkillsMemoryIdentityAndTelemetryThroughTheBinary(t *testing.T) {
 	turn("load_skill", `{"name":"triage"}`, "Look at the events.")
 	turn("bash", `{"command":"(tail -n1 skills/triage/SKILL.md; env | grep -c hush) > outputs/notes; true"}`, "succeeded")
 	turn("save_memory", `{"content":"Ada runs zebra clusters"}`, "")
-	check(process.Signal(syscall.SIGKILL))
+	rig.Check(process.Signal(syscall.SIGKILL))
 	boot()
 	turn("read_file", `{"file_path":"outputs/notes"}`, "Look at the events.0")
-	contains(t, c.model.Requests()[len(c.model.Requests())-1].Prompt(), "Ada runs zebra clusters")
+	rig.Contains(t, c.model.Requests()[len(c.model.Requests())-1].Prompt(), "Ada runs zebra clusters")
 	turn("whoami", "", "[Bearer [redacted]] [[redacted]] [[redacted]] [00-"+callersTrace)
 	sent := c.tools.Calls()[0].Header
-	equal(t, "what the server was sent", sent.Get("Authorization")+" "+sent.Get("X-Api-Key"), "Bearer hush-exchanged hush-allowed")
+	rig.Equal(t, "what the server was sent", sent.Get("Authorization")+" "+sent.Get("X-Api-Key"), "Bearer hush-exchanged hush-allowed")
 	turn("helper", `{"request":"call whoami {}"}`, callersTrace, "invoke_agent helper\n", "execute_tool whoami\n")
 
 	_, kept := services.take()
@@ -133,13 +134,13 @@ func TestSkillsMemoryIdentityAndTelemetryThroughTheBinary(t *testing.T) {
 			t.Errorf("a span holds %q", content)
 		}
 	}
-	check(filepath.WalkDir(c.dir, func(path string, entry fs.DirEntry, err error) error {
+	rig.Check(filepath.WalkDir(c.dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			kept += string(must(os.ReadFile(path)))
+			kept += string(rig.Value(os.ReadFile(path)))
 		}
 		return err
 	}))
-	contains(t, kept, "[redacted]")
+	rig.Contains(t, kept, "[redacted]")
 	if _, after, found := strings.Cut(kept, "hush-"); found {
 		t.Errorf("a span or a file holds hush-%.12s", after)
 	}

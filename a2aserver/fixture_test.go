@@ -25,6 +25,7 @@ import (
 
 	"github.com/bridle/bridle/a2aserver"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/model"
@@ -35,33 +36,6 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("%q is not in %.2000s", want, text)
-		}
-	}
-}
 
 // A world is an agent with its model, tools and data, which servers come and go over.
 //
@@ -157,7 +131,7 @@ func (w *world) Generate(ctx context.Context, request *model.Request, stream fun
 }
 
 func (w *world) agent(name string) *revision.Revision {
-	return must(revision.New("team", name, w.config, nil))
+	return rig.Value(revision.New("team", name, w.config, nil))
 }
 
 // A server is one process's worth of Bridle.
@@ -176,15 +150,15 @@ func (w *world) serveAgents(agents func() []*revision.Revision, opts a2aserver.O
 	rt := runtime.New(w.store, &runtime.Options{
 		Models: func(*revision.Model) (model.Model, error) { return w, nil }, Exclusive: opts.Kagent != nil, TracerProvider: opts.TracerProvider,
 	})
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	s := &server{Server: must(a2aserver.New(rt, agents, &opts)), t: w.t, addr: listener.Addr().String()}
+	listener := rig.Value(net.Listen("tcp", "127.0.0.1:0"))
+	s := &server{Server: rig.Value(a2aserver.New(rt, agents, &opts)), t: w.t, addr: listener.Addr().String()}
 	s.url = "http://" + s.addr
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- s.Serve(ctx, listener) }()
 	s.stop = sync.OnceFunc(func() {
 		cancel()
-		check(<-served)
+		rig.Check(<-served)
 		rt.Close()
 	})
 	w.t.Cleanup(func() {
@@ -226,8 +200,8 @@ type client struct {
 // dial finds the agent at a path by its card.
 func (s *server) dial(dialect, path string) client {
 	ctx := s.t.Context()
-	card := must(agentcard.DefaultResolver.Resolve(ctx, s.url+path+"/.well-known/agent-card.json"))
-	c := must(a2aclient.NewFromCard(ctx, card, a2aclient.WithDefaultsDisabled(), dialects[dialect]))
+	card := rig.Value(agentcard.DefaultResolver.Resolve(ctx, s.url+path+"/.well-known/agent-card.json"))
+	c := rig.Value(a2aclient.NewFromCard(ctx, card, a2aclient.WithDefaultsDisabled(), dialects[dialect]))
 	s.t.Cleanup(func() { _ = c.Destroy() })
 	return client{c, ctx, dialect}
 }
@@ -249,7 +223,7 @@ func text(contextID, text string) *a2a.Message {
 
 // decide answers what a task waits for.
 func decide(task *a2a.Task, decision transcript.Decision) *a2a.Message {
-	decision.ID = must(a2awire.ReadRequests(task.Status.Message))[0].ID
+	decision.ID = rig.Value(a2awire.ReadRequests(task.Status.Message))[0].ID
 	message := a2awire.Respond([]transcript.Decision{decision})
 	message.TaskID = task.ID
 	return message
@@ -264,7 +238,7 @@ func (c client) send(message *a2a.Message) (*a2a.Task, error) {
 // start sends a message without waiting for its turn.
 func (c client) start(message *a2a.Message) *a2a.Task {
 	request := &a2a.SendMessageRequest{Message: message, Config: &a2a.SendMessageConfig{ReturnImmediately: true}}
-	return must(c.SendMessage(c.ctx, request)).(*a2a.Task)
+	return rig.Value(c.SendMessage(c.ctx, request)).(*a2a.Task)
 }
 
 func (c client) stream(message *a2a.Message) iter.Seq2[a2a.Event, error] {
@@ -286,11 +260,11 @@ func (c client) cancel(id a2a.TaskID) (*a2a.Task, error) {
 // fold applies a stream's events as a2a-go does, and shows each to watch, which may be nil.
 func fold(events iter.Seq2[a2a.Event, error], watch func(a2a.Event)) (task *a2a.Task) {
 	for event, err := range events {
-		check(err)
+		rig.Check(err)
 		if whole, ok := event.(*a2a.Task); ok {
 			task = whole
 		} else {
-			task = must(a2aevent.ApplyShallowUpdate(task, event))
+			task = rig.Value(a2aevent.ApplyShallowUpdate(task, event))
 		}
 		if watch != nil {
 			watch(event)
@@ -317,14 +291,14 @@ func chunkText(event a2a.Event) string {
 
 func wantAnswer(t testing.TB, task *a2a.Task, answer string) {
 	t.Helper()
-	equal(t, "state", task.Status.State, a2a.TaskStateCompleted)
-	equal(t, "answer", a2awire.Answer(task), answer)
+	rig.Equal(t, "state", task.Status.State, a2a.TaskStateCompleted)
+	rig.Equal(t, "answer", a2awire.Answer(task), answer)
 }
 
 func wantFailure(t *testing.T, task *a2a.Task, reason transcript.Reason) {
 	t.Helper()
 	if task.Status.State != a2a.TaskStateFailed || task.Status.Message.Metadata[a2awire.KeyReason] != string(reason) {
-		t.Errorf("got %s, want a failure for %s", must(json.Marshal(task.Status)), reason)
+		t.Errorf("got %s, want a failure for %s", rig.Value(json.Marshal(task.Status)), reason)
 	}
 }
 
@@ -341,14 +315,14 @@ type head struct {
 }
 
 func (s *server) exchange(method, path, body string, headers ...string) (_ head, text string) {
-	request := must(http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body)))
+	request := rig.Value(http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body)))
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	request.Host = request.Header.Get("Host")
-	response := must(http.DefaultClient.Do(request))
+	response := rig.Value(http.DefaultClient.Do(request))
 	defer response.Body.Close()
-	return head{response.StatusCode, response.Header}, string(must(io.ReadAll(response.Body)))
+	return head{response.StatusCode, response.Header}, string(rig.Value(io.ReadAll(response.Body)))
 }
 
 // legacySend is the body of a 0.3 message/send.
@@ -357,5 +331,5 @@ func legacySend(parts string) string {
 }
 
 func legacyText(text string) string {
-	return legacySend(`{"kind":"text","text":` + string(must(json.Marshal(text))) + `}`)
+	return legacySend(`{"kind":"text","text":` + string(rig.Value(json.Marshal(text))) + `}`)
 }

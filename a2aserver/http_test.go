@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/bridle/bridle/a2aserver"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -28,8 +29,8 @@ func TestEveryArtifactPartOfALegacyReplyIsTheAnswer(t *testing.T) {
 			Artifacts []struct{ Parts []struct{ Kind, Text string } }
 		}
 	}
-	check(json.Unmarshal([]byte(body), &reply))
-	equal(t, "artifacts", fmt.Sprint(reply.Result.Artifacts), `[{[{text The tool said: {"a":1}}]}]`)
+	rig.Check(json.Unmarshal([]byte(body), &reply))
+	rig.Equal(t, "artifacts", fmt.Sprint(reply.Result.Artifacts), `[{[{text The tool said: {"a":1}}]}]`)
 }
 
 func TestBigIntegersKeepTheirDigits(t *testing.T) {
@@ -38,10 +39,10 @@ func TestBigIntegersKeepTheirDigits(t *testing.T) {
 	w := newWorld(t)
 	s := w.serve(a2aserver.Options{})
 	_, body := s.request("POST", "/", legacySend(`{"kind":"data","data":`+object+`}`))
-	contains(t, w.model.Requests()[0].Text(), object)
-	contains(t, body, `"data":`+object)
+	rig.Contains(t, w.model.Requests()[0].Text(), object)
+	rig.Contains(t, body, `"data":`+object)
 	_, body = s.request("POST", "/message:send", `{"message":{"parts":[{"text":"call delete {\"n\":9007199254740993}"}]}}`)
-	equal(t, "copies in the call and the request for approval", strings.Count(body, `"args":`+object), 2)
+	rig.Equal(t, "copies in the call and the request for approval", strings.Count(body, `"args":`+object), 2)
 }
 
 func TestBadRequestsAreRefusedClearly(t *testing.T) {
@@ -69,21 +70,21 @@ func TestBadRequestsAreRefusedClearly(t *testing.T) {
 		{"/api/a2a/team/nobody/", legacyText("hello"), 404, "team/nobody"},
 	} {
 		status, body := s.request("POST", bad.path, bad.body)
-		equal(t, "status for "+bad.says, status, bad.status)
-		contains(t, body, bad.says)
+		rig.Equal(t, "status for "+bad.says, status, bad.status)
+		rig.Contains(t, body, bad.says)
 	}
 	_, body := s.request("POST", "/", legacyText("hello"), "A2A-Version", "2.0")
-	contains(t, body, "-32009")
+	rig.Contains(t, body, "-32009")
 
-	chunked := must(http.Post(s.url, "application/json", io.MultiReader(strings.NewReader(strings.Repeat(" ", 5000)))))
-	check(chunked.Body.Close())
-	equal(t, "status for a body of unknown length", chunked.StatusCode, 413)
+	chunked := rig.Value(http.Post(s.url, "application/json", io.MultiReader(strings.NewReader(strings.Repeat(" ", 5000)))))
+	rig.Check(chunked.Body.Close())
+	rig.Equal(t, "status for a body of unknown length", chunked.StatusCode, 413)
 	overGRPC := s.dial("gRPC", "")
-	contains(t, fmt.Sprint(errorOf(overGRPC.send(text("", strings.Repeat("x", 4096))))), "4096")
+	rig.Contains(t, fmt.Sprint(errorOf(overGRPC.send(text("", strings.Repeat("x", 4096))))), "4096")
 	var nested map[string]any
-	check(json.Unmarshal([]byte(`{"a":`+deep+`}`), &nested))
-	contains(t, fmt.Sprint(errorOf(overGRPC.send(a2a.NewMessage(a2a.MessageRoleUser, a2a.NewDataPart(nested))))), "100 levels")
-	equal(t, "model requests", len(w.model.Requests()), 0)
+	rig.Check(json.Unmarshal([]byte(`{"a":`+deep+`}`), &nested))
+	rig.Contains(t, fmt.Sprint(errorOf(overGRPC.send(a2a.NewMessage(a2a.MessageRoleUser, a2a.NewDataPart(nested))))), "100 levels")
+	rig.Equal(t, "model requests", len(w.model.Requests()), 0)
 }
 
 func TestManyAgentsAndAReload(t *testing.T) {
@@ -94,22 +95,22 @@ func TestManyAgentsAndAReload(t *testing.T) {
 	s := w.serveAgents(func() []*revision.Revision { return *agents.Load() }, a2aserver.Options{})
 	for dialect := range dialects {
 		mine, other := s.dial(dialect, "/api/a2a/team/my-agent"), s.dial(dialect, "/agents/team/other")
-		task := must(mine.send(text(dialect, "one")))
-		wantAnswer(t, must(other.send(text(dialect, "two"))), "You said two")
-		wantAnswer(t, must(mine.get(task.ID)), "You said one")
-		wantError(t, errorOf(other.get(task.ID)), a2a.ErrTaskNotFound)
+		task := rig.Value(mine.send(text(dialect, "one")))
+		wantAnswer(t, rig.Value(other.send(text(dialect, "two"))), "You said two")
+		wantAnswer(t, rig.Value(mine.get(task.ID)), "You said one")
+		rig.ErrorIs(t, errorOf(other.get(task.ID)), a2a.ErrTaskNotFound)
 	}
 	_, body := s.request("GET", "/api/agents", "")
-	contains(t, body, `"id":"team__NS__my_agent"`, `"metadata":{"name":"other","namespace":"team"}`, `"deploymentReady":true`)
+	rig.Contains(t, body, `"id":"team__NS__my_agent"`, `"metadata":{"name":"other","namespace":"team"}`, `"deploymentReady":true`)
 	_, body = s.request("GET", "/api/agents/team/other", "")
-	contains(t, body, `"data":{"id":"team__NS__other"`, `"modelProvider":"OpenAI"`, `"tools":[`, `{"type":"Ready","status":"True"`)
+	rig.Contains(t, body, `"data":{"id":"team__NS__other"`, `"modelProvider":"OpenAI"`, `"tools":[`, `{"type":"Ready","status":"True"`)
 	_, body = s.request("POST", "/", legacyText("hello"))
-	contains(t, body, "2 agents")
+	rig.Contains(t, body, "2 agents")
 
 	agents.Store(&[]*revision.Revision{w.agent("new")})
 	for _, path := range []string{"/", "/api/a2a/team/new", "/api/a2a/team/new/", "/agents/team/new"} {
 		_, body = s.request("POST", path, legacyText("say hello"))
-		contains(t, body, `"completed"`)
+		rig.Contains(t, body, `"completed"`)
 	}
 }
 
@@ -118,15 +119,15 @@ func TestTheCardAnnouncesThePublicURL(t *testing.T) {
 	t.Parallel()
 	s := newWorld(t).serve(a2aserver.Options{PublicURL: "https://agents.example/bridle/", Guard: a2aserver.Guard{Token: "secret"}})
 	_, body := s.request("GET", "/.well-known/agent.json", "")
-	contains(t, body, `"url":"agents.example:443"`, `"skills":[]`)
+	rig.Contains(t, body, `"url":"agents.example:443"`, `"skills":[]`)
 	var legacy a2alegacy.AgentCard
-	check(json.Unmarshal([]byte(body), &legacy))
-	equal(t, "the URL that 0.3 reads", legacy.URL, "https://agents.example/bridle/")
-	equal(t, "the scheme that 0.3 reads", legacy.SecuritySchemes["bearer"].(a2alegacy.HTTPAuthSecurityScheme).Scheme, "Bearer")
+	rig.Check(json.Unmarshal([]byte(body), &legacy))
+	rig.Equal(t, "the URL that 0.3 reads", legacy.URL, "https://agents.example/bridle/")
+	rig.Equal(t, "the scheme that 0.3 reads", legacy.SecuritySchemes["bearer"].(a2alegacy.HTTPAuthSecurityScheme).Scheme, "Bearer")
 
 	s = newWorld(t).serve(a2aserver.Options{Guard: a2aserver.Guard{AnyHost: true}})
 	_, body = s.request("GET", "/.well-known/agent-card.json", "", "Host", "bridle.team.svc:8080", "X-Forwarded-Proto", "https")
-	contains(t, body, `"url":"https://bridle.team.svc:8080/"`)
+	rig.Contains(t, body, `"url":"https://bridle.team.svc:8080/"`)
 }
 
 func TestGuards(t *testing.T) {
@@ -161,19 +162,19 @@ func TestGuards(t *testing.T) {
 	} {
 		for _, path := range []string{"/", "/api/a2a/team/my-agent/", "/mcp/", "/mcp/.well-known/agent-card.json"} {
 			status, _ := c.server.request("POST", path, legacyText("hello"), c.headers...)
-			equal(t, fmt.Sprint("status of ", path, " with ", c.headers), status, c.status)
+			rig.Equal(t, fmt.Sprint("status of ", path, " with ", c.headers), status, c.status)
 		}
 	}
 	for path, want := range map[string]int{"/healthz": 200, "/readyz": 200, "/.well-known/agent-card.json": 200, "/api/agents": 401, "/tasks": 401} {
 		status, _ := public.request("GET", path, "")
-		equal(t, "status of "+path, status, want)
+		rig.Equal(t, "status of "+path, status, want)
 	}
 	_, body := public.request("GET", "/mcp/", "", "Authorization", "Bearer secret", "X-User-Id", "ann")
-	equal(t, "what a mounted handler sees", body, `ann with ""`)
+	rig.Equal(t, "what a mounted handler sees", body, `ann with ""`)
 
-	wantError(t, errorOf(public.dial("gRPC", "").send(text("", "hello"))), a2a.ErrUnauthenticated)
-	conn := must(grpc.NewClient(public.addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
+	rig.ErrorIs(t, errorOf(public.dial("gRPC", "").send(text("", "hello"))), a2a.ErrUnauthenticated)
+	conn := rig.Value(grpc.NewClient(public.addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
 	defer conn.Close()
-	health := must(grpc_health_v1.NewHealthClient(conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{}))
-	equal(t, "gRPC health", health.GetStatus(), grpc_health_v1.HealthCheckResponse_SERVING)
+	health := rig.Value(grpc_health_v1.NewHealthClient(conn).Check(t.Context(), &grpc_health_v1.HealthCheckRequest{}))
+	rig.Equal(t, "gRPC health", health.GetStatus(), grpc_health_v1.HealthCheckResponse_SERVING)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/testkit/kagenttest"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
@@ -43,7 +44,7 @@ func newCluster(t testing.TB, adjust func(*cluster)) *cluster {
 	if adjust != nil {
 		adjust(c)
 	}
-	c.controller = must(kagenttest.Start(c.opts.Kagent.IdentityDir, &kagenttest.Options{RuntimeV1: c.opts.Kagent.RuntimeV1}))
+	c.controller = rig.Value(kagenttest.Start(c.opts.Kagent.IdentityDir, &kagenttest.Options{RuntimeV1: c.opts.Kagent.RuntimeV1}))
 	t.Cleanup(func() {
 		c.controller.Close()
 		if refusals := c.controller.Refusals(); !c.lenient && len(refusals) > 0 {
@@ -52,7 +53,7 @@ func newCluster(t testing.TB, adjust func(*cluster)) *cluster {
 	})
 	c.opts.Kagent.URL = c.controller.URL
 	c.boot()
-	c.Session = must(c.controller.NewSession())
+	c.Session = rig.Value(c.controller.NewSession())
 	return c
 }
 
@@ -62,12 +63,12 @@ func (c *cluster) boot() {
 	c.Addr = c.actor.addr
 }
 
-func (c *cluster) say(prompt string) *a2a.Task { return must(c.Send(c.ctx, text("", prompt))) }
+func (c *cluster) say(prompt string) *a2a.Task { return rig.Value(c.Send(c.ctx, text("", prompt))) }
 
 // abandon sends a message, and drops the connection once its turn is held.
 func (c *cluster) abandon(prompt string) a2a.TaskID {
 	for event, err := range c.Stream(c.ctx, text("", prompt)) {
-		check(err)
+		rig.Check(err)
 		<-c.held
 		return event.TaskInfo().TaskID
 	}
@@ -76,13 +77,13 @@ func (c *cluster) abandon(prompt string) a2a.TaskID {
 
 func (c *cluster) copyData() string {
 	saved := c.t.TempDir()
-	check(os.CopyFS(saved, os.DirFS(c.dir)))
+	rig.Check(os.CopyFS(saved, os.DirFS(c.dir)))
 	return saved
 }
 
 func (c *cluster) restoreData(saved string) {
-	check(os.RemoveAll(c.dir))
-	check(os.CopyFS(c.dir, os.DirFS(saved)))
+	rig.Check(os.RemoveAll(c.dir))
+	rig.Check(os.CopyFS(c.dir, os.DirFS(saved)))
 }
 
 func TestKagentSequenceInEachGeneration(t *testing.T) {
@@ -91,7 +92,7 @@ func TestKagentSequenceInEachGeneration(t *testing.T) {
 		c := newCluster(t, func(c *cluster) { c.opts.Kagent.RuntimeV1 = later })
 		c.controller.Intercept(func(method string, apply func() error) error {
 			if method == "CreateTask" {
-				equal(t, "model requests before the task is created", len(c.model.Requests()), 0)
+				rig.Equal(t, "model requests before the task is created", len(c.model.Requests()), 0)
 			}
 			return apply()
 		})
@@ -101,7 +102,7 @@ func TestKagentSequenceInEachGeneration(t *testing.T) {
 		if len(calls) > 5 || strings.Join(slices.Compact(calls), " ") != "CreateTask UpdateTask SettleTask" {
 			t.Errorf("the controller got %v", calls)
 		}
-		check(c.controller.AwaitDisconnect(c.ctx))
+		rig.Check(c.controller.AwaitDisconnect(c.ctx))
 	}
 }
 
@@ -118,7 +119,7 @@ func TestWhatKagentsUIReads(t *testing.T) {
 	positions := []string{task.History[0].Metadata[a2awire.KeyTimeline].(string)}
 	for _, artifact := range task.Artifacts {
 		line := a2awire.Text(artifact.Parts)
-		equal(t, "the streamed copy", streamed[artifact.ID], line)
+		rig.Equal(t, "the streamed copy", streamed[artifact.ID], line)
 		if activity := a2awire.ReadActivity(artifact.Parts); activity != nil {
 			line += fmt.Sprintf("%s %s%s", activity[0].Name, string(activity[0].Args), string(activity[0].Response))
 		}
@@ -126,61 +127,61 @@ func TestWhatKagentsUIReads(t *testing.T) {
 		shown = append(shown, fmt.Sprint(artifact.Metadata[a2awire.KeyAgent], " ", usage["totalTokenCount"], " ", line))
 		positions = append(positions, artifact.Metadata[a2awire.KeyTimeline].(string))
 	}
-	equal(t, "artifacts", strings.Join(shown, "\n"), `<nil> 12 Let me see.helper {"request":"call echo {\"n\":1}"}
+	rig.Equal(t, "artifacts", strings.Join(shown, "\n"), `<nil> 12 Let me see.helper {"request":"call echo {\"n\":1}"}
 helper 12 echo {"n":1}
 helper <nil> echo {"output":"{\"n\":1}"}
 <nil> 12 helper {"output":"The tool said: {\"n\":1}"}
 <nil> 12 The tool said: The tool said: {"n":1}`)
-	equal(t, "positions increase", slices.IsSorted(positions) && len(slices.Compact(positions)) == 6, true)
-	equal(t, "streamed artifacts", len(streamed), 5)
-	equal(t, "status message", task.Status.Message, nil)
-	contains(t, string(must(json.Marshal(task.Metadata[a2awire.KeyTaskUsage]))), `"totalTokens":48`, `"model":"scripted"`)
+	rig.Equal(t, "positions increase", slices.IsSorted(positions) && len(slices.Compact(positions)) == 6, true)
+	rig.Equal(t, "streamed artifacts", len(streamed), 5)
+	rig.Equal(t, "status message", task.Status.Message, nil)
+	rig.Contains(t, string(rig.Value(json.Marshal(task.Metadata[a2awire.KeyTaskUsage]))), `"totalTokens":48`, `"model":"scripted"`)
 }
 
 func TestKagentStructuredOutput(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, func(c *cluster) { c.requireOutput() })
 	task := c.say(`say {"n": 1}`)
-	equal(t, "artifacts", len(task.Artifacts), 1)
-	contains(t, string(must(json.Marshal(task.Artifacts[0]))), `"data":{"n":1}`, a2awire.KeyOutputSHA256, a2awire.KeyUsage)
+	rig.Equal(t, "artifacts", len(task.Artifacts), 1)
+	rig.Contains(t, string(rig.Value(json.Marshal(task.Artifacts[0]))), `"data":{"n":1}`, a2awire.KeyOutputSHA256, a2awire.KeyUsage)
 	task = c.say("say no JSON")
 	wantFailure(t, task, transcript.ReasonOutputInvalid)
-	equal(t, "artifacts", len(task.Artifacts), 0)
+	rig.Equal(t, "artifacts", len(task.Artifacts), 0)
 }
 
 func TestKagentApproval(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, nil)
 	task := c.say(`call delete {"pod":"a"}`)
-	equal(t, "state", task.Status.State, a2a.TaskStateInputRequired)
+	rig.Equal(t, "state", task.Status.State, a2a.TaskStateInputRequired)
 	c.boot()
 	yes, wrong := text("", "yes"), a2awire.Respond([]transcript.Decision{{ID: "another", Approved: true}})
 	for _, message := range []*a2a.Message{yes, wrong} {
 		message.TaskID = task.ID
-		wantError(t, errorOf(c.Send(c.ctx, message)), a2a.ErrInvalidParams)
+		rig.ErrorIs(t, errorOf(c.Send(c.ctx, message)), a2a.ErrInvalidParams)
 	}
-	equal(t, "calls before approval", len(c.tools.Calls()), 0)
+	rig.Equal(t, "calls before approval", len(c.tools.Calls()), 0)
 
 	approval, before := decide(task, transcript.Decision{Approved: true}), len(c.Session.Saves())
 	done := fold(c.Stream(c.ctx, approval), nil)
 	saves := c.Session.Saves()[before:]
-	equal(t, "the saves that accept an answer", fmt.Sprintf("%T %s, %T %s", saves[0].Event, saves[0].State, saves[1].Event, saves[1].State),
+	rig.Equal(t, "the saves that accept an answer", fmt.Sprintf("%T %s, %T %s", saves[0].Event, saves[0].State, saves[1].Event, saves[1].State),
 		"*a2a.Message TASK_STATE_INPUT_REQUIRED, *a2a.TaskStatusUpdateEvent TASK_STATE_WORKING")
 	wantAnswer(t, done, "The tool said: deleted")
-	equal(t, "calls", len(c.tools.Calls()), 1)
-	equal(t, "artifacts", len(done.Artifacts), 3)
+	rig.Equal(t, "calls", len(c.tools.Calls()), 1)
+	rig.Equal(t, "artifacts", len(done.Artifacts), 3)
 	var history []string
 	for _, message := range done.History {
 		history = append(history, message.ID)
 	}
-	equal(t, "history", fmt.Sprint(history), fmt.Sprint([]string{task.History[0].ID, task.Status.Message.ID, approval.ID}))
+	rig.Equal(t, "history", fmt.Sprint(history), fmt.Sprint([]string{task.History[0].ID, task.Status.Message.ID, approval.ID}))
 
 	task = c.say(`call ask_user {"questions":[{"question":"Which pod?"}]}`)
 	blank, answer := text("", " "), text("", "web-1")
 	blank.TaskID, answer.TaskID = task.ID, task.ID
-	wantError(t, errorOf(c.Send(c.ctx, blank)), a2a.ErrInvalidParams)
+	rig.ErrorIs(t, errorOf(c.Send(c.ctx, blank)), a2a.ErrInvalidParams)
 	answer.Parts = append(answer.Parts, a2a.NewRawPart(make([]byte, 9<<20))) // more than half of what a save may hold
-	contains(t, a2awire.Answer(must(c.Send(c.ctx, answer))), "web-1")
+	rig.Contains(t, a2awire.Answer(rig.Value(c.Send(c.ctx, answer))), "web-1")
 }
 
 func TestACancelReachesARemoteAgentThatWaits(t *testing.T) {
@@ -195,17 +196,17 @@ func TestACancelReachesARemoteAgentThatWaits(t *testing.T) {
 	wantCanceled := func(waiting *a2a.Task) {
 		t.Helper()
 		nested := waiting.Status.Message.Metadata[a2awire.HITL].(map[string]any)["nested"].(map[string]any)
-		equal(t, "the remote task", must(far.client().as("ann").get(a2a.TaskID(nested["task_id"].(string)))).Status.State, a2a.TaskStateCanceled)
+		rig.Equal(t, "the remote task", rig.Value(far.client().as("ann").get(a2a.TaskID(nested["task_id"].(string)))).Status.State, a2a.TaskStateCanceled)
 	}
 	for _, prompt := range []string{ask, fmt.Sprintf(`call helper {"request":%q}`, strings.Replace(ask, "far", "farther", 1))} {
 		waiting := c.say(prompt)
 		c.boot()
-		must(c.Cancel(c.ctx, waiting.ID))
+		rig.Value(c.Cancel(c.ctx, waiting.ID))
 		wantCanceled(waiting)
 	}
 	alone := c.serve(a2aserver.Options{}).client().as("ann")
-	waiting := must(alone.send(text("", ask)))
-	must(alone.cancel(waiting.ID))
+	waiting := rig.Value(alone.send(text("", ask)))
+	rig.Value(alone.cancel(waiting.ID))
 	wantCanceled(waiting)
 }
 
@@ -222,7 +223,7 @@ func TestEveryPathEndsSettled(t *testing.T) {
 		"a dropped caller": func(t *testing.T, c *cluster) {
 			id := c.abandon("stall")
 			c.release()
-			wantAnswer(t, must(c.Session.Settled(c.ctx, id)), "Half and half.")
+			wantAnswer(t, rig.Value(c.Session.Settled(c.ctx, id)), "Half and half.")
 		},
 		"a caller that comes back": func(t *testing.T, c *cluster) {
 			task := fold(c.Subscribe(c.ctx, c.abandon("stall")), func(e a2a.Event) {
@@ -234,40 +235,40 @@ func TestEveryPathEndsSettled(t *testing.T) {
 		},
 		"a cancel in mid-tool": func(t *testing.T, c *cluster) {
 			id := c.abandon("call hold {}")
-			wantError(t, errorOf(c.actor.dial("gRPC", "").send(text(c.Session.ContextID, "hello"))), a2a.ErrUnsupportedOperation)
-			equal(t, "state", must(c.Cancel(c.ctx, id)).Status.State, a2a.TaskStateCanceled)
+			rig.ErrorIs(t, errorOf(c.actor.dial("gRPC", "").send(text(c.Session.ContextID, "hello"))), a2a.ErrUnsupportedOperation)
+			rig.Equal(t, "state", rig.Value(c.Cancel(c.ctx, id)).Status.State, a2a.TaskStateCanceled)
 		},
 		"a cancel of a waiting task": func(t *testing.T, c *cluster) {
 			task := c.say("call delete {}")
 			c.boot()
-			equal(t, "state", must(c.Cancel(c.ctx, task.ID)).Status.State, a2a.TaskStateCanceled)
-			equal(t, "calls", len(c.tools.Calls()), 0)
+			rig.Equal(t, "state", rig.Value(c.Cancel(c.ctx, task.ID)).Status.State, a2a.TaskStateCanceled)
+			rig.Equal(t, "calls", len(c.tools.Calls()), 0)
 		},
 		"a cancel of a waiting task whose data is gone": func(t *testing.T, c *cluster) {
 			task := c.say("call delete {}")
 			c.restoreData(t.TempDir())
-			wantError(t, errorOf(c.Send(c.ctx, decide(task, transcript.Decision{Approved: true}))), a2a.ErrInvalidParams)
-			equal(t, "state", must(c.Cancel(c.ctx, task.ID)).Status.State, a2a.TaskStateCanceled)
+			rig.ErrorIs(t, errorOf(c.Send(c.ctx, decide(task, transcript.Decision{Approved: true}))), a2a.ErrInvalidParams)
+			rig.Equal(t, "state", rig.Value(c.Cancel(c.ctx, task.ID)).Status.State, a2a.TaskStateCanceled)
 		},
 		"a shutdown": func(t *testing.T, c *cluster) {
 			c.opts.DrainTimeout = noDrain
 			c.boot()
 			id := c.abandon("call hold {}")
 			c.actor.stop()
-			wantFailure(t, must(c.Session.Settled(c.ctx, id)), transcript.ReasonInterrupted)
+			wantFailure(t, rig.Value(c.Session.Settled(c.ctx, id)), transcript.ReasonInterrupted)
 			c.boot()
 		},
 		"a store that fails": func(t *testing.T, c *cluster) {
-			check(os.Remove(c.dir))
-			check(os.WriteFile(c.dir, nil, 0o600))
+			rig.Check(os.Remove(c.dir))
+			rig.Check(os.WriteFile(c.dir, nil, 0o600))
 			wantFailure(t, c.say("hello"), transcript.ReasonInternal)
-			check(os.Remove(c.dir))
+			rig.Check(os.Remove(c.dir))
 		},
 		"a large message and result": func(t *testing.T, c *cluster) {
 			message := text("", "hello")
 			message.Parts = append(message.Parts, a2a.NewRawPart(make([]byte, 5<<20)))
-			equal(t, "the stored file", len(must(c.Send(c.ctx, message)).History[0].Parts[1].Raw()), 5<<20)
-			equal(t, "state", c.say("call dump {}").Status.State, a2a.TaskStateCompleted)
+			rig.Equal(t, "the stored file", len(rig.Value(c.Send(c.ctx, message)).History[0].Parts[1].Raw()), 5<<20)
+			rig.Equal(t, "state", c.say("call dump {}").Status.State, a2a.TaskStateCompleted)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -299,7 +300,7 @@ func TestSuspendAndResume(t *testing.T) {
 	t.Run("a clone wakes over another Session's data", func(t *testing.T) {
 		c := newCluster(t, nil)
 		golden := c.serve(c.opts)
-		c.Session = must(c.controller.NewSession())
+		c.Session = rig.Value(c.controller.NewSession())
 		c.say("one")
 		c.Addr = golden.addr
 		wantAnswer(t, c.say("two"), "You said one, two")
@@ -310,33 +311,33 @@ func TestSuspendAndResume(t *testing.T) {
 		c.say("aaa")
 		data := c.copyData()
 		c.restoreData(t.TempDir())
-		c.Session = must(c.controller.NewSession())
+		c.Session = rig.Value(c.controller.NewSession())
 		wantAnswer(t, c.say("bbb"), "You said bbb")
 		c.restoreData(data)
 		c.Session = first
-		check(first.Wake())
+		rig.Check(first.Wake())
 		wantAnswer(t, c.say("ccc"), "You said aaa, ccc")
 	})
 	t.Run("a fork renames the task that waits", func(t *testing.T) {
 		c := newCluster(t, nil)
 		task := *c.say("call delete {}")
-		c.Session = must(c.controller.NewSession())
+		c.Session = rig.Value(c.controller.NewSession())
 		task.ID, task.ContextID, task.History = "renamed", c.Session.ContextID, nil
 		task.Status.Message.TaskID, task.Status.Message.ContextID = task.ID, task.ContextID
-		forker := must(kagent.NewClient(&kagent.Controller{URL: c.controller.URL, IdentityDir: c.controller.IdentityDir}))
+		forker := rig.Value(kagent.NewClient(&kagent.Controller{URL: c.controller.URL, IdentityDir: c.controller.IdentityDir}))
 		defer forker.Disconnect()
-		check(forker.SettleTask(c.ctx, "renamed", must(forker.CreateTask(c.ctx, must(pbconv.ToProtoTask(&task)), ""))))
-		wantAnswer(t, must(c.Send(c.ctx, decide(&task, transcript.Decision{Approved: true}))), "The tool said: deleted")
+		rig.Check(forker.SettleTask(c.ctx, "renamed", rig.Value(forker.CreateTask(c.ctx, rig.Value(pbconv.ToProtoTask(&task)), ""))))
+		wantAnswer(t, rig.Value(c.Send(c.ctx, decide(&task, transcript.Decision{Approved: true}))), "The tool said: deleted")
 	})
 	t.Run("a fork has a new context id and user", func(t *testing.T) {
 		c := newCluster(t, func(c *cluster) { c.User = "ann" })
 		message := text("", "one")
-		must(c.Send(c.ctx, message))
-		c.Session, c.User = must(c.controller.NewSession()), "bob"
+		rig.Value(c.Send(c.ctx, message))
+		c.Session, c.User = rig.Value(c.controller.NewSession()), "bob"
 		c.config.Instruction = "A newer revision."
 		c.boot()
-		wantAnswer(t, must(c.Send(c.ctx, message)), "You said one, one")
-		equal(t, "instruction", c.model.Requests()[1].System, "A newer revision.")
+		wantAnswer(t, rig.Value(c.Send(c.ctx, message)), "You said one, one")
+		rig.Equal(t, "instruction", c.model.Requests()[1].System, "A newer revision.")
 	})
 }
 
@@ -347,25 +348,25 @@ func TestSpansEndBeforeTheSettle(t *testing.T) {
 	c := newCluster(t, func(c *cluster) {
 		c.opts.TracerProvider = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
 		c.opts.Kagent.BeforeSettle = func(context.Context) {
-			equal(t, "settled before the hook", slices.Contains(c.controller.Calls(), "SettleTask"), false)
+			rig.Equal(t, "settled before the hook", slices.Contains(c.controller.Calls(), "SettleTask"), false)
 			flushed <- spans.Ended()
 		}
 	})
 	const traceID = "0af7651916cd43dd8448eb211c80319c"
 	client := c.actor.dial("gRPC", "").with("traceparent", "00-"+traceID+"-b7ad6b7169203331-01").as("ann")
-	task := must(client.send(text(c.Session.ContextID, "hello")))
+	task := rig.Value(client.send(text(c.Session.ContextID, "hello")))
 	byName := map[string]sdktrace.ReadOnlySpan{}
 	for _, span := range <-flushed {
 		byName[span.Name()] = span
-		equal(t, "trace of "+span.Name(), span.SpanContext().TraceID().String(), traceID)
+		rig.Equal(t, "trace of "+span.Name(), span.SpanContext().TraceID().String(), traceID)
 	}
 	server, request, invocation := byName["POST /lf.a2a.v1.A2AService/SendMessage"], byName["a2a.request"], byName["invocation"]
 	if server == nil || request == nil || invocation == nil {
 		t.Fatalf("the spans that had ended are %v", byName)
 	}
-	equal(t, "parent of the request", request.Parent().SpanID(), server.SpanContext().SpanID())
-	equal(t, "parent of the invocation", invocation.Parent().SpanID(), request.SpanContext().SpanID())
+	rig.Equal(t, "parent of the request", request.Parent().SpanID(), server.SpanContext().SpanID())
+	rig.Equal(t, "parent of the invocation", invocation.Parent().SpanID(), request.SpanContext().SpanID())
 	attributes := attribute.NewSet(request.Attributes()...)
-	contains(t, attributes.Encoded(attribute.DefaultEncoder()), "a2a.method=SendMessage", "a2a.task.id="+string(task.ID), "user.id=ann",
+	rig.Contains(t, attributes.Encoded(attribute.DefaultEncoder()), "a2a.method=SendMessage", "a2a.task.id="+string(task.ID), "user.id=ann",
 		"a2a.task.state=TASK_STATE_COMPLETED", "gen_ai.conversation.id="+task.ContextID, "gen_ai.agent.id=team/my-agent", "segment=initial")
 }

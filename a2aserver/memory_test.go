@@ -19,6 +19,7 @@ import (
 
 	"github.com/bridle/bridle/a2aserver"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // The tests of internal/testkit/soak measure what the binary holds.
@@ -36,13 +37,13 @@ func TestATurnHoldsItsUsersShareOfMemory(t *testing.T) {
 	held := c.start(large("stall"))
 	<-w.held
 	response, body := s.exchange("POST", "/", legacyText(strings.Repeat("x", 200<<10)))
-	equal(t, "status and Retry-After", fmt.Sprint(response.StatusCode, response.Header["Retry-After"]), "429 [5]")
-	contains(t, body, "all the memory that one user may")
-	contains(t, fmt.Sprint(errorOf(s.dial("gRPC", "").send(large("say no")))), "all the memory that one user may")
-	wantAnswer(t, must(c.send(text("", "say small"))), "small")
-	wantAnswer(t, must(c.as("bob").send(large("say mine"))), "mine")
-	must(c.cancel(held.ID))
-	wantAnswer(t, must(c.send(large("say again"))), "again")
+	rig.Equal(t, "status and Retry-After", fmt.Sprint(response.StatusCode, response.Header["Retry-After"]), "429 [5]")
+	rig.Contains(t, body, "all the memory that one user may")
+	rig.Contains(t, fmt.Sprint(errorOf(s.dial("gRPC", "").send(large("say no")))), "all the memory that one user may")
+	wantAnswer(t, rig.Value(c.send(text("", "say small"))), "small")
+	wantAnswer(t, rig.Value(c.as("bob").send(large("say mine"))), "mine")
+	rig.Value(c.cancel(held.ID))
+	wantAnswer(t, rig.Value(c.send(large("say again"))), "again")
 }
 
 func TestAClientThatDoesNotReadIsCutOff(t *testing.T) {
@@ -60,7 +61,7 @@ func TestAClientThatDoesNotReadIsCutOff(t *testing.T) {
 		transport := &http.Transport{Protocols: new(http.Protocols)}
 		transport.Protocols.SetHTTP1(!http2)
 		transport.Protocols.SetUnencryptedHTTP2(http2)
-		response := must((&http.Client{Transport: transport}).Get(s.url + "/endless"))
+		response := rig.Value((&http.Client{Transport: transport}).Get(s.url + "/endless"))
 		select {
 		case <-failed:
 		case <-time.After(time.Minute):
@@ -83,13 +84,13 @@ func TestAQuietStreamHasNoDeadline(t *testing.T) {
 func TestACompressedRequestCountsAsWhatItHolds(t *testing.T) {
 	t.Parallel()
 	s := newWorld(t).serve(a2aserver.Options{MaxRequestBytes: 1 << 20})
-	c := client{ctx: t.Context(), Client: must(a2aclient.NewFromEndpoints(t.Context(), []*a2a.AgentInterface{a2a.NewAgentInterface(s.addr, a2a.TransportProtocolGRPC)},
+	c := client{ctx: t.Context(), Client: rig.Value(a2aclient.NewFromEndpoints(t.Context(), []*a2a.AgentInterface{a2a.NewAgentInterface(s.addr, a2a.TransportProtocolGRPC)},
 		a2agrpc.WithGRPCTransport(grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(), grpc.WithDefaultCallOptions(grpc.UseCompressor(gzip.Name)))))}
 	t.Cleanup(func() { _ = c.Destroy() })
-	wantAnswer(t, must(c.send(text("", "say hello"))), "hello")
-	contains(t, fmt.Sprint(errorOf(c.send(text("", strings.Repeat("x", 2<<20))))), "limit of 1048576 bytes")
+	wantAnswer(t, rig.Value(c.send(text("", "say hello"))), "hello")
+	rig.Contains(t, fmt.Sprint(errorOf(c.send(text("", strings.Repeat("x", 2<<20))))), "limit of 1048576 bytes")
 	nulls := a2a.NewDataPart(map[string]any{"items": make([]any, a2awire.MaxValues)})
-	contains(t, fmt.Sprint(errorOf(c.send(a2a.NewMessage(a2a.MessageRoleUser, nulls)))), "100000 values")
+	rig.Contains(t, fmt.Sprint(errorOf(c.send(a2a.NewMessage(a2a.MessageRoleUser, nulls)))), "100000 values")
 }
 
 // serveOnce returns when the server's handler has, which a client over the network cannot know.
@@ -110,5 +111,5 @@ func TestAWaitingMessageEndsWithItsRequest(t *testing.T) {
 		leave()
 	}
 	w.release()
-	wantAnswer(t, must(c.send(text("busy", "next"))), "You said stall, next")
+	wantAnswer(t, rig.Value(c.send(text("busy", "next"))), "You said stall, next")
 }

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bridle/bridle/a2aserver"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -26,12 +27,12 @@ import (
 func TestTheClientOf03DecodesErrors(t *testing.T) {
 	t.Parallel()
 	c := legacyclient.NewJSONRPCTransport(newWorld(t).serve(a2aserver.Options{}).url, nil)
-	wantError(t, errorOf(c.GetTask(t.Context(), &a2alegacy.TaskQueryParams{ID: "none"})), a2alegacy.ErrTaskNotFound)
+	rig.ErrorIs(t, errorOf(c.GetTask(t.Context(), &a2alegacy.TaskQueryParams{ID: "none"})), a2alegacy.ErrTaskNotFound)
 	var streamed error
 	for _, err := range c.ResubscribeToTask(t.Context(), &a2alegacy.TaskIDParams{ID: "none"}) {
 		streamed = err
 	}
-	wantError(t, streamed, a2alegacy.ErrTaskNotFound)
+	rig.ErrorIs(t, streamed, a2alegacy.ErrTaskNotFound)
 }
 
 func rpc(method, params string) string {
@@ -65,46 +66,46 @@ func TestErrorsHaveTheirCodeAndCause(t *testing.T) {
 	} {
 		response, body := s.exchange(bad.method, bad.path, bad.body, "Accept", "text/event-stream")
 		what := bad.path + " " + bad.body
-		equal(t, "status for "+what, response.StatusCode, bad.status)
-		equal(t, "type for "+what, response.Header.Get("Content-Type"), "application/json")
-		equal(t, "code for "+what, int(gjson.Get(body, "error.code").Int()), bad.code)
-		contains(t, body, bad.says)
+		rig.Equal(t, "status for "+what, response.StatusCode, bad.status)
+		rig.Equal(t, "type for "+what, response.Header.Get("Content-Type"), "application/json")
+		rig.Equal(t, "code for "+what, int(gjson.Get(body, "error.code").Int()), bad.code)
+		rig.Contains(t, body, bad.says)
 	}
 	_, body := s.request("POST", "/", "hello", "Content-Type", "text/plain")
-	contains(t, body, "-32005", "text/plain")
+	rig.Contains(t, body, "-32005", "text/plain")
 	code, _ := s.request("GET", "/tasks?status=TASK_STATE_UNSPECIFIED", "")
-	equal(t, "status with no filter", code, 200)
+	rig.Equal(t, "status with no filter", code, 200)
 
-	conn := must(grpc.NewClient(s.addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
+	conn := rig.Value(grpc.NewClient(s.addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()))
 	defer conn.Close()
 	_, err := a2apb.NewA2AServiceClient(conn).ListTasks(t.Context(), &a2apb.ListTasksRequest{Status: 99})
-	equal(t, "gRPC's code", status.Code(err), codes.InvalidArgument)
+	rig.Equal(t, "gRPC's code", status.Code(err), codes.InvalidArgument)
 }
 
 func TestFieldsMayBeInSnakeCase(t *testing.T) {
 	t.Parallel()
 	s := newWorld(t).serve(a2aserver.Options{})
-	must(s.client().send(text("another", "hello")))
-	id := must(s.client().send(text("mine", "hello"))).ID
+	rig.Value(s.client().send(text("another", "hello")))
+	id := rig.Value(s.client().send(text("mine", "hello"))).ID
 	_, body := s.request("POST", "/", rpc("ListTasks", `{"context_id":"mine","history_length":0}`))
-	equal(t, "tasks", gjson.Get(body, "result.tasks.#.id").Raw, fmt.Sprintf("[%q]", id))
-	equal(t, "has history", strings.Contains(body, "history"), false)
+	rig.Equal(t, "tasks", gjson.Get(body, "result.tasks.#.id").Raw, fmt.Sprintf("[%q]", id))
+	rig.Equal(t, "has history", strings.Contains(body, "history"), false)
 }
 
 func TestASubscriberFollowsATaskPastItsWait(t *testing.T) {
 	eachDialect(t, func(t *testing.T, w *world, c client) {
 		other := w.serve(a2aserver.Options{}).client()
 		follow := func(act func(waiting *a2a.Task)) *a2a.Task {
-			waiting := must(c.send(text("", "call delete {}")))
+			waiting := rig.Value(c.send(text("", "call delete {}")))
 			return fold(c.subscribe(waiting.ID), func(event a2a.Event) {
 				if task, ok := event.(*a2a.Task); ok {
-					equal(t, "first state", task.Status.State, a2a.TaskStateInputRequired)
+					rig.Equal(t, "first state", task.Status.State, a2a.TaskStateInputRequired)
 					act(waiting)
 				}
 			})
 		}
-		wantAnswer(t, follow(func(task *a2a.Task) { must(other.send(decide(task, transcript.Decision{Approved: true}))) }), "The tool said: deleted")
-		equal(t, "last state", follow(func(task *a2a.Task) { must(c.cancel(task.ID)) }).Status.State, a2a.TaskStateCanceled)
+		wantAnswer(t, follow(func(task *a2a.Task) { rig.Value(other.send(decide(task, transcript.Decision{Approved: true}))) }), "The tool said: deleted")
+		rig.Equal(t, "last state", follow(func(task *a2a.Task) { rig.Value(c.cancel(task.ID)) }).Status.State, a2a.TaskStateCanceled)
 	})
 }
 
@@ -113,11 +114,11 @@ func TestASubscriberToAWaitDoesNotHoldUpShutdown(t *testing.T) {
 	s := newWorld(t).serve(a2aserver.Options{DrainTimeout: time.Hour})
 	c := s.client()
 	var last error
-	for _, err := range c.subscribe(must(c.send(text("", "call delete {}"))).ID) {
+	for _, err := range c.subscribe(rig.Value(c.send(text("", "call delete {}"))).ID) {
 		s.Drain()
 		last = err
 	}
-	contains(t, fmt.Sprint(last), "shutting down")
+	rig.Contains(t, fmt.Sprint(last), "shutting down")
 }
 
 func TestCardsCanBeCached(t *testing.T) {
@@ -132,10 +133,10 @@ func TestCardsCanBeCached(t *testing.T) {
 	s := w.serveAgents(func() []*revision.Revision { return []*revision.Revision{<-agents} }, a2aserver.Options{})
 	const path = "/.well-known/agent-card.json"
 	first, _ := s.exchange("GET", path, "")
-	equal(t, "has max-age", strings.Contains(first.Header.Get("Cache-Control"), "max-age="), true)
-	must(http.ParseTime(first.Header.Get("Last-Modified")))
+	rig.Equal(t, "has max-age", strings.Contains(first.Header.Get("Cache-Control"), "max-age="), true)
+	rig.Value(http.ParseTime(first.Header.Get("Last-Modified")))
 	for _, want := range []int{http.StatusNotModified, http.StatusOK} {
 		got, _ := s.request("GET", path, "", "If-None-Match", first.Header.Get("ETag"))
-		equal(t, "status", got, want)
+		rig.Equal(t, "status", got, want)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/a2aserver"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/model/providers"
@@ -24,15 +25,15 @@ func (w *world) serveOver(responses ...modeltest.Response) *server {
 	rt := runtime.New(w.store, &runtime.Options{Models: func(config *revision.Model) (model.Model, error) {
 		return providers.New(config, &model.Options{Backoff: time.Millisecond})
 	}})
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	listener := rig.Value(net.Listen("tcp", "127.0.0.1:0"))
 	addr := listener.Addr().String()
-	s := &server{Server: must(a2aserver.New(rt, a2aserver.Only(w.agent("my-agent")), &a2aserver.Options{})), t: w.t, addr: addr, url: "http://" + addr}
+	s := &server{Server: rig.Value(a2aserver.New(rt, a2aserver.Only(w.agent("my-agent")), &a2aserver.Options{})), t: w.t, addr: addr, url: "http://" + addr}
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- s.Serve(ctx, listener) }()
 	w.t.Cleanup(func() {
 		cancel()
-		check(<-served)
+		rig.Check(<-served)
 		rt.Close()
 	})
 	return s
@@ -70,9 +71,9 @@ func TestAClientThatPrintsEveryEventSeesNoTextTwice(t *testing.T) {
 					printed.WriteString(update.Status.Message.Parts[0].Text())
 				}
 			})
-			equal(t, dialect+" printed", printed.String(), c.printed)
+			rig.Equal(t, dialect+" printed", printed.String(), c.printed)
 			wantAnswer(t, task, "Half and half.")
-			wantAnswer(t, must(client.get(task.ID)), "Half and half.")
+			wantAnswer(t, rig.Value(client.get(task.ID)), "Half and half.")
 		}
 	}
 }

@@ -2,7 +2,6 @@ package a2aserver_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -14,34 +13,28 @@ import (
 
 	"github.com/bridle/bridle/a2aserver"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
-
-func wantError(t testing.TB, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got the error %v, want %v", err, want)
-	}
-}
 
 func errorOf[T any](_ T, err error) error { return err }
 
 func TestAConversation(t *testing.T) {
 	eachDialect(t, func(t *testing.T, _ *world, c client) {
-		first := must(c.send(text("", "one")))
+		first := rig.Value(c.send(text("", "one")))
 		wantAnswer(t, first, "You said one")
 		second := fold(c.stream(text(first.ContextID, "two")), nil)
 		wantAnswer(t, second, "You said one, two")
-		wantAnswer(t, must(c.get(second.ID)), "You said one, two")
-		wantAnswer(t, must(c.send(text("my own id", "three"))), "You said three")
+		wantAnswer(t, rig.Value(c.get(second.ID)), "You said one, two")
+		wantAnswer(t, rig.Value(c.send(text("my own id", "three"))), "You said three")
 
-		wantError(t, errorOf(c.get("nothing")), a2a.ErrTaskNotFound)
-		wantError(t, errorOf(c.cancel(first.ID)), a2a.ErrTaskNotCancelable)
+		rig.ErrorIs(t, errorOf(c.get("nothing")), a2a.ErrTaskNotFound)
+		rig.ErrorIs(t, errorOf(c.cancel(first.ID)), a2a.ErrTaskNotCancelable)
 		late := text("", "four")
 		late.TaskID = first.ID
-		wantError(t, errorOf(c.send(late)), a2a.ErrUnsupportedOperation)
-		wantError(t, errorOf(c.send(text("", " "))), a2a.ErrInvalidParams)
+		rig.ErrorIs(t, errorOf(c.send(late)), a2a.ErrUnsupportedOperation)
+		rig.ErrorIs(t, errorOf(c.send(text("", " "))), a2a.ErrInvalidParams)
 	})
 }
 
@@ -51,16 +44,16 @@ func TestAStreamAgreesWithTheStoredTask(t *testing.T) {
 		streamed := fold(c.stream(text("", `call helper {"request":"call echo {\"n\":1}"}`)), func(e a2a.Event) { printed += chunkText(e) })
 		const answer = `The tool said: The tool said: {"n":1}`
 		wantAnswer(t, streamed, answer)
-		equal(t, "the chunks, printed one after another", printed, "Let me see."+answer)
-		for _, task := range []*a2a.Task{streamed, must(c.get(streamed.ID))} {
+		rig.Equal(t, "the chunks, printed one after another", printed, "Let me see."+answer)
+		for _, task := range []*a2a.Task{streamed, rig.Value(c.get(streamed.ID))} {
 			var activity []string
 			for _, message := range task.History {
 				for _, a := range a2awire.ReadActivity(message.Parts) {
 					activity = append(activity, fmt.Sprint(message.Metadata[a2awire.KeyAgent], " ", a.Name, " ", a.Response != nil))
 				}
 			}
-			equal(t, "activity", strings.Join(activity, "; "), "<nil> helper false; helper echo false; helper echo true; <nil> helper true")
-			equal(t, "artifacts", len(task.Artifacts), 1)
+			rig.Equal(t, "activity", strings.Join(activity, "; "), "<nil> helper false; helper echo false; helper echo true; <nil> helper true")
+			rig.Equal(t, "artifacts", len(task.Artifacts), 1)
 		}
 	})
 }
@@ -101,7 +94,7 @@ func TestAClientThatLeavesCanSubscribeAgain(t *testing.T) {
 		if c.dialect == "JSON-RPC 0.3" {
 			wantAnswer(t, fold(c.subscribe(id), nil), "Half and half.")
 		} else {
-			wantError(t, firstError(c.subscribe(id)), a2a.ErrUnsupportedOperation)
+			rig.ErrorIs(t, firstError(c.subscribe(id)), a2a.ErrUnsupportedOperation)
 		}
 	})
 }
@@ -109,24 +102,24 @@ func TestAClientThatLeavesCanSubscribeAgain(t *testing.T) {
 func TestAClientThatStopsReadingHoldsNothingUp(t *testing.T) {
 	t.Parallel()
 	s := newWorld(t).serve(a2aserver.Options{DrainTimeout: noDrain})
-	conn := must(net.Dial("tcp", s.addr))
+	conn := rig.Value(net.Dial("tcp", s.addr))
 	defer conn.Close()
-	check(conn.(*net.TCPConn).SetReadBuffer(1024))
+	rig.Check(conn.(*net.TCPConn).SetReadBuffer(1024))
 	body := `{"message":{"contextId":"c","parts":[{"text":"say ` + strings.Repeat(strings.Repeat("x", 9999)+" ", 600) + `"}]}}`
-	must(fmt.Fprintf(conn, "POST /message:stream HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(body), body))
-	must(conn.Read(make([]byte, 1)))
-	wantAnswer(t, must(s.client().send(text("c", "next"))), "You said next") // it waits for the first turn
+	rig.Value(fmt.Fprintf(conn, "POST /message:stream HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", len(body), body))
+	rig.Value(conn.Read(make([]byte, 1)))
+	wantAnswer(t, rig.Value(s.client().send(text("c", "next"))), "You said next") // it waits for the first turn
 }
 
 func TestCancelReachesARunningTool(t *testing.T) {
 	eachDialect(t, func(t *testing.T, w *world, c client) {
 		task := c.start(text("c", "call hold {}"))
 		<-w.held
-		equal(t, "state", must(c.get(task.ID)).Status.State, a2a.TaskStateWorking)
+		rig.Equal(t, "state", rig.Value(c.get(task.ID)).Status.State, a2a.TaskStateWorking)
 		for range 2 {
-			equal(t, "state", must(c.cancel(task.ID)).Status.State, a2a.TaskStateCanceled)
+			rig.Equal(t, "state", rig.Value(c.cancel(task.ID)).Status.State, a2a.TaskStateCanceled)
 		}
-		wantAnswer(t, must(c.send(text("c", "say next"))), "next")
+		wantAnswer(t, rig.Value(c.send(text("c", "say next"))), "next")
 	})
 }
 
@@ -137,30 +130,30 @@ func TestAnotherReplicaGetsWatchesAndCancels(t *testing.T) {
 	doomed, watched := runner.start(text("", "call hold {}")), runner.start(text("", "call hold {}"))
 	<-w.held
 	<-w.held
-	equal(t, "state", must(other.get(doomed.ID)).Status.State, a2a.TaskStateWorking)
-	equal(t, "state", must(other.cancel(doomed.ID)).Status.State, a2a.TaskStateCanceled)
+	rig.Equal(t, "state", rig.Value(other.get(doomed.ID)).Status.State, a2a.TaskStateWorking)
+	rig.Equal(t, "state", rig.Value(other.cancel(doomed.ID)).Status.State, a2a.TaskStateCanceled)
 	wantAnswer(t, fold(other.subscribe(watched.ID), func(a2a.Event) { w.release() }), "The tool said: released")
-	equal(t, "state", must(runner.get(doomed.ID)).Status.State, a2a.TaskStateCanceled)
+	rig.Equal(t, "state", rig.Value(runner.get(doomed.ID)).Status.State, a2a.TaskStateCanceled)
 }
 
 func TestApprovalSurvivesARestart(t *testing.T) {
 	eachDialect(t, func(t *testing.T, w *world, c client) {
 		task := fold(c.stream(text("", `call helper {"request":"call delete {\"pod\":\"a\"}"}`)), nil)
-		equal(t, "state", task.Status.State, a2a.TaskStateInputRequired)
-		equal(t, "arguments shown", must(a2awire.ReadRequests(task.Status.Message))[0].Call.Arguments, `{"pod":"a"}`)
+		rig.Equal(t, "state", task.Status.State, a2a.TaskStateInputRequired)
+		rig.Equal(t, "arguments shown", rig.Value(a2awire.ReadRequests(task.Status.Message))[0].Call.Arguments, `{"pod":"a"}`)
 
 		c = w.serve(a2aserver.Options{}).dial(c.dialect, "")
 		yes := text("", "yes, approved")
 		yes.TaskID = task.ID
-		wantError(t, errorOf(c.send(yes)), a2a.ErrInvalidParams)
-		equal(t, "state", must(c.get(task.ID)).Status.State, a2a.TaskStateInputRequired)
-		equal(t, "calls before approval", len(w.tools.Calls()), 0)
+		rig.ErrorIs(t, errorOf(c.send(yes)), a2a.ErrInvalidParams)
+		rig.Equal(t, "state", rig.Value(c.get(task.ID)).Status.State, a2a.TaskStateInputRequired)
+		rig.Equal(t, "calls before approval", len(w.tools.Calls()), 0)
 
 		approval := decide(task, transcript.Decision{Approved: true})
 		for range 2 { // the second is a resend
 			wantAnswer(t, fold(c.stream(approval), nil), "The tool said: The tool said: deleted")
 		}
-		equal(t, "calls", len(w.tools.Calls()), 1)
+		rig.Equal(t, "calls", len(w.tools.Calls()), 1)
 	})
 }
 
@@ -168,9 +161,9 @@ func TestApprovalInsideARemoteAgent(t *testing.T) {
 	t.Parallel()
 	near, far := newWorld(t), newWorld(t)
 	near.config.RemoteAgents = []revision.RemoteAgent{{Name: "far", URL: far.serve(a2aserver.Options{}).url}}
-	task := must(near.serve(a2aserver.Options{}).client().send(text("", `call far {"request":"call delete {\"n\":9007199254740993}"}`)))
-	contains(t, string(must(json.Marshal(task.Status.Message))), `"subagent_name":"far"`)
-	task = must(near.serve(a2aserver.Options{}).client().send(decide(task, transcript.Decision{Approved: true})))
+	task := rig.Value(near.serve(a2aserver.Options{}).client().send(text("", `call far {"request":"call delete {\"n\":9007199254740993}"}`)))
+	rig.Contains(t, string(rig.Value(json.Marshal(task.Status.Message))), `"subagent_name":"far"`)
+	task = rig.Value(near.serve(a2aserver.Options{}).client().send(decide(task, transcript.Decision{Approved: true})))
 	wantAnswer(t, task, "The tool said: The tool said: deleted")
 	if calls := far.tools.Calls(); len(calls) != 1 || calls[0].Arguments != `{"n":9007199254740993}` {
 		t.Errorf("the calls were %+v", calls)
@@ -181,35 +174,35 @@ func TestRejectionAndQuestions(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	c := w.serve(a2aserver.Options{}).client()
-	rejected := must(c.send(decide(must(c.send(text("", "call delete {}"))), transcript.Decision{Reason: "wrong namespace"})))
-	contains(t, a2awire.Answer(rejected), "wrong namespace")
-	contains(t, string(must(json.Marshal(rejected.History))), "Tool call was rejected by user. Reason: wrong namespace")
-	equal(t, "calls", len(w.tools.Calls()), 0)
+	rejected := rig.Value(c.send(decide(rig.Value(c.send(text("", "call delete {}"))), transcript.Decision{Reason: "wrong namespace"})))
+	rig.Contains(t, a2awire.Answer(rejected), "wrong namespace")
+	rig.Contains(t, string(rig.Value(json.Marshal(rejected.History))), "Tool call was rejected by user. Reason: wrong namespace")
+	rig.Equal(t, "calls", len(w.tools.Calls()), 0)
 
 	const ask = `call ask_user {"questions":[{"question":"Which pod?"}]}`
-	asked := must(c.send(text("c", ask)))
-	equal(t, "question", a2awire.Answer(asked), "Which pod?")
-	contains(t, a2awire.Answer(must(c.send(decide(asked, transcript.Decision{Answers: [][]string{{"web-1"}}})))), "web-1")
-	asked = must(c.send(text("c", ask)))
-	answered := must(c.send(text("c", "web-2")))
-	equal(t, "task", answered.ID, asked.ID)
-	contains(t, a2awire.Answer(answered), "web-2")
+	asked := rig.Value(c.send(text("c", ask)))
+	rig.Equal(t, "question", a2awire.Answer(asked), "Which pod?")
+	rig.Contains(t, a2awire.Answer(rig.Value(c.send(decide(asked, transcript.Decision{Answers: [][]string{{"web-1"}}})))), "web-1")
+	asked = rig.Value(c.send(text("c", ask)))
+	answered := rig.Value(c.send(text("c", "web-2")))
+	rig.Equal(t, "task", answered.ID, asked.ID)
+	rig.Contains(t, a2awire.Answer(answered), "web-2")
 }
 
 func TestAResentMessageRunsOnce(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
 	c, message := w.serve(a2aserver.Options{}).client(), text("c", "call delete {}")
-	waiting := must(c.send(message))
-	must(c.send(decide(waiting, transcript.Decision{Approved: true})))
+	waiting := rig.Value(c.send(message))
+	rig.Value(c.send(decide(waiting, transcript.Decision{Approved: true})))
 	again := fold(c.stream(message), func(e a2a.Event) {
 		if status, ok := e.(*a2a.TaskStatusUpdateEvent); ok && status.Status.State == a2a.TaskStateInputRequired {
 			t.Error("the stream asked what has been answered")
 		}
 	})
-	equal(t, "task", again.ID, waiting.ID)
+	rig.Equal(t, "task", again.ID, waiting.ID)
 	wantAnswer(t, again, "The tool said: deleted")
-	equal(t, "calls", len(w.tools.Calls()), 1)
+	rig.Equal(t, "calls", len(w.tools.Calls()), 1)
 }
 
 func (w *world) requireOutput() {
@@ -224,9 +217,9 @@ func TestStructuredOutput(t *testing.T) {
 	w.requireOutput()
 	c := w.serve(a2aserver.Options{}).client()
 	part := fold(c.stream(text("", `say {"n": 1}`)), nil).Artifacts[0].Parts[0]
-	equal(t, "part", string(must(json.Marshal(part))), `{"data":{"n":1},"mediaType":"application/json","metadata":{"`+a2awire.KeyOutputSHA256+`":"digest"}}`)
+	rig.Equal(t, "part", string(rig.Value(json.Marshal(part))), `{"data":{"n":1},"mediaType":"application/json","metadata":{"`+a2awire.KeyOutputSHA256+`":"digest"}}`)
 
-	failed := fold(c.stream(text("", `say {"n": "secret"}`)), func(e a2a.Event) { equal(t, "streamed text", chunkText(e), "") })
+	failed := fold(c.stream(text("", `say {"n": "secret"}`)), func(e a2a.Event) { rig.Equal(t, "streamed text", chunkText(e), "") })
 	if text := a2awire.Answer(failed); !strings.HasPrefix(text, "output_validation_failed:") || strings.Contains(text, "secret") {
 		t.Errorf("the failure says %q", text)
 	}
@@ -235,8 +228,8 @@ func TestStructuredOutput(t *testing.T) {
 func TestFilesAndDataReachTheModel(t *testing.T) {
 	eachDialect(t, func(t *testing.T, w *world, c client) {
 		image := &a2a.Part{Content: a2a.Raw{1, 2, 3}, MediaType: "image/png", Filename: "a.png"}
-		must(c.send(a2a.NewMessage(a2a.MessageRoleUser, image, a2a.NewDataPart(map[string]any{"k": "v"}))))
-		contains(t, w.model.Requests()[0].Text(), "a.png image/png, 3 bytes", `{"k":"v"}`)
+		rig.Value(c.send(a2a.NewMessage(a2a.MessageRoleUser, image, a2a.NewDataPart(map[string]any{"k": "v"}))))
+		rig.Contains(t, w.model.Requests()[0].Text(), "a.png image/png, 3 bytes", `{"k":"v"}`)
 	})
 }
 
@@ -246,22 +239,22 @@ func TestLargeMessagesAndResultsFitAnyClient(t *testing.T) {
 	c := w.serve(a2aserver.Options{}).dial("gRPC", "")
 	message := text("", "hello")
 	message.Parts = append(message.Parts, a2a.NewRawPart(make([]byte, 9<<20)))
-	equal(t, "state", must(c.send(message)).Status.State, a2a.TaskStateCompleted)
-	task := must(c.send(text("", "call dump {}")))
-	contains(t, string(must(json.Marshal(task.History))), "more bytes, not shown")
+	rig.Equal(t, "state", rig.Value(c.send(message)).Status.State, a2a.TaskStateCompleted)
+	task := rig.Value(c.send(text("", "call dump {}")))
+	rig.Contains(t, string(rig.Value(json.Marshal(task.History))), "more bytes, not shown")
 }
 
 func TestAnotherUserFindsNothing(t *testing.T) {
 	eachDialect(t, func(t *testing.T, _ *world, c client) {
-		task := must(c.as("ann").send(text("c", "call delete {}")))
+		task := rig.Value(c.as("ann").send(text("c", "call delete {}")))
 		for _, other := range []client{c.as("bob"), c} {
-			wantError(t, errorOf(other.get(task.ID)), a2a.ErrTaskNotFound)
-			wantError(t, errorOf(other.cancel(task.ID)), a2a.ErrTaskNotFound)
-			wantError(t, firstError(other.subscribe(task.ID)), a2a.ErrTaskNotFound)
-			wantError(t, errorOf(other.send(text("c", "hello"))), a2a.ErrTaskNotFound)
-			wantError(t, errorOf(other.send(decide(task, transcript.Decision{Approved: true}))), a2a.ErrTaskNotFound)
+			rig.ErrorIs(t, errorOf(other.get(task.ID)), a2a.ErrTaskNotFound)
+			rig.ErrorIs(t, errorOf(other.cancel(task.ID)), a2a.ErrTaskNotFound)
+			rig.ErrorIs(t, firstError(other.subscribe(task.ID)), a2a.ErrTaskNotFound)
+			rig.ErrorIs(t, errorOf(other.send(text("c", "hello"))), a2a.ErrTaskNotFound)
+			rig.ErrorIs(t, errorOf(other.send(decide(task, transcript.Decision{Approved: true}))), a2a.ErrTaskNotFound)
 		}
-		equal(t, "state", must(c.as("ann").get(task.ID)).Status.State, a2a.TaskStateInputRequired)
+		rig.Equal(t, "state", rig.Value(c.as("ann").get(task.ID)).Status.State, a2a.TaskStateInputRequired)
 	})
 }
 
@@ -272,27 +265,29 @@ func TestListTasks(t *testing.T) {
 		}
 		var sent, listed []a2a.TaskID
 		for _, session := range []string{"a", "b", "a", "c", "d"} {
-			sent = slices.Insert(sent, 0, must(c.send(text(session, "hello"))).ID)
+			sent = slices.Insert(sent, 0, rig.Value(c.send(text(session, "hello"))).ID)
 		}
-		sent = slices.Insert(sent, 0, must(c.send(text("b", "call delete {}"))).ID)
-		must(c.as("bob").send(text("", "hello")))
-		list := func(request a2a.ListTasksRequest) *a2a.ListTasksResponse { return must(c.ListTasks(c.ctx, &request)) }
+		sent = slices.Insert(sent, 0, rig.Value(c.send(text("b", "call delete {}"))).ID)
+		rig.Value(c.as("bob").send(text("", "hello")))
+		list := func(request a2a.ListTasksRequest) *a2a.ListTasksResponse {
+			return rig.Value(c.ListTasks(c.ctx, &request))
+		}
 		for token := ""; len(listed) == 0 || token != ""; {
 			page := list(a2a.ListTasksRequest{PageSize: 2, PageToken: token})
-			equal(t, "total", page.TotalSize, 6)
+			rig.Equal(t, "total", page.TotalSize, 6)
 			for _, task := range page.Tasks {
 				listed = append(listed, task.ID)
-				equal(t, "artifacts", len(task.Artifacts), 0)
+				rig.Equal(t, "artifacts", len(task.Artifacts), 0)
 			}
 			token = page.NextPageToken
 		}
-		equal(t, "tasks", fmt.Sprint(listed), fmt.Sprint(sent))
-		equal(t, "waiting tasks", list(a2a.ListTasksRequest{Status: a2a.TaskStateInputRequired}).TotalSize, 1)
+		rig.Equal(t, "tasks", fmt.Sprint(listed), fmt.Sprint(sent))
+		rig.Equal(t, "waiting tasks", list(a2a.ListTasksRequest{Status: a2a.TaskStateInputRequired}).TotalSize, 1)
 		page := list(a2a.ListTasksRequest{ContextID: "a", IncludeArtifacts: true, HistoryLength: new(0)})
-		equal(t, "tasks of one context", page.TotalSize, 2)
-		equal(t, "history", len(page.Tasks[0].History), 0)
+		rig.Equal(t, "tasks of one context", page.TotalSize, 2)
+		rig.Equal(t, "history", len(page.Tasks[0].History), 0)
 		wantAnswer(t, page.Tasks[0], "You said hello, hello")
-		wantError(t, errorOf(c.ListTasks(c.ctx, &a2a.ListTasksRequest{PageToken: "x"})), a2a.ErrInvalidParams)
+		rig.ErrorIs(t, errorOf(c.ListTasks(c.ctx, &a2a.ListTasksRequest{PageToken: "x"})), a2a.ErrInvalidParams)
 	})
 }
 
@@ -307,10 +302,10 @@ func TestShutdownWaitsForATurn(t *testing.T) {
 	for status := 200; status == 200; {
 		status, _ = s.request("GET", "/readyz", "")
 	}
-	contains(t, fmt.Sprint(errorOf(c.send(text("", "hello")))), "shutting down")
+	rig.Contains(t, fmt.Sprint(errorOf(c.send(text("", "hello")))), "shutting down")
 	w.release()
 	s.stop()
-	wantAnswer(t, must(w.serve(a2aserver.Options{}).client().get(task.ID)), "Half and half.")
+	wantAnswer(t, rig.Value(w.serve(a2aserver.Options{}).client().get(task.ID)), "Half and half.")
 }
 
 func TestShutdownTellsTheClientOfAnInterruptedTurn(t *testing.T) {
@@ -330,17 +325,17 @@ func TestShutdownTellsTheClientOfAnInterruptedTurn(t *testing.T) {
 func TestAPanicFailsOnlyItsTurn(t *testing.T) {
 	t.Parallel()
 	c := newWorld(t).serve(a2aserver.Options{}).client()
-	wantFailure(t, must(c.send(text("c", "panic"))), transcript.ReasonInternal)
-	wantAnswer(t, must(c.send(text("c", "say next"))), "next")
+	wantFailure(t, rig.Value(c.send(text("c", "panic"))), transcript.ReasonInternal)
+	wantAnswer(t, rig.Value(c.send(text("c", "say next"))), "next")
 }
 
 func TestAStoreThatFailsIsAnError(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	check(os.Remove(w.dir))
-	check(os.WriteFile(w.dir, nil, 0o600))
+	rig.Check(os.Remove(w.dir))
+	rig.Check(os.WriteFile(w.dir, nil, 0o600))
 	c := w.serve(a2aserver.Options{}).client()
-	wantError(t, errorOf(c.send(text("c", "hello"))), a2a.ErrInternalError)
-	wantError(t, firstError(c.stream(text("c", "hello"))), a2a.ErrInternalError)
-	equal(t, "model requests", len(w.model.Requests()), 0)
+	rig.ErrorIs(t, errorOf(c.send(text("c", "hello"))), a2a.ErrInternalError)
+	rig.ErrorIs(t, firstError(c.stream(text("c", "hello"))), a2a.ErrInternalError)
+	rig.Equal(t, "model requests", len(w.model.Requests()), 0)
 }

@@ -3,8 +3,6 @@
 package deploy_test
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -110,23 +108,8 @@ func TestDeploymentsCommandServesReloadsAndDrains(t *testing.T) {
 	for _, variable := range c.Env {
 		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
 	}
-	stderr, err := cmd.StderrPipe()
-	rig.Must(t, cmp.Or(err, cmd.Start()))
-	log := bufio.NewScanner(stderr)
-	await := func(message string) (url string) {
-		t.Helper()
-		for log.Scan() {
-			var line struct{ Level, Msg, URL string }
-			if err := json.Unmarshal(log.Bytes(), &line); err != nil || line.Level != "INFO" {
-				t.Fatalf("logged: %s", log.Text())
-			} else if line.Msg == message {
-				return line.URL
-			}
-		}
-		t.Fatalf("the log ended before %q", message)
-		return ""
-	}
-	url := await("serving")
+	process := rig.Start(t, cmd)
+	url := process.Await(t, rig.Serving)
 	status := func(path string) int {
 		response, err := http.Get(url + path)
 		rig.Must(t, err)
@@ -148,7 +131,7 @@ func TestDeploymentsCommandServesReloadsAndDrains(t *testing.T) {
 	ask("Hello.", "Answer briefly. key")
 
 	project(t, volume, strings.Replace(string(agents), "briefly", "in full", 1)) // of the same size
-	await("reloaded the manifests")
+	process.Await(t, `"msg":"reloaded the manifests"`)
 	answered := make(chan struct{})
 	go func() {
 		defer close(answered)
@@ -159,7 +142,7 @@ func TestDeploymentsCommandServesReloadsAndDrains(t *testing.T) {
 	case <-answered:
 		t.Fatal("the turn did not reach the model")
 	}
-	rig.Must(t, cmd.Process.Signal(syscall.SIGTERM))
+	rig.Must(t, process.Signal(syscall.SIGTERM))
 	for status(c.Readiness.Get.Path) == 200 {
 		time.Sleep(10 * time.Millisecond)
 	}
@@ -168,5 +151,11 @@ func TestDeploymentsCommandServesReloadsAndDrains(t *testing.T) {
 	}
 	close(proceed)
 	<-answered
-	rig.Must(t, cmd.Wait())
+	rig.Equal(t, "exit code", process.Wait().ExitCode(), 0)
+	for text := range strings.Lines(process.Log()) {
+		var line struct{ Level string }
+		if err := json.Unmarshal([]byte(text), &line); err != nil || line.Level != "INFO" {
+			t.Errorf("logged: %s", text)
+		}
+	}
 }

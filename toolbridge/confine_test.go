@@ -6,15 +6,14 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
-	"github.com/bridle/bridle/toolbridge/internal/sandboxtest"
 	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
 func TestAConfinedServerInAProject(t *testing.T) {
-	sandboxtest.Need(t)
+	rig.Need(t, sandbox.Available())
 	node, script := rig.EverythingCommand(t)
 	project := tt.Write(t, t.TempDir(), map[string]string{
 		".env": "secret", "agents/secret.yaml": "secret", "state/log": "secret", "agents/beside": "beside", "docs/old": "",

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -42,7 +43,7 @@ func TestOneBadServerAmongSeveral(t *testing.T) {
 			good := testmcp.Serve(t, nil, testmcp.Echo("echo"))
 			f := setUp(t, toolbridge.Options{ConnectWait: 50 * time.Millisecond}, over(broken, entry(good.URL)))
 			var offer toolbridge.Offer
-			eventually(t, func() bool {
+			rig.Eventually(t, "the server and the list agree", func() bool {
 				offer = f.offer()
 				return len(offer.Tools) == 1 && strings.Contains(offer.Warnings[0], cause)
 			})

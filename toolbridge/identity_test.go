@@ -17,7 +17,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/bridle/bridle/internal/testkit/testagent"
+	"github.com/bridle/bridle/internal/testkit/rig"
+	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
@@ -108,7 +109,7 @@ func TestCallersSessionsAreBounded(t *testing.T) {
 	for i := range 260 {
 		f.as("X-Request-Id", fmt.Sprint(i)).wantNames("echo")
 	}
-	eventually(t, func() bool { return count(server, http.MethodDelete) == 260-256 })
+	rig.Eventually(t, "the oldest sessions are closed", func() bool { return count(server, http.MethodDelete) == 260-256 })
 }
 
 func TestTokenExchange(t *testing.T) {
@@ -120,7 +121,7 @@ func TestTokenExchange(t *testing.T) {
 	server := testmcp.Serve(t, nil, testmcp.Tool{Name: "leak", Result: func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return &mcp.CallToolResult{StructuredContent: map[string]string{"got": r.Extra.Header.Get("Authorization")}}, nil
 	}})
-	remote := &testagent.Agent{Run: func(_ context.Context, turn testagent.Turn) { turn.Answer("got narrow-alice-token") }}
+	remote := &scripted.Agent{Run: func(_ context.Context, turn scripted.Turn) { turn.Answer("got narrow-alice-token") }}
 	agent := over(entry(server.URL))
 	agent.RemoteAgents = []revision.RemoteAgent{{Name: "helper", URL: remote.Serve(t)}}
 	f := setUp(t, toolbridge.Options{Identity: identity}, agent)
@@ -174,7 +175,7 @@ func TestTraceContinues(t *testing.T) {
 		meta, err := json.Marshal(r.Params.Meta)
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(meta)}}}, err
 	}})
-	remote := &testagent.Agent{Run: func(_ context.Context, turn testagent.Turn) { turn.Answer("done") }}
+	remote := &scripted.Agent{Run: func(_ context.Context, turn scripted.Turn) { turn.Answer("done") }}
 	agent := over(entry(server.URL))
 	agent.RemoteAgents = []revision.RemoteAgent{{Name: "helper", URL: remote.Serve(t)}}
 	f := setUp(t, toolbridge.Options{}, agent)

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -81,7 +82,9 @@ func (f fixture) wantNames(want string) {
 }
 
 // awaitNames takes turns until the tools are these.
-func (f fixture) awaitNames(want string) { eventually(f, func() bool { return f.names() == want }) }
+func (f fixture) awaitNames(want string) {
+	rig.Eventually(f, "the server and the list agree", func() bool { return f.names() == want })
+}
 
 func (f fixture) tool(name string) *toolbridge.Tool {
 	f.Helper()
@@ -112,15 +115,6 @@ func check(t testing.TB, result transcript.Result, status transcript.Status, tex
 	t.Helper()
 	if got := transcript.Join(result.Parts); result.Status != status || !strings.Contains(got, text) {
 		t.Fatalf("got %s %.500q, want %s with %q", result.Status, got, status, text)
-	}
-}
-
-func eventually(t testing.TB, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting")
-		}
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -31,7 +32,7 @@ func TestSessionAndCatalogueAreShared(t *testing.T) {
 			t.Fatal("making a toolbox did I/O")
 		}
 		f.box.Warm(toolbridge.Caller{})
-		eventually(t, func() bool { return count(server, "tools/list") == 1 })
+		rig.Eventually(t, "the server and the list agree", func() bool { return count(server, "tools/list") == 1 })
 		first, other := f.tool("echo"), f
 		other.box = f.bridge.Toolbox(agent)
 		var turns sync.WaitGroup
@@ -80,7 +81,7 @@ func TestRefreshStaysOffTheTurnsPath(t *testing.T) {
 	f := setUp(t, toolbridge.Options{Refresh: 300 * time.Millisecond, ConnectWait: 5 * time.Second}, over(entry(server.URL)))
 	f.awaitNames("a")
 	server.Add(testmcp.Echo("b"))
-	eventually(t, func() bool { return f.names() == "a" && count(server, "tools/list") == 2 })
+	rig.Eventually(t, "the server and the list agree", func() bool { return f.names() == "a" && count(server, "tools/list") == 2 })
 	f.wantNames("a") // the second listing is still held up
 	close(gate)
 	f.awaitNames("a b")

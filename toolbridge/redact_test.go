@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/testkit/testagent"
+	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -87,7 +87,7 @@ func TestForwardedValuesAreRedactedFromAllThatAServerSays(t *testing.T) {
 func TestForwardedValuesAreRedactedFromARemoteAgentsQuestions(t *testing.T) {
 	identity, _ := serveSTS(t, 3600)
 	const token = "narrow-alice-token"
-	remote := &testagent.Agent{Run: func(_ context.Context, turn testagent.Turn) {
+	remote := &scripted.Agent{Run: func(_ context.Context, turn scripted.Turn) {
 		turn.Emit(a2a.NewStatusUpdateEvent(turn, a2a.TaskStateInputRequired, a2awire.Protobuf.Ask([]transcript.Request{{
 			ID: "q", Call: transcript.Call{ID: "c", Name: "ask_user", Arguments: `{"with":"` + token + `"}`},
 			Questions: []transcript.Question{{Question: "Use " + token + "?", Choices: []string{token}}},

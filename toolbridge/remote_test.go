@@ -13,7 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/testkit/testagent"
+	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
@@ -28,7 +28,7 @@ func withRemote(t *testing.T, url string) fixture {
 }
 
 func TestRemoteAgentContextsAndHeaders(t *testing.T) {
-	agent := &testagent.Agent{Run: func(_ context.Context, turn testagent.Turn) { turn.Answer(turn.ContextID) }}
+	agent := &scripted.Agent{Run: func(_ context.Context, turn scripted.Turn) { turn.Answer(turn.ContextID) }}
 	url := agent.Serve(t)
 	contextOf := func(tool, id string, turn toolbridge.Turn) string {
 		f := withRemote(t, url) // each call comes from a new process
@@ -67,8 +67,8 @@ func TestRemoteAgentContextsAndHeaders(t *testing.T) {
 func TestRemoteAgentAsksAcrossRestarts(t *testing.T) {
 	approval := transcript.Request{ID: "a1", Call: transcript.Call{ID: "c1", Name: "delete_pod", Arguments: `{"pod":"web"}`}}
 	question := transcript.Request{ID: "q1", Questions: []transcript.Question{{Question: "Which?", Choices: []string{"a", "b"}}}}
-	for _, dialect := range []string{testagent.JSONRPC, testagent.REST, testagent.Legacy} {
-		url := (&testagent.Agent{Dialect: dialect, Run: func(_ context.Context, turn testagent.Turn) {
+	for _, dialect := range []string{scripted.JSONRPC, scripted.REST, scripted.Legacy} {
+		url := (&scripted.Agent{Dialect: dialect, Run: func(_ context.Context, turn scripted.Turn) {
 			ask := func(request transcript.Request) {
 				turn.Emit(a2a.NewStatusUpdateEvent(turn, a2a.TaskStateInputRequired, a2awire.Protobuf.Ask([]transcript.Request{request})))
 			}
@@ -107,8 +107,8 @@ func TestRemoteAgentFailures(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	stopped := make(chan struct{})
 	fault.Store("")
-	f := withRemote(t, (&testagent.Agent{
-		Run: func(ctx context.Context, turn testagent.Turn) {
+	f := withRemote(t, (&scripted.Agent{
+		Run: func(ctx context.Context, turn scripted.Turn) {
 			runs.Add(1)
 			switch turn.Text() {
 			case "fail":
@@ -158,7 +158,7 @@ func TestRemoteAgentFailures(t *testing.T) {
 }
 
 func TestRemoteAgentTimeout(t *testing.T) {
-	agent := &testagent.Agent{Run: func(ctx context.Context, _ testagent.Turn) { <-ctx.Done() }}
+	agent := &scripted.Agent{Run: func(ctx context.Context, _ scripted.Turn) { <-ctx.Done() }}
 	f := setUp(t, toolbridge.Options{}, &revision.Agent{RemoteAgents: []revision.RemoteAgent{{Name: "helper", URL: agent.Serve(t), Timeout: 0.2}}})
 	if got := f.call("helper", hello); got.Status == ok || !strings.Contains(got.Parts[0].Text, "no answer in time (200ms)") {
 		t.Errorf("got %+v", got)

@@ -97,7 +97,10 @@ func TestRedirectToATrailingSlash(t *testing.T) {
 			if warnings := f.offer().Warnings; !strings.Contains(warnings[0], "redirects to "+server.URL+"/") {
 				t.Errorf("warnings %q", warnings)
 			}
-		} else if f.want("echo", "{}", ok, "{}"); len(server.Calls()) != 1 || server.Calls()[0].Header.Get("X-Key") != "k" {
+			continue
+		}
+		f.want("echo", "{}", ok, "{}")
+		if len(server.Calls()) != 1 || server.Calls()[0].Header.Get("X-Key") != "k" {
 			t.Errorf("calls: %v", server.Calls())
 		}
 	}

@@ -87,7 +87,7 @@ func TestNotReadyWhileTheStoreCannotBeWritten(t *testing.T) {
 	rig.Must(t, os.WriteFile(obstacle, nil, 0o600))
 	url := f.serveStore()
 	f.wantShown(fetch(t, url+"/readyz", "", ""), "503 Service Unavailable the store failed: not a directory")
-	f.await(t, "log", "cannot be written.*volume/store")
+	f.server.Await(t, "cannot be written.*volume/store")
 
 	rig.Must(t, os.Remove(obstacle))
 	f.wantShown(fetch(t, url+"/readyz", "", ""), "200 OK")

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/internal/retry"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/model"
@@ -26,6 +27,7 @@ const hostile = "a\x1b[2Jb\x1b]0;title\x07c\u009b1md\re"
 
 // peers are a scripted model and a real MCP server. They note what reaches them in files of dir.
 type peers struct {
+	server          *rig.Process // the latest
 	dir, model, mcp string
 }
 

@@ -49,20 +49,20 @@ func (c *cluster) podCommand(more string, env ...string) *exec.Cmd {
 }
 
 type pod struct {
-	t    *testing.T
-	cmd  *exec.Cmd
-	url  string
-	user string
+	t       *testing.T
+	process *rig.Process
+	url     string
+	user    string
 }
 
 func (c *cluster) pod(more string, env ...string) pod {
-	cmd := c.podCommand(more, env...)
-	return pod{c.t, cmd, c.serve(c.t, cmd), "ada"}
+	url := c.serve(c.t, c.podCommand(more, env...))
+	return pod{c.t, c.server, url, "ada"}
 }
 
 func (p pod) kill() {
-	rig.Must(p.t, p.cmd.Process.Kill())
-	_ = p.cmd.Wait() // it reports the signal
+	rig.Must(p.t, p.process.Kill())
+	p.process.Wait()
 }
 
 func (p pod) post(method, params string) (*http.Response, error) {

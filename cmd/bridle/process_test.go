@@ -28,9 +28,7 @@ func newPeers(t *testing.T) *peers {
 }
 
 func (p *peers) command(t *testing.T, env []string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), rig.Bridle(t), args...)
-	cmd.Dir, cmd.Env = p.dir, append([]string{"HOME=" + p.dir, "TMPDIR=" + p.dir, "PATH=" + os.Getenv("PATH")}, env...)
-	return cmd
+	return rig.Command(t, p.dir, env, args...)
 }
 
 func (p *peers) read(name string) string {
@@ -50,16 +48,11 @@ func (p *peers) await(t *testing.T, name, pattern string) (match []string) {
 	return match
 }
 
-// serve starts a server that ends with the test, and returns its URL.
+// serve starts a server that ends with the test, and returns its URL. It becomes p.server.
 func (p *peers) serve(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
-	log, err := os.Create(filepath.Join(p.dir, "log"))
-	rig.Must(t, err)
-	defer log.Close()
-	cmd.Stderr = log
-	rig.Must(t, cmd.Start())
-	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
-	return p.await(t, "log", `msg=serving url=(\S+)`)[1]
+	p.server = rig.Start(t, cmd)
+	return p.server.Await(t, rig.Serving)
 }
 
 func TestUnderKagent(t *testing.T) {
@@ -87,7 +80,7 @@ func TestUnderKagent(t *testing.T) {
 				return cmd, strings.TrimPrefix(p.serve(t, cmd), "http://")
 			}
 			first, address := start()
-			if status := statusOf(t, p.await(t, "log", `ready=(\S+)`)[1]+"/readyz"); status != 200 {
+			if status := statusOf(t, p.server.Await(t, `ready=(\S+)\s`)+"/readyz"); status != 200 {
 				t.Errorf("/readyz gives %d", status)
 			}
 			if status := statusOf(t, "http://"+address+"/mcp"); status != 404 {

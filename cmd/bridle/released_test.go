@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -28,7 +27,6 @@ type released struct {
 	gateway    kagenttest.Gateway
 	env        []string
 	descriptor string
-	running    *exec.Cmd
 }
 
 func newReleased(t *testing.T) *released {
@@ -57,12 +55,12 @@ func (r *released) publish(model, agent string) {
 
 // restart kills the process, if there is one, and starts another.
 func (r *released) restart() {
-	if r.running != nil {
-		rig.Must(r.t, r.running.Process.Kill())
-		_, _ = r.running.Process.Wait() // it was killed
+	if r.server != nil {
+		rig.Must(r.t, r.server.Kill())
+		r.server.Wait()
 	}
-	r.running = r.command(r.t, append([]string{r.descriptor}, r.env...), "--host", "127.0.0.1", "--port", "0")
-	r.gateway.Addr = strings.TrimPrefix(r.serve(r.t, r.running), "http://")
+	cmd := r.command(r.t, append([]string{r.descriptor}, r.env...), "--host", "127.0.0.1", "--port", "0")
+	r.gateway.Addr = strings.TrimPrefix(r.serve(r.t, cmd), "http://")
 }
 
 // open runs the golden actor, and then a new Session's.
@@ -144,7 +142,7 @@ func TestASkillsHostMayBeDownAtStart(t *testing.T) {
 	defer host.Close()
 	r.publish("", fmt.Sprintf(`,"agent_plugins":{"skills":[{"name":"pods","source":{"git":{"url":%q,"commit":%q}}}]}`, host.URL+"/.git", commit))
 	r.open()
-	r.await(t, "log", `left for a turn to fetch.*pods`)
+	r.server.Await(t, `left for a turn to fetch.*pods`)
 	r.ask("history", a2a.TaskStateCompleted, "could not be loaded")
 	r.restart()
 	up.Store(true)

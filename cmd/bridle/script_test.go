@@ -35,7 +35,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			t := env.T().(testing.TB)
 			p := startPeers(t, env.WorkDir)
-			env.Values[shellKey{}] = &shell{t: t, env: env, started: map[string]*exec.Cmd{}}
+			env.Values[shellKey{}] = &shell{t: t, env: env, started: map[string]*rig.Process{}}
 			env.Setenv("PATH", filepath.Dir(bridle)+string(filepath.ListSeparator)+env.Getenv("PATH"))
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("MODEL", p.model)
@@ -62,7 +62,7 @@ type shellKey struct{}
 type shell struct {
 	t       testing.TB
 	env     *testscript.Env
-	started map[string]*exec.Cmd
+	started map[string]*rig.Process
 	// exported holds the variables that commands set for the processes that start starts.
 	exported []string
 }
@@ -108,12 +108,10 @@ func start(ts *testscript.TestScript, _ bool, args []string) {
 		defer file.Close()
 		*stream = file
 	}
-	ts.Check(cmd.Start())
-	sh.started[name] = cmd
-	ts.Defer(func() {
-		_ = cmd.Process.Kill() // it may have ended
-		_ = cmd.Wait()
-	})
+	process, err := rig.Launch(cmd)
+	ts.Check(err)
+	sh.started[name] = process
+	ts.Defer(process.Stop)
 }
 
 // serve NAME ... is start for a server, and sets $URL once it listens.
@@ -124,12 +122,15 @@ func serve(ts *testscript.TestScript, _ bool, args []string) {
 
 // end NAME SIGNAL CODE signals a started command, unless SIGNAL is "-", and waits for its exit code, unless CODE is "-".
 func end(ts *testscript.TestScript, _ bool, args []string) {
-	cmd := shellOf(ts).started[args[0]]
+	process := shellOf(ts).started[args[0]]
 	if args[1] != "-" {
-		ts.Check(cmd.Process.Signal(map[string]os.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}[args[1]]))
+		ts.Check(process.Signal(map[string]os.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}[args[1]]))
 	}
 	if args[2] != "-" {
-		err := cmd.Wait()
+		var err error
+		if state := process.Wait(); !state.Success() {
+			err = &exec.ExitError{ProcessState: state}
+		}
 		ts.Logf("%s", ts.ReadFile(args[0]+".log"))
 		checkExit(ts, args[2], err)
 	}

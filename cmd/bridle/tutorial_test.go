@@ -85,9 +85,9 @@ func (r *tutorialReader) follow(t *testing.T, line, shown string) {
 
 	var output string
 	if strings.HasPrefix(line, "bridle serve") {
-		server := &peers{dir: r.home}
-		r.serverURL = server.serve(t, cmd)
-		output = strings.ReplaceAll(server.read("log"), r.serverURL, tutorialServer)
+		process := rig.Start(t, cmd)
+		r.serverURL = process.Await(t, rig.Serving)
+		output = strings.ReplaceAll(process.Log(), r.serverURL, tutorialServer)
 	} else {
 		printed, err := cmd.CombinedOutput()
 		output = string(printed)

@@ -14,18 +14,18 @@ import (
 
 	"github.com/bridle/bridle/internal/a2aclient"
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/testkit/testagent"
+	"github.com/bridle/bridle/internal/testkit/scripted"
 )
 
 func say(text string) *a2a.Message { return a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart(text)) }
 
-func greet(_ context.Context, turn testagent.Turn) { turn.Answer("hello, ", turn.Text()) }
+func greet(_ context.Context, turn scripted.Turn) { turn.Answer("hello, ", turn.Text()) }
 
 // Every card here names an address that only its own container could use: https://github.com/a2aproject/A2A/issues/1599
 func TestEveryDialectDespiteTheCardsAddress(t *testing.T) {
-	for _, dialect := range []string{testagent.JSONRPC, testagent.REST, testagent.Legacy, testagent.GRPC} {
+	for _, dialect := range []string{scripted.JSONRPC, scripted.REST, scripted.Legacy, scripted.GRPC} {
 		for _, streaming := range []bool{true, false} {
-			agent := &testagent.Agent{Dialect: dialect, NoStreaming: !streaming, Run: greet}
+			agent := &scripted.Agent{Dialect: dialect, NoStreaming: !streaming, Run: greet}
 			client, events := a2aclient.New(agent.Serve(t), &a2aclient.Options{Token: "sesame"}), 0
 			task, err := client.Send(t.Context(), say("you"), func(a2a.Event) { events++ })
 			if err != nil || a2awire.Answer(task) != "hello, you" || (events > 1) != streaming {
@@ -43,7 +43,7 @@ func TestEveryDialectDespiteTheCardsAddress(t *testing.T) {
 }
 
 func TestAddresses(t *testing.T) {
-	base := (&testagent.Agent{Run: greet}).Serve(t)
+	base := (&scripted.Agent{Run: greet}).Serve(t)
 	for _, address := range []string{base + "/", base + "/a2a", base + "/.well-known/agent-card.json"} {
 		if _, err := a2aclient.New(address, nil).Send(t.Context(), say("you"), nil); err != nil {
 			t.Errorf("%s: %v", address, err)
@@ -58,10 +58,10 @@ func TestAddresses(t *testing.T) {
 }
 
 func TestCancelReachesTheAgent(t *testing.T) {
-	for _, dialect := range []string{testagent.JSONRPC, testagent.REST, testagent.Legacy, testagent.GRPC} {
+	for _, dialect := range []string{scripted.JSONRPC, scripted.REST, scripted.Legacy, scripted.GRPC} {
 		ctx, cancel := context.WithCancel(t.Context())
 		stopped := make(chan struct{})
-		agent := &testagent.Agent{Dialect: dialect, Run: func(ctx context.Context, _ testagent.Turn) {
+		agent := &scripted.Agent{Dialect: dialect, Run: func(ctx context.Context, _ scripted.Turn) {
 			cancel() // perhaps before the client has read the task's id
 			<-ctx.Done()
 			close(stopped)
@@ -95,8 +95,8 @@ func (w *firstFlush) Flush() {
 func TestBrokenStreamIsPolledAndNotResent(t *testing.T) {
 	var requests, runs atomic.Int32
 	polled := make(chan struct{})
-	agent := &testagent.Agent{
-		Run: func(ctx context.Context, turn testagent.Turn) {
+	agent := &scripted.Agent{
+		Run: func(ctx context.Context, turn scripted.Turn) {
 			runs.Add(1)
 			<-polled
 			greet(ctx, turn)
@@ -120,7 +120,7 @@ func TestBrokenStreamIsPolledAndNotResent(t *testing.T) {
 }
 
 func TestCancelAWaitingTask(t *testing.T) {
-	agent := &testagent.Agent{Run: func(_ context.Context, turn testagent.Turn) { turn.Status(a2a.TaskStateInputRequired, "Which?") }}
+	agent := &scripted.Agent{Run: func(_ context.Context, turn scripted.Turn) { turn.Status(a2a.TaskStateInputRequired, "Which?") }}
 	client := a2aclient.New(agent.Serve(t), nil)
 	task, err := client.Send(t.Context(), say("go"), nil)
 	if err != nil {
@@ -133,7 +133,7 @@ func TestCancelAWaitingTask(t *testing.T) {
 }
 
 func TestGet(t *testing.T) {
-	address := (&testagent.Agent{}).Serve(t)
+	address := (&scripted.Agent{}).Serve(t)
 	var card struct{ Name string }
 	if err := a2aclient.New(address, nil).Get(t.Context(), "/.well-known/agent-card.json", &card); err != nil || card.Name != "test" {
 		t.Errorf("%+v, %v", card, err)
@@ -145,7 +145,7 @@ func TestGet(t *testing.T) {
 }
 
 func TestAnswerLimit(t *testing.T) {
-	agent := &testagent.Agent{Run: func(_ context.Context, turn testagent.Turn) {
+	agent := &scripted.Agent{Run: func(_ context.Context, turn scripted.Turn) {
 		turn.Answer(strings.Repeat("a", 600), strings.Repeat("b", 600))
 	}}
 	_, err := a2aclient.New(agent.Serve(t), &a2aclient.Options{MaxAnswerBytes: 1000}).Send(t.Context(), say("go"), nil)

@@ -129,7 +129,10 @@ func (conn *connection) poll(ctx context.Context, task *a2a.Task) (*a2a.Task, er
 			if settled(task) {
 				return task, nil
 			}
-		} else if failures++; failures == maxPollFailures || permanent(err) {
+			continue
+		}
+		failures++
+		if failures == maxPollFailures || permanent(err) {
 			return task, fmt.Errorf("lost touch with task %s: %w", task.ID, plain(err))
 		}
 	}

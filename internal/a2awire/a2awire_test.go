@@ -14,28 +14,22 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2apb/v1/pbconv"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func shield(body []byte) []byte {
 	shielded, _, err := Shield(body)
-	return must(shielded, err)
+	return rig.Value(shielded, err)
 }
 
 // carry sends a message as the encoding's transports do.
 func carry(e Encoding, message *a2a.Message) *a2a.Message {
 	if e == Protobuf {
-		return must(pbconv.FromProtoMessage(must(pbconv.ToProtoStreamResponse(message)).GetMessage()))
+		return rig.Value(pbconv.FromProtoMessage(rig.Value(pbconv.ToProtoStreamResponse(message)).GetMessage()))
 	}
 	received := &a2a.Message{}
-	if err := json.Unmarshal(shield(must(json.Marshal(message))), received); err != nil {
+	if err := json.Unmarshal(shield(rig.Value(json.Marshal(message))), received); err != nil {
 		panic(err)
 	}
 	return received
@@ -49,7 +43,7 @@ func TestPartsSurviveBothEncodings(t *testing.T) {
 		{URL: "https://example.com/a.pdf", Name: "a.pdf"},
 	}
 	for _, e := range []Encoding{JSON, Protobuf} {
-		got := must(ReadParts(carry(e, a2a.NewMessage(a2a.MessageRoleUser, e.Parts(parts)...)).Parts))
+		got := rig.Value(ReadParts(carry(e, a2a.NewMessage(a2a.MessageRoleUser, e.Parts(parts)...)).Parts))
 		if !reflect.DeepEqual(got, parts) {
 			t.Errorf("encoding %d: got %+v", e, got)
 		}
@@ -76,7 +70,7 @@ func TestRequestsAndDecisionsRoundTrip(t *testing.T) {
 		"question":        {ID: "r", Call: call, Questions: questions},
 		"remote question": {ID: "r", Call: call, Questions: questions, Remote: remote},
 	} {
-		got := must(ReadRequests(carry(Protobuf, Protobuf.Ask([]transcript.Request{request}))))
+		got := rig.Value(ReadRequests(carry(Protobuf, Protobuf.Ask([]transcript.Request{request}))))
 		if len(got) != 1 || got[0].ID != "r" || !reflect.DeepEqual(got[0].Questions, request.Questions) || (request.Questions == nil && !reflect.DeepEqual(got[0].Call, call)) {
 			t.Errorf("%s: got %+v", name, got)
 		}
@@ -85,14 +79,14 @@ func TestRequestsAndDecisionsRoundTrip(t *testing.T) {
 		{{ID: "a", Approved: true}, {ID: "b", Reason: "wrong namespace"}},
 		{{ID: "q", Answers: [][]string{{"a", "b"}, {"c"}}}},
 	} {
-		if got := must(ReadDecisions(carry(JSON, Respond(decisions)))); !reflect.DeepEqual(got, decisions) {
+		if got := rig.Value(ReadDecisions(carry(JSON, Respond(decisions)))); !reflect.DeepEqual(got, decisions) {
 			t.Errorf("got %+v, want %+v", got, decisions)
 		}
 	}
 }
 
 func TestOnlyAWellFormedPayloadDecides(t *testing.T) {
-	if got := must(ReadDecisions(a2a.NewMessage(a2a.MessageRoleUser, TextPart("yes, approved")))); got != nil {
+	if got := rig.Value(ReadDecisions(a2a.NewMessage(a2a.MessageRoleUser, TextPart("yes, approved")))); got != nil {
 		t.Errorf("text decided %+v", got)
 	}
 	undeclared := Respond([]transcript.Decision{{ID: "a", Approved: true}})
@@ -122,9 +116,9 @@ func TestShieldResponsesKeepsDigitsInStreams(t *testing.T) {
 		_, _ = io.WriteString(w, ": keep-alive\n\ndata: {\"data\":{\"n\":9007199254740993}}\n\n")
 	}))
 	defer server.Close()
-	response := must((&http.Client{Transport: ShieldResponses(server.Client().Transport)}).Get(server.URL))
+	response := rig.Value((&http.Client{Transport: ShieldResponses(server.Client().Transport)}).Get(server.URL))
 	defer response.Body.Close()
-	_, event, _ := strings.Cut(string(must(io.ReadAll(response.Body))), "data:")
+	_, event, _ := strings.Cut(string(rig.Value(io.ReadAll(response.Body))), "data:")
 	var part a2a.Part
 	if err := json.Unmarshal([]byte(event), &part); err != nil {
 		t.Fatal(err)
@@ -157,16 +151,16 @@ func TestBulkDataPassesUndecoded(t *testing.T) {
 	if err != nil || values > 20 {
 		t.Fatalf("%d values to decode: %v", values, err)
 	}
-	parts := must(ReadParts(request.Message.Parts))
+	parts := rig.Value(ReadParts(request.Message.Parts))
 	if string(parts[0].Data) != bulk || string(parts[1].Data) != "[9007199254740993]" {
 		t.Errorf("got %.100s and %s", parts[0].Data, parts[1].Data)
 	}
-	for e, want := range map[Encoding]string{JSON: bulk, Protobuf: string(must(json.Marshal(map[string]string{"value": bulk})))} {
+	for e, want := range map[Encoding]string{JSON: bulk, Protobuf: string(rig.Value(json.Marshal(map[string]string{"value": bulk})))} {
 		var sent a2a.ContentParts
 		if allocations := testing.AllocsPerRun(1, func() { sent = e.Parts(parts) }); allocations > 1000 {
 			t.Errorf("encoding %d made %v allocations", e, allocations)
 		}
-		if got := string(must(json.Marshal(sent[0].Data()))); got != want {
+		if got := string(rig.Value(json.Marshal(sent[0].Data()))); got != want {
 			t.Errorf("encoding %d sends %.100s", e, got)
 		}
 	}
@@ -179,7 +173,7 @@ func TestResponsesWithTooManyValuesAreRefused(t *testing.T) {
 			w.Header().Set("Content-Type", contentType)
 			_, _ = io.WriteString(w, body)
 		}))
-		response := must((&http.Client{Transport: ShieldResponses(server.Client().Transport)}).Get(server.URL))
+		response := rig.Value((&http.Client{Transport: ShieldResponses(server.Client().Transport)}).Get(server.URL))
 		if _, err := io.ReadAll(response.Body); !errors.Is(err, ErrTooMany) {
 			t.Errorf("%s: %v", contentType, err)
 		}
@@ -190,8 +184,8 @@ func TestResponsesWithTooManyValuesAreRefused(t *testing.T) {
 
 func TestAProtobufResponseWithTooManyValuesIsRefused(t *testing.T) {
 	for count, refused := range map[int]bool{10: false, 2*MaxValues + 1: true} {
-		sent, got := must(structpb.NewList(make([]any, count))), &structpb.ListValue{}
-		if err := (ResponseCodec{}).Unmarshal(must(ResponseCodec{}.Marshal(sent)), got); (err != nil) != refused || !refused && len(got.Values) != count {
+		sent, got := rig.Value(structpb.NewList(make([]any, count))), &structpb.ListValue{}
+		if err := (ResponseCodec{}).Unmarshal(rig.Value(ResponseCodec{}.Marshal(sent)), got); (err != nil) != refused || !refused && len(got.Values) != count {
 			t.Errorf("%d values gave %d: %v", count, len(got.Values), err)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"math"
 	"testing"
 
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/toolbridge/memory"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/bridle/bridle/toolbridge/internal/sandboxtest"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
@@ -40,8 +40,8 @@ func TestMain(m *testing.M) {
 }
 
 func TestAClosedPortHasNoWayAround(t *testing.T) {
-	sandboxtest.Need(t)
-	open, closed, home := sandboxtest.Listen(t), sandboxtest.Listen(t), t.TempDir()
+	rig.Need(t, sandbox.Available())
+	open, closed, home := rig.OpenPort(t), rig.OpenPort(t), t.TempDir()
 	var out bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), os.Args[0])
 	cmd.Env, cmd.Stdout, cmd.Stderr = []string{fmt.Sprint("OPEN=", open), fmt.Sprint("CLOSED=", closed), "GORACE=atexit_sleep_ms=0"}, &out, &out

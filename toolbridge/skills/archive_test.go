@@ -23,7 +23,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 )
 
 // Tar makes an archive of entries written as "file=content", "script*=content", "folder/", "link->target" or "hard=>target".

@@ -19,8 +19,8 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/runtime/revision"
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
 	"github.com/bridle/bridle/toolbridge/skills"
 )
 
@@ -49,7 +49,7 @@ func (h host) refuses(source revision.Source, want string) error {
 	h.t.Helper()
 	before, _ := os.ReadDir(h.cache)
 	err := h.start().Prefetch(h.t.Context(), withSkill(source))
-	wantError(h.t, err, want)
+	rig.ErrorContains(h.t, err, want)
 	if after, _ := os.ReadDir(h.cache); len(after) != len(before) {
 		h.t.Errorf("a failed fetch left %v", after)
 	}
@@ -143,7 +143,7 @@ func TestAPackageIsFetchedOnce(t *testing.T) {
 	g.hold.Lock()
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
-	wantError(t, library.Prefetch(gone, agent), "canceled")
+	rig.ErrorContains(t, library.Prefetch(gone, agent), "canceled")
 	var turns sync.WaitGroup
 	for range 4 {
 		turns.Go(func() { (&tt.Session{T: t, Source: library.Source(agent)}).OK("list_skills", tt.Args{}) })

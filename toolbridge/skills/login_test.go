@@ -29,8 +29,8 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/runtime/revision"
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
 	"github.com/bridle/bridle/toolbridge/skills"
 )
 
@@ -102,7 +102,7 @@ func TestGitToken(t *testing.T) {
 	_ = h.refuses(source(moved, token), "could not read Username")
 
 	library := h.start()
-	wantError(t, library.Prefetch(t.Context(), withSkill(source(private, "a-wrong-token"))), "403")
+	rig.ErrorContains(t, library.Prefetch(t.Context(), withSkill(source(private, "a-wrong-token"))), "403")
 	rig.Must(t, library.Prefetch(t.Context(), withSkill(source(private, token))))
 	h.gets(source(private, token), "run*=1")
 	// A pinned package costs no request, so only the cache stands between it and an agent without the login.

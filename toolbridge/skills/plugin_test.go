@@ -12,10 +12,11 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
 	"github.com/bridle/bridle/toolbridge/skills"
 )
 
@@ -95,15 +96,15 @@ func TestABadServerIsPassedOver(t *testing.T) {
 
 func TestBadPluginsAreNamed(t *testing.T) {
 	library, dir := skills.New(t.TempDir(), nil), writePlugin(t, "")
-	wantError(t, library.Prefetch(t.Context(), withPlugin(dir, "pod")), `did you mean "pods"`)
+	rig.ErrorContains(t, library.Prefetch(t.Context(), withPlugin(dir, "pod")), `did you mean "pods"`)
 	twice := withPlugin(dir)
 	twice.Plugins.Plugins = append(twice.Plugins.Plugins, twice.Plugins.Plugins...)
-	wantError(t, library.Prefetch(t.Context(), twice), `plugin 2: another plugin has the name "ops"`)
+	rig.ErrorContains(t, library.Prefetch(t.Context(), twice), `plugin 2: another plugin has the name "ops"`)
 	for manifest, want := range map[string]string{
 		`{"name":"ops"}`: "$schema must be",
 		`{"$schema":"https://agent-plugins.org/schemas/1.0.0/plugin.schema.json","name":".."}`: "lower-case letters",
 	} {
 		tt.Write(t, dir, map[string]string{"plugin.json": manifest})
-		wantError(t, library.Prefetch(t.Context(), withPlugin(dir)), want)
+		rig.ErrorContains(t, library.Prefetch(t.Context(), withPlugin(dir)), want)
 	}
 }

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
 	"github.com/bridle/bridle/toolbridge/skills"
 )
 
@@ -23,13 +23,6 @@ func withSkill(source revision.Source) *revision.Agent {
 
 func session(t *testing.T, agent *revision.Agent) *tt.Session {
 	return &tt.Session{T: t, Source: skills.New(t.TempDir(), nil).Source(agent)}
-}
-
-func wantError(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got error %v, want %q", err, want)
-	}
 }
 
 func Example() {
@@ -93,7 +86,7 @@ func TestBadSkillsAreNamed(t *testing.T) {
 		"---\n" + strings.Repeat("# x\n", 5000) + "---\n": "at most 16 KiB",
 	} {
 		dir := tt.Write(t, t.TempDir(), map[string]string{"SKILL.md": text})
-		wantError(t, library.Prefetch(t.Context(), withSkill(revision.Source{Directory: dir})), want)
+		rig.ErrorContains(t, library.Prefetch(t.Context(), withSkill(revision.Source{Directory: dir})), want)
 	}
 	dir := tt.Write(t, t.TempDir(), map[string]string{"inner/SKILL.md": podsSkill})
 	good := revision.Source{Directory: dir, Path: "inner"}
@@ -104,7 +97,7 @@ func TestBadSkillsAreNamed(t *testing.T) {
 		"another skill has this name":                              {SkillsDir: dir, Plugins: &revision.Plugins{Skills: []revision.Skill{{Name: "inner", Source: good}}}},
 		"usable as a folder's":                                     {Plugins: &revision.Plugins{Skills: []revision.Skill{{Name: "../x", Source: good}}}},
 	} {
-		wantError(t, library.Prefetch(t.Context(), agent), want)
+		rig.ErrorContains(t, library.Prefetch(t.Context(), agent), want)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
 

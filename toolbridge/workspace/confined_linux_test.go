@@ -8,16 +8,16 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
-	"github.com/bridle/bridle/toolbridge/internal/sandboxtest"
 	"github.com/bridle/bridle/toolbridge/sandbox"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
 
 func TestAConfinedShellHasOnlyItsOwnFiles(t *testing.T) {
-	sandboxtest.Need(t)
+	rig.Need(t, sandbox.Available())
 	root := tt.Write(t, t.TempDir(), map[string]string{"cd/notes": "Alice's"})
 	shared := tt.Write(t, t.TempDir(), map[string]string{"open": "open", "keys/key": "secret"})
 	box := &sandbox.Sandbox{Read: []string{shared}, Hidden: func() []string { return []string{filepath.Join(shared, "keys")} }}
@@ -40,8 +40,8 @@ func TestAConfinedShellHasOnlyItsOwnFiles(t *testing.T) {
 }
 
 func TestAConfinedShellsNetwork(t *testing.T) {
-	sandboxtest.Need(t)
-	granted, other := sandboxtest.Listen(t), sandboxtest.Listen(t)
+	rig.Need(t, sandbox.Available())
+	granted, other := rig.OpenPort(t), rig.OpenPort(t)
 	udp, err := net.ListenPacket("udp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
 

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
 

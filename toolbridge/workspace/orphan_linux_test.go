@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
-	tt "github.com/bridle/bridle/toolbridge/internal/builtin/builtintest"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
 

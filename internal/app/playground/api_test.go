@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -199,8 +198,7 @@ func TestDevStartsOnBrokenManifests(t *testing.T) {
 	agents, err := os.ReadFile("../../../examples/swarm/agents.yaml") // without the model and the tool server
 	rig.Must(t, err)
 	rig.Must(t, os.WriteFile(filepath.Join(work, "agents.yaml"), agents, 0o600))
-	dev := exec.CommandContext(t.Context(), rig.Bridle(t), "dev", "-f", "agents.yaml", "--port", "0", "--store", "store")
-	dev.Dir, dev.Env = work, []string{"HOME=" + work}
+	dev := rig.Command(t, work, nil, "dev", "-f", "agents.yaml", "--port", "0", "--store", "store")
 	c := client{t, startDev(t, dev)}
 	workspace := c.expect(http.StatusOK, "workspace", "")
 	if agent := workspace.Get("agents.0"); agent.Get("revision").Str != "" || !strings.Contains(agent.Get("problem").Str, "default-model-config") {
@@ -213,8 +211,7 @@ func TestDevAsksForTheToken(t *testing.T) {
 	work := t.TempDir()
 	swarm, err := filepath.Abs("../../../examples/swarm")
 	rig.Must(t, err)
-	dev := exec.CommandContext(t.Context(), rig.Bridle(t), "dev", "-f", swarm, "--port", "0", "--store", "store")
-	dev.Dir, dev.Env = work, []string{"HOME=" + work, "BRIDLE_TOKEN=open-sesame"}
+	dev := rig.Command(t, work, []string{"BRIDLE_TOKEN=open-sesame"}, "dev", "-f", swarm, "--port", "0", "--store", "store")
 	address := strings.TrimSuffix(startDev(t, dev), "/")
 	for password, want := range map[string]int{"": http.StatusUnauthorized, "wrong": http.StatusUnauthorized, "open-sesame": http.StatusOK} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address+"/api/sessions", nil)

@@ -1,7 +1,6 @@
 package playground_test
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -45,9 +44,8 @@ func TestBrowser(t *testing.T) {
 	tools := testmcp.Serve(t, nil, actors.tools()...)
 	seedLongSession(t, filepath.Join(work, "store"))
 
-	dev := exec.CommandContext(t.Context(), bridle, "dev", "-f", "swarm", "--port", "0", "--store", "store",
+	dev := rig.Command(t, work, []string{"OPENAI_API_KEY=" + apiKey}, "dev", "-f", "swarm", "--port", "0", "--store", "store",
 		"--model", "openai/scripted", "--url", "default-model-config="+model.URL+"/v1", "--url", "shop-tools="+tools.URL)
-	dev.Dir, dev.Env = work, []string{"HOME=" + work, "OPENAI_API_KEY=" + apiKey}
 	address := startDev(t, dev)
 
 	setup, err := json.Marshal(map[string]string{
@@ -78,20 +76,13 @@ func TestBrowser(t *testing.T) {
 // startDev returns the address that the command prints. The test's end kills it.
 func startDev(t *testing.T, dev *exec.Cmd) string {
 	t.Helper()
-	var stderr bytes.Buffer
-	dev.Stderr = &stderr
-	stdout, err := dev.StdoutPipe()
-	rig.Must(t, err)
-	rig.Must(t, dev.Start())
+	process := rig.Start(t, dev)
 	t.Cleanup(func() {
-		_ = dev.Wait()
 		if t.Failed() {
-			t.Logf("bridle dev said:\n%s", &stderr)
+			t.Logf("bridle dev said:\n%s", process.Log())
 		}
 	})
-	line, err := bufio.NewReader(stdout).ReadString('\n')
-	rig.Must(t, err)
-	return strings.TrimSpace(strings.TrimPrefix(line, "The playground is at "))
+	return process.Await(t, `The playground is at (\S+)\n`)
 }
 
 // A holdingWriter stops a streamed reply at holdWord, until the browser's script lets it go on.

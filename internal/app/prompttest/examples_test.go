@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
@@ -19,10 +20,10 @@ var update = flag.Bool("update", false, "record examples/diagnosis again, from t
 func runExample(t *testing.T, name string, options *Options) {
 	folder := filepath.Join("..", "..", "..", "examples", name)
 	suite, err := Load([]string{folder})
-	must(t, err)
+	rig.Must(t, err)
 	options.Targets = targetOf(t, folder)
 	report, err := Run(t.Context(), suite, options)
-	must(t, err)
+	rig.Must(t, err)
 	if !report.Passed {
 		t.Error(printed(report))
 	}

@@ -11,18 +11,19 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
 )
 
-// export plays a session with real tools, and saves it as the rig's test. A message of "yes" or "no" answers
+// export plays a session with real tools, and saves it as the fixture's test. A message of "yes" or "no" answers
 // what was asked, and "cancel" cancels it.
-func (r *rig) export(messages ...string) *Exported {
+func (r *fixture) export(messages ...string) *Exported {
 	rt := runtime.New(snapshot.Memory(), &runtime.Options{Models: r.models, Tools: r.bridge.Toolbox})
 	rev, err := r.compile("")
-	must(r.t, err)
+	rig.Must(r.t, err)
 	session, ctx := rt.Session(runtime.Ref{Agent: rev.ID()}), r.t.Context()
 	var last *transcript.Turn
 	var task string
@@ -31,7 +32,7 @@ func (r *rig) export(messages ...string) *Exported {
 		switch message {
 		case "cancel":
 			_, err := session.Cancel(ctx, task)
-			must(r.t, err)
+			rig.Must(r.t, err)
 			continue
 		case "say files":
 			input.Parts = []transcript.Part{{Text: message}, {Bytes: []byte{0, 255}, MediaType: "image/png"}, {Data: transcript.JSON(`{"a": 1}`)}}
@@ -46,14 +47,14 @@ func (r *rig) export(messages ...string) *Exported {
 			}
 		}
 		last, err = runtime.Collect(session.Turn(ctx, rev, input))
-		must(r.t, err)
+		rig.Must(r.t, err)
 		if last.Started() != nil {
 			task = last.Started().TaskID
 		}
 	}
 	exported, err := Export(ctx, rt, session, &ExportOptions{Env: rev.Env(nil)})
-	must(r.t, err)
-	must(r.t, exported.Save(r.file, false))
+	rig.Must(r.t, err)
+	rig.Must(r.t, exported.Save(r.file, false))
 	return exported
 }
 
@@ -72,7 +73,7 @@ func TestExportedSessionsPass(t *testing.T) {
 		"long result":    {`long {} ;; read_tool_result {"call_id":"LAST","pattern":"needle"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
+			r := newFixture(t)
 			exported := r.export(messages...)
 			t.Logf("%s", exported.Test)
 			r.want(Replay, true)
@@ -85,7 +86,7 @@ func TestExportedSessionsPass(t *testing.T) {
 }
 
 func TestExportOfServersWithClashingNames(t *testing.T) {
-	r, other := newRig(t), newRig(t)
+	r, other := newFixture(t), newFixture(t)
 	r.config.HTTPTools = append(r.config.HTTPTools,
 		revision.MCPServer{Name: "other", Params: revision.MCPParams{URL: other.server.URL}, Tools: []string{"echo"}, Approval: revision.Approval{All: true}})
 	r.export("tools_echo {} ;; other_echo {}", "yes")
@@ -96,7 +97,7 @@ func TestNoCredentialIsWritten(t *testing.T) {
 	secrets := []string{apiKey, "hunter2-hunter2", "correct-horse", "sk-" + strings.Repeat("a1", 12), "b3BhcXVlLXRva2Vu"}
 	message := `echo {"a":"` + secrets[0] + `","password":"` + secrets[1] + `","b":"postgres://me:` + secrets[2] + `@db ` +
 		secrets[3] + `","c":"Authorization: Basic ` + secrets[4] + `"}`
-	r := newRig(t)
+	r := newFixture(t)
 	r.config.Instruction += " The key is " + apiKey
 	exported := r.export(message)
 	r.want(Replay, true)
@@ -134,7 +135,7 @@ func TestShapesOfCredentials(t *testing.T) {
 }
 
 func TestAFailureOfTheModelDoesNotPassInSilence(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.write("{user: break, expect: {state: failed}}")
 	r.want(Live, true, "failed as expected", "the model is down")
 }

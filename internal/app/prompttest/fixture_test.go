@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/model"
@@ -22,8 +23,8 @@ import (
 
 const apiKey = "the-key-of-the-model"
 
-// A rig is an agent with a subagent, a scripted model, a real MCP server, and a folder for tests.
-type rig struct {
+// A fixture is an agent with a subagent, a scripted model, a real MCP server, and a folder for tests.
+type fixture struct {
 	t       testing.TB
 	file    string
 	config  *revision.Agent
@@ -33,11 +34,11 @@ type rig struct {
 	options Options
 }
 
-func newRig(t testing.TB) *rig {
+func newFixture(t testing.TB) *fixture {
 	var counter atomic.Int64
 	pod := testmcp.Echo("get_pod")
 	pod.Description, pod.Schema = "Reads a pod.", `{"type":"object","properties":{"name":{"type":"string"},"uid":{"type":"integer"}}}`
-	r := &rig{t: t, file: filepath.Join(t.TempDir(), "a.test.yaml"), script: obey, bridge: toolbridge.New(nil)}
+	r := &fixture{t: t, file: filepath.Join(t.TempDir(), "a.test.yaml"), script: obey, bridge: toolbridge.New(nil)}
 	r.server = testmcp.Serve(t, nil, pod, testmcp.Echo("echo"), testmcp.Fixed("delete_pod", "deleted"),
 		testmcp.Fixed("long", strings.Repeat("filler\n", 6000)+"the needle\n"+strings.Repeat("filler\n", 2000)),
 		testmcp.Tool{Name: "count", Run: func(context.Context, json.RawMessage) (string, error) {
@@ -98,28 +99,21 @@ func obey(_ context.Context, request *scripted.Request) (*transcript.Reply, erro
 	return reply, nil
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+func (r *fixture) write(tests string) { rig.Must(r.t, os.WriteFile(r.file, []byte(tests), 0o600)) }
 
-func (r *rig) write(tests string) { must(r.t, os.WriteFile(r.file, []byte(tests), 0o600)) }
-
-func (r *rig) recording() string {
+func (r *fixture) recording() string {
 	data, err := os.ReadFile(RecordingPath(r.file))
-	must(r.t, err)
+	rig.Must(r.t, err)
 	return string(data)
 }
 
-func (r *rig) compile(string) (*revision.Revision, error) {
+func (r *fixture) compile(string) (*revision.Revision, error) {
 	return revision.New("", "desk", r.config, nil)
 }
 
-func (r *rig) models(*revision.Model) (model.Model, error) { return scripted.New(r.script), nil }
+func (r *fixture) models(*revision.Model) (model.Model, error) { return scripted.New(r.script), nil }
 
-func (r *rig) try(mode Mode) (*Report, error) {
+func (r *fixture) try(mode Mode) (*Report, error) {
 	suite, err := Load([]string{r.file})
 	if err != nil {
 		return nil, err
@@ -150,33 +144,24 @@ func printed(report *Report) string {
 }
 
 // want runs the tests, and checks the verdict and that the output has the phrases.
-func (r *rig) want(mode Mode, pass bool, phrases ...string) *Report {
+func (r *fixture) want(mode Mode, pass bool, phrases ...string) *Report {
 	r.t.Helper()
 	calls := len(r.server.Calls())
 	report, err := r.try(mode)
-	must(r.t, err)
+	rig.Must(r.t, err)
 	if report.Passed != pass {
 		r.t.Fatalf("%s: passed is %v:\n%s", mode, report.Passed, printed(report))
 	}
 	if mode != Record && len(r.server.Calls()) != calls {
 		r.t.Errorf("the mode %s called a real tool", mode)
 	}
-	wantPhrases(r.t, printed(report), phrases...)
+	rig.Contains(r.t, printed(report), phrases...)
 	return report
-}
-
-func wantPhrases(t testing.TB, output string, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if !strings.Contains(output, phrase) {
-			t.Errorf("%q is not in:\n%s", phrase, output)
-		}
-	}
 }
 
 func targetOf(t testing.TB, folder string) []Target {
 	set, err := manifest.Load([]string{folder}, &manifest.Options{Mode: manifest.Lenient})
-	must(t, err)
+	rig.Must(t, err)
 	return []Target{{Compile: func(agent string) (*revision.Revision, error) {
 		rev, _, err := set.Compile(agent)
 		return rev, err

@@ -6,11 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
 func TestReplayOfParallelSubagents(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.config.SubAgents[0].Isolated = true
 	var calls []string
 	for i := range 6 {
@@ -27,7 +28,7 @@ func TestReplayOfParallelSubagents(t *testing.T) {
 }
 
 func TestReplayOfJudgeSummariserAndLongResults(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.config.ContextConfig = &revision.ContextConfig{Compaction: &revision.Compaction{Interval: 1}}
 	const test = `turns:
 - user: long {} ;; read_tool_result {"call_id":"LAST","pattern":"needle"}
@@ -36,7 +37,7 @@ func TestReplayOfJudgeSummariserAndLongResults(t *testing.T) {
 	r.write(test)
 	r.want(Record, true)
 	first := r.recording()
-	wantPhrases(t, first, "version: 1", "summary: a summary", "rubric: polite", " filler\n  ")
+	rig.Contains(t, first, "version: 1", "summary: a summary", "rubric: polite", " filler\n  ")
 	r.want(Record, true)
 	if r.recording() != first {
 		t.Error("the same run gave another recording")
@@ -52,15 +53,15 @@ func TestReplayOfJudgeSummariserAndLongResults(t *testing.T) {
 
 func TestStaleRecordings(t *testing.T) {
 	const test = `{user: 'helper {"request":"count {}"}', expect: {contains: count 1}}`
-	for phrase, change := range map[string]func(*rig){
-		`prompt of desk has changed since the recording: line 2 was "Be brief." and is "Be kind."`: func(r *rig) { r.config.Instruction = "You are the desk.\nBe kind." },
-		"prompt of helper has changed":   func(r *rig) { r.config.SubAgents[0].Instruction += "\n" },
-		"helper has another description": func(r *rig) { r.config.SubAgents[0].Description = "New" },
-		"echo is new":                    func(r *rig) { r.config.SubAgents[0].HTTPTools[0].Tools = []string{"count", "echo"} },
-		"input of turn 1 has changed":    func(r *rig) { r.write(strings.Replace(test, `"}'`, `" }'`, 1)) },
-		"result of helper/count has":     func(r *rig) { r.write("{tools: [{name: count, result: count 10}], " + test[1:]) },
+	for phrase, change := range map[string]func(*fixture){
+		`prompt of desk has changed since the recording: line 2 was "Be brief." and is "Be kind."`: func(r *fixture) { r.config.Instruction = "You are the desk.\nBe kind." },
+		"prompt of helper has changed":   func(r *fixture) { r.config.SubAgents[0].Instruction += "\n" },
+		"helper has another description": func(r *fixture) { r.config.SubAgents[0].Description = "New" },
+		"echo is new":                    func(r *fixture) { r.config.SubAgents[0].HTTPTools[0].Tools = []string{"count", "echo"} },
+		"input of turn 1 has changed":    func(r *fixture) { r.write(strings.Replace(test, `"}'`, `" }'`, 1)) },
+		"result of helper/count has":     func(r *fixture) { r.write("{tools: [{name: count, result: count 10}], " + test[1:]) },
 	} {
-		r := newRig(t)
+		r := newFixture(t)
 		r.write(test)
 		r.want(Replay, false, "has no recording of this test")
 		r.want(Record, true)
@@ -76,7 +77,7 @@ func TestStaleRecordings(t *testing.T) {
 }
 
 func TestDamagedRecordings(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.write("{user: say hi, expect: {contains: hi}}")
 	for recording, message := range map[string]string{
 		"version: 2\nnew: true":    "format version 2",
@@ -85,7 +86,7 @@ func TestDamagedRecordings(t *testing.T) {
 		"version: 1\ntests: {a: {turns: [{steps: [null]}]}}": "empty item",
 		"version: 1\ntests: {a: {agents: [/]}}":              "lacks the agent",
 	} {
-		must(t, os.WriteFile(RecordingPath(r.file), []byte(recording), 0o600))
+		rig.Must(t, os.WriteFile(RecordingPath(r.file), []byte(recording), 0o600))
 		if _, err := r.try(Replay); err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("%q: got %v, want %s", recording, err, message)
 		}
@@ -94,7 +95,7 @@ func TestDamagedRecordings(t *testing.T) {
 
 // BenchmarkReplay200 reads and replays 200 tests, each with a subagent, three tool calls and a rubric.
 func BenchmarkReplay200(b *testing.B) {
-	r := newRig(b)
+	r := newFixture(b)
 	tests := "tests:\n"
 	for i := range 200 {
 		tests += fmt.Sprintf(`- name: test %d
@@ -110,12 +111,12 @@ func BenchmarkReplay200(b *testing.B) {
 }
 
 func TestFilesSavedOnWindows(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	const test = "user: |\n  say one\n  two\nexpect: {regex: '^one\\ntwo\\n$'}\n"
 	r.write(test)
 	r.want(Record, true)
 	asSaved := func(content string) string { return "\ufeff" + strings.ReplaceAll(content, "\n", "\r\n") }
 	r.write(asSaved("---\n" + test + "---\n# the end\n"))
-	must(t, os.WriteFile(RecordingPath(r.file), []byte(asSaved(r.recording())), 0o600))
+	rig.Must(t, os.WriteFile(RecordingPath(r.file), []byte(asSaved(r.recording())), 0o600))
 	r.want(Replay, true)
 }

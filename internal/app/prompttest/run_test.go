@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
@@ -56,7 +57,7 @@ func TestExpectations(t *testing.T) {
 		{nested, `never: c*`, "helper/count was called"},
 	} {
 		t.Run(c.expect, func(t *testing.T) {
-			r := newRig(t)
+			r := newFixture(t)
 			r.write(fmt.Sprintf("user: '%s'\nexpect: {%s}\ntools: [{name: /echo, result: a}, {name: /get_pod, result: b}, {name: /count, result: c},"+
 				"{name: /delete_pod, result: d}, {name: '*', result: e}]", c.user, c.expect))
 			r.want(Live, c.miss == "", c.miss)
@@ -65,7 +66,7 @@ func TestExpectations(t *testing.T) {
 }
 
 func TestMistakesInATestFile(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.write("user: say hi\nexpect: {contains: hi}")
 	r.want(Record, true)
 	for file, message := range map[string]string{
@@ -105,7 +106,7 @@ func TestMistakesInATestFile(t *testing.T) {
 }
 
 func TestRecordedTools(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.write(`turns: [{user: 'count {} ;; count {} ;; get_pod {"name":"a","uid":18446744073709551617}'}, {user: 'count {}', expect: {contains: count 3}}]`)
 	r.want(Record, true)
 	// Another model, or another prompt, spells arguments in its own way and calls more or less often.
@@ -126,7 +127,7 @@ func TestRecordedTools(t *testing.T) {
 }
 
 func TestPreparedResults(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.write(`
 tools: [{name: echo, result: shared}]
 tests:
@@ -148,7 +149,7 @@ tests:
 }
 
 func TestManifestsStillApplyToRecordedTools(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	const test = `{user: 'echo {} ;; helper {"request":"delete_pod {}"}', expect: {calls: [{name: echo, status: ok}, delete_pod]}, `
 	r.write(test + "approve: delete_pod}")
 	r.want(Record, true, "deleted")
@@ -169,7 +170,7 @@ func TestManifestsStillApplyToRecordedTools(t *testing.T) {
 }
 
 func TestNothingRealIsReached(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	marker := r.file + ".started"
 	r.config.StdioTools = []revision.StdioServer{{Command: "touch", Args: []string{marker}, Tools: []string{"piped"}}}
 	r.config.RemoteAgents = []revision.RemoteAgent{{Name: "shop__NS__far_away", URL: r.server.URL}}
@@ -185,7 +186,7 @@ func TestNothingRealIsReached(t *testing.T) {
 }
 
 func TestRepeatsAndModelsSideBySide(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.write("{user: hi, expect: {contains: right}}")
 	var asked atomic.Int64
 	r.script = func(_ context.Context, request *scripted.Request) (*transcript.Reply, error) {
@@ -207,7 +208,7 @@ func TestRepeatsAndModelsSideBySide(t *testing.T) {
 }
 
 func TestAJudgeThatGivesNoVerdictFails(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.write("{user: say hi, expect: {rubric: polite}}")
 	for _, said := range []string{"", `{"reason":"fine"}`} {
 		r.script = func(ctx context.Context, request *scripted.Request) (*transcript.Reply, error) {
@@ -247,7 +248,7 @@ func TestAJudgeGoesWhereTheAgentsModelGoes(t *testing.T) {
 
 func TestModelTextStaysText(t *testing.T) {
 	const hostile = "\x1b[2J\u009b]]></failure><a>\x00\nok    forged"
-	r := newRig(t)
+	r := newFixture(t)
 	r.write("{user: hi, expect: {contains: absent, path: []}}")
 	r.script = func(_ context.Context, request *scripted.Request) (*transcript.Reply, error) {
 		if len(request.Results()) == 0 {
@@ -257,13 +258,13 @@ func TestModelTextStaysText(t *testing.T) {
 	}
 	report := r.want(Record, false)
 	data, err := report.JUnit()
-	must(t, err)
+	rig.Must(t, err)
 	var parsed struct {
 		Failures int    `xml:"failures,attr"`
 		Text     string `xml:"testsuite>testcase>failure"`
 	}
-	must(t, xml.Unmarshal(data, &parsed))
-	wantPhrases(t, parsed.Text, "]]></failure><a>")
+	rig.Must(t, xml.Unmarshal(data, &parsed))
+	rig.Contains(t, parsed.Text, "]]></failure><a>")
 	if parsed.Failures != 1 {
 		t.Errorf("got %s", data)
 	}

@@ -3,13 +3,14 @@ package prompttest
 import (
 	"testing"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
 const toHelper = `transfer_to_agent {"agent_name":"helper"}`
 
 func TestTransferIsExpectedRecordedAndReplayed(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.options.Subagents = revision.Transfer
 	r.write(`turns:
   - user: '` + toHelper + ` ;; delete_pod {}'
@@ -19,7 +20,7 @@ func TestTransferIsExpectedRecordedAndReplayed(t *testing.T) {
     expect: {path: [helper/count]}
 `)
 	r.want(Record, true)
-	wantPhrases(t, r.recording(), "by: helper")
+	rig.Contains(t, r.recording(), "by: helper")
 	r.want(Replay, true)
 	r.want(Live, true)
 	r.config.SubAgents[0].Instruction = "You hinder."
@@ -27,10 +28,10 @@ func TestTransferIsExpectedRecordedAndReplayed(t *testing.T) {
 }
 
 func TestExportAcrossATransfer(t *testing.T) {
-	r := newRig(t)
+	r := newFixture(t)
 	r.config.SubAgents[0].Mode = revision.Transfer
 	exported := r.export(toHelper+" ;; delete_pod {}", "yes", "break", `count {} ;; transfer_to_agent {"agent_name":"desk"} ;; echo {}`)
-	wantPhrases(t, string(exported.Test), "helper/delete_pod", "helper/transfer_to_agent")
+	rig.Contains(t, string(exported.Test), "helper/delete_pod", "helper/transfer_to_agent")
 	r.want(Replay, true)
 	r.want(Live, true)
 }

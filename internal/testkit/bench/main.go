@@ -19,6 +19,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // roleVariable tells a copy of the driver which part it plays.
@@ -103,8 +105,8 @@ func launch(ctx context.Context, o options) error {
 	}
 	defer os.RemoveAll(scratch)
 	if o.bridle == "" {
-		o.bridle = filepath.Join(scratch, "bridle")
-		if err := buildBridle(ctx, o.bridle); err != nil {
+		o.bridle, err = rig.Build(ctx, scratch, []string{"CGO_ENABLED=0"}, "-trimpath")
+		if err != nil {
 			return err
 		}
 	}
@@ -139,16 +141,6 @@ func makeScratch(parent string) (dir string, err error) {
 		return "", err
 	}
 	return os.MkdirTemp(parent, "bridle-bench-")
-}
-
-func buildBridle(ctx context.Context, output string) error {
-	cmd := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", output, "github.com/bridle/bridle/cmd/bridle")
-	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("build Bridle: %w", err)
-	}
-	return nil
 }
 
 // measureAll prints each row as it is measured.

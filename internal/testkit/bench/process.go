@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 const (
@@ -58,10 +60,8 @@ func (c *contender) dataDir() string { return filepath.Join(c.scratch, "data") }
 // A process is a contender that has been started, though it may not be listening yet.
 type process struct {
 	transport
-	client  *http.Client
-	pid     int
-	started time.Time
-	exited  chan struct{}
+	client *http.Client
+	*rig.Process
 }
 
 // command prepares the contender with kagent's environment.
@@ -76,7 +76,7 @@ func (c *contender) command(ctx context.Context, s setup, args ...string) (*exec
 		"KAGENT_NAME=bench", "KAGENT_NAMESPACE=bench", "PORT=" + port,
 		"OPENAI_API_KEY=unused", "OTEL_SDK_DISABLED=true", "HOME=" + c.scratch,
 	}, c.env...)
-	cmd.Dir, cmd.SysProcAttr = c.scratch, childAttributes()
+	cmd.Dir = c.scratch
 	if s.inBucket {
 		env, err := c.bucket.env("turns")
 		cmd.Env = append(cmd.Env, env...)
@@ -104,7 +104,7 @@ func (c *contender) run(ctx context.Context, s setup, seed string, use func(*pro
 	}
 	cmd.Stdout, cmd.Stderr = log, log
 
-	p := &process{exited: make(chan struct{})}
+	p := &process{}
 	connections := &http.Transport{DialContext: p.dial, MaxIdleConnsPerHost: crowdSessions, DisableCompression: true}
 	defer connections.CloseIdleConnections()
 	p.client = &http.Client{Transport: connections}
@@ -112,18 +112,12 @@ func (c *contender) run(ctx context.Context, s setup, seed string, use func(*pro
 	if err != nil {
 		return err
 	}
-	p.started = time.Now()
-	if err := cmd.Start(); err != nil {
+	p.Process, err = rig.Launch(cmd)
+	if err != nil {
 		return err
 	}
-	p.pid = cmd.Process.Pid
-	go func() {
-		_ = cmd.Wait() // A kill is the expected end; an earlier one fails a turn.
-		close(p.exited)
-	}()
 	err = use(p)
-	kill()
-	<-p.exited
+	p.Stop()
 	if err != nil {
 		output, _ := os.ReadFile(log.Name())
 		return fmt.Errorf("%w\nits log ends:\n%s", err, output[max(0, len(output)-1500):])
@@ -139,7 +133,7 @@ func (p *process) dial(ctx context.Context, network, address string) (net.Conn, 
 			return conn, nil
 		}
 		select {
-		case <-p.exited:
+		case <-p.Exited:
 			return nil, errors.New("the process has exited")
 		case <-ctx.Done():
 			return nil, err

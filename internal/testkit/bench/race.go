@@ -83,7 +83,7 @@ func memory(ctx context.Context, c *contender) (s sample, err error) {
 		if _, err := newConversation(c.backend, agent{}).turn(ctx, p, shape{}); err != nil {
 			return err
 		}
-		bytes, err := privateMemory(p.pid)
+		bytes, err := privateMemory(p.Pid)
 		s.values = []float64{megabytes(bytes)}
 		return err
 	})

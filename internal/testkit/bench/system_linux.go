@@ -13,12 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// childAttributes makes a child die with the driver, however the driver ends.
-func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
-
 // isolatedAttributes gives a child a network of its own. Only root can do that without a user namespace.
 func isolatedAttributes() (*syscall.SysProcAttr, error) {
-	attr := childAttributes()
+	attr := &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	attr.Cloneflags = syscall.CLONE_NEWNET
 	if os.Geteuid() != 0 {
 		attr.Cloneflags |= syscall.CLONE_NEWUSER

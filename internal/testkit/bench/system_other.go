@@ -11,7 +11,6 @@ import (
 
 var errNeedsLinux = errors.New("the benchmark needs Linux, for its private network namespace and /proc")
 
-func childAttributes() *syscall.SysProcAttr             { return nil }
 func isolatedAttributes() (*syscall.SysProcAttr, error) { return nil, errNeedsLinux }
 func raiseLoopback() error                              { return errNeedsLinux }
 func pause(d time.Duration)                             { time.Sleep(d) }

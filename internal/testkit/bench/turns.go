@@ -88,8 +88,8 @@ func fromExec(s setup) measure {
 		if err != nil {
 			return sample{}, err
 		}
-		got := c.span(s, p.started, x.ended)
-		used, err := cpuTime(p.pid)
+		got := c.span(s, p.Started, x.ended)
+		used, err := cpuTime(p.Pid)
 		got.cpu = series{milliseconds(used)}
 		return got, err
 	})
@@ -99,7 +99,7 @@ func fromExec(s setup) measure {
 func untilModel(s setup) measure {
 	return inProcess(s, func(ctx context.Context, c *contender, p *process, next func() *conversation) (sample, error) {
 		x, err := next().turn(ctx, p, shape{})
-		return c.span(s, p.started, x.modelAsked), err
+		return c.span(s, p.Started, x.modelAsked), err
 	})
 }
 
@@ -123,14 +123,14 @@ func warm(s setup, turns int, size shape) measure {
 
 // chargeCPU adds to a sample the process's CPU time for each of the n things that work does.
 func (p *process) chargeCPU(got *sample, n int, work func() error) error {
-	before, err := cpuTime(p.pid)
+	before, err := cpuTime(p.Pid)
 	if err != nil {
 		return err
 	}
 	if err := work(); err != nil {
 		return err
 	}
-	after, err := cpuTime(p.pid)
+	after, err := cpuTime(p.Pid)
 	got.cpu = append(got.cpu, milliseconds(after-before)/float64(n))
 	return err
 }

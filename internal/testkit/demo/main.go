@@ -13,11 +13,11 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 )
@@ -70,13 +70,10 @@ func (d *demo) run(ctx context.Context) error {
 	}
 	defer os.RemoveAll(scratch)
 	if d.bridle == "" {
-		d.bridle = filepath.Join(scratch, "bridle")
-		if runtime.GOOS == "windows" {
-			d.bridle += ".exe"
-		}
 		fmt.Fprintln(d.out, "Building bridle…")
-		if output, err := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", d.bridle, "./cmd/bridle").CombinedOutput(); err != nil {
-			return fmt.Errorf("build bridle: %w\n%s", err, output)
+		d.bridle, err = rig.Build(ctx, scratch, nil)
+		if err != nil {
+			return err
 		}
 	}
 	return d.tell(ctx, filepath.Join(scratch, "sessions"))
@@ -131,12 +128,14 @@ func (d *demo) tell(ctx context.Context, store string) error {
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(d.out, "bridle serve: process %d at %s, listening %s after its start\n", server.pid(), server.url, console.Elapsed(server.took))
+		fmt.Fprintf(d.out, "bridle serve: process %d at %s, listening %s after its start\n", server.Pid, server.url, console.Elapsed(server.took))
 		c.connect(server.url)
-		if err := errors.Join(step.act(), server.kill()); err != nil {
+		err = errors.Join(step.act(), server.Kill())
+		server.Wait()
+		if err != nil {
 			return err
 		}
-		fmt.Fprintf(d.out, "SIGKILL to process %d\n", server.pid())
+		fmt.Fprintf(d.out, "SIGKILL to process %d\n", server.Pid)
 	}
 	fmt.Fprintf(d.out, "\n== What is stored: bridle session show %s\n", session)
 	show := exec.CommandContext(ctx, d.bridle, "session", "show", session, "--store", store)

@@ -1,19 +1,16 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
-	"strings"
 	"time"
 
 	"github.com/bridle/bridle/internal/a2aclient"
 	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/internal/app/conversation"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -21,7 +18,7 @@ const session = "outage"
 
 // A server is a running "bridle serve".
 type server struct {
-	cmd  *exec.Cmd
+	*rig.Process
 	url  string
 	took time.Duration
 }
@@ -30,32 +27,16 @@ type server struct {
 func startServer(ctx context.Context, bridle string, flags []string) (*server, error) {
 	cmd := exec.CommandContext(ctx, bridle, append([]string{"serve", "--port", "0", "--log-level", "info"}, flags...)...)
 	cmd.Env = append(os.Environ(), "BRIDLE_LOG_FORMAT=json", "BRIDLE_TOKEN=")
-	log, err := cmd.StderrPipe()
+	process, err := rig.Launch(cmd)
 	if err != nil {
 		return nil, err
 	}
-	began := time.Now()
-	if err := cmd.Start(); err != nil {
-		return nil, err
+	url, err := process.Match(ctx, rig.Serving)
+	if err != nil {
+		process.Stop()
+		return nil, fmt.Errorf("the server did not start: %w", err)
 	}
-	var said strings.Builder
-	for lines := bufio.NewScanner(log); lines.Scan(); {
-		var line struct{ Msg, URL string }
-		if json.Unmarshal(lines.Bytes(), &line) == nil && line.Msg == "serving" {
-			go io.Copy(io.Discard, log) //nolint:errcheck // The pipe closes when the server is killed.
-			return &server{cmd, line.URL, time.Since(began)}, nil
-		}
-		said.WriteString("\n" + lines.Text())
-	}
-	return nil, fmt.Errorf("the server did not start (%w):%s", cmd.Wait(), &said)
-}
-
-func (s *server) pid() int { return s.cmd.Process.Pid }
-
-func (s *server) kill() error {
-	err := s.cmd.Process.Kill()
-	_ = s.cmd.Wait() // it reports the kill
-	return err
+	return &server{process, url, time.Since(process.Started)}, nil
 }
 
 // A caller is the A2A client, which keeps one context id from server to server.

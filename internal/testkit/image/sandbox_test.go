@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -82,27 +81,23 @@ func (c *container) output(args ...string) string {
 // boot starts the image with no arguments and waits for its probe, as Substrate does. kill returns when it has gone.
 func (c *container) boot() (kill func()) {
 	c.t.Helper()
-	var log strings.Builder
 	cmd, signal := c.command()
-	cmd.Stdout, cmd.Stderr = &log, &log
-	rig.Must(c.t, cmd.Start())
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	process := rig.Start(c.t, cmd)
 	for {
 		if response, err := http.Get("http://127.0.0.1:8081/readyz"); err == nil {
 			response.Body.Close()
 			if response.StatusCode == http.StatusOK {
 				kill = sync.OnceFunc(func() {
 					signal()
-					<-exited
+					process.Wait()
 				})
 				c.t.Cleanup(kill)
 				return kill
 			}
 		}
 		select {
-		case err := <-exited:
-			c.t.Fatalf("the container ended (%v):\n%s", err, &log)
+		case <-process.Exited:
+			c.t.Fatalf("the container ended (%v):\n%s", process.Wait(), process.Log())
 		case <-time.After(20 * time.Millisecond):
 		}
 	}

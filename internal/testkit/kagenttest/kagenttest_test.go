@@ -9,23 +9,18 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bridle/bridle/internal/kagent"
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // A double that accepted everything would let any runtime pass.
 func TestTheDoubleEnforcesTheRules(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	double, err := Start(t.TempDir(), nil)
-	must(err)
+	rig.Must(t, err)
 	defer double.Close()
 	session, err := double.NewSession()
-	must(err)
+	rig.Must(t, err)
 	client, err := kagent.NewClient(&kagent.Controller{URL: double.URL, IdentityDir: double.IdentityDir})
-	must(err)
+	rig.Must(t, err)
 	defer client.Disconnect()
 
 	ctx := t.Context()
@@ -53,7 +48,7 @@ func TestTheDoubleEnforcesTheRules(t *testing.T) {
 	want("a lapsed dispatch", create(submitted, uuid.NewString()), codes.FailedPrecondition)
 	want("a dispatch that is no UUID", create(submitted, "x"), codes.InvalidArgument)
 	created, err := client.CreateTask(ctx, submitted, "")
-	must(err)
+	rig.Must(t, err)
 	want("the same creation", create(submitted, ""), codes.OK)
 	want("another creation", create(working, ""), codes.AlreadyExists)
 	want("a second active task", create(next, ""), codes.Aborted)
@@ -74,17 +69,17 @@ func TestTheDoubleEnforcesTheRules(t *testing.T) {
 	}}), codes.Unknown)
 	want("settling what is no boundary", client.SettleTask(ctx, "a", created), codes.Aborted)
 	boundary, err := client.UpdateTask(ctx, completed, created, nil, "")
-	must(err)
+	rig.Must(t, err)
 	if session.Last().Status.State.Terminal() {
 		t.Error("the boundary shows before it is settled")
 	}
 	want("a task before the last is settled", create(next, ""), codes.FailedPrecondition)
-	must(client.SettleTask(ctx, "a", boundary))
+	rig.Must(t, client.SettleTask(ctx, "a", boundary))
 	want("an update of a terminal task", update(working, boundary, nil), codes.FailedPrecondition)
 	want("the next task", create(next, ""), codes.OK)
 
 	_, err = double.NewSession()
-	must(err)
+	rig.Must(t, err)
 	_, err = client.GetTask(ctx, "a")
 	want("a read as another Session's actor", err, codes.NotFound)
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/bridle/bridle/internal/testkit/rig"
 )
 
 // A REST is the API of a kagent 0.10 controller, on a loopback port. Its statuses, bodies and constraints were taken
@@ -116,7 +118,7 @@ func (s *REST) serve(w http.ResponseWriter, r *http.Request, handler restHandler
 		defer s.mu.Unlock()
 		if r.Header.Get("Authorization") == "Bearer "+s.Token && c.agent != "" && c.user != "" {
 			status, reply = handler(c)
-			reply = json.RawMessage(must(json.Marshal(reply)))
+			reply = json.RawMessage(rig.Value(json.Marshal(reply)))
 		}
 		return status
 	}
@@ -131,13 +133,6 @@ func (s *REST) serve(w http.ResponseWriter, r *http.Request, handler restHandler
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(reply) // fails only when the client has left
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func data(value any) any { return map[string]any{"error": false, "data": value} }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 
+	"context"
+
 	"github.com/rogpeppe/go-internal/lockedfile"
 )
 
@@ -42,13 +44,29 @@ func buildBridle(builds string) (string, error) {
 		return "", err
 	}
 	defer unlock()
+	return Build(context.Background(), dir, nil, "-buildvcs=false")
+}
+
+// Build builds bridle into dir, with more variables and flags for go build, and returns the binary's path.
+func Build(ctx context.Context, dir string, env []string, flags ...string) (string, error) {
 	path := filepath.Join(dir, "bridle")
 	if runtime.GOOS == "windows" {
 		path += ".exe"
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "github.com/bridle/bridle/cmd/bridle")
+	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", path)
+	build.Args = append(append(build.Args, flags...), "github.com/bridle/bridle/cmd/bridle")
+	build.Env = append(os.Environ(), env...)
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build bridle: %w\n%s", err, output)
 	}
 	return path, nil
+}
+
+// Command returns a bridle command that has dir as its working, home and temporary folder. Of the test's
+// environment it sees only PATH.
+func Command(t testing.TB, dir string, env []string, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), Bridle(t), args...)
+	cmd.Dir, cmd.Env = dir, append([]string{"HOME=" + dir, "TMPDIR=" + dir, "PATH=" + os.Getenv("PATH")}, env...)
+	return cmd
 }

@@ -31,7 +31,7 @@ func Kubernetes(t testing.TB) (kubectl func(args ...string) *exec.Cmd) {
 		cmd.Dir = ""
 		return cmd
 	}
-	for deadline := time.Now().Add(startPatience); kubectl("get", "--raw=/readyz").Run() != nil; time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(startTimeout); kubectl("get", "--raw=/readyz").Run() != nil; time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the API server did not become ready")
 		}

@@ -1,4 +1,5 @@
-// Package rig starts real servers on loopback for tests, and finds the programs that .ci/rigs installs.
+// Package rig starts bridle and real servers on loopback for tests, finds the programs that .ci/rigs installs, and has
+// the assertions that tests share.
 //
 // A server ends with the test that started it. A test whose rig is missing is skipped, or fails if CI=true.
 package rig
@@ -72,12 +73,4 @@ func Output(t testing.TB, cmd *exec.Cmd) string {
 		t.Fatalf("%s: %v\n%s%s", cmd, err, output, &stderr)
 	}
 	return strings.TrimSpace(string(output))
-}
-
-// Must ends the test if err is not nil.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// startPatience is generous, since tests share few cores with the compiler.
-const startPatience = 3 * time.Minute
+// startTimeout is generous, since tests share few cores with the compiler.
+const startTimeout = 3 * time.Minute
 
 // A server is a child process that sees none of the test's environment.
 type server struct {
@@ -69,32 +69,18 @@ func (s *server) command(env []string, program string, args ...string) *exec.Cmd
 // start runs cmd and waits until a GET of healthPath has a status below 500.
 func (s *server) start(cmd *exec.Cmd, healthPath string) {
 	s.t.Helper()
-	log, err := os.Create(filepath.Join(s.dir, "log"))
+	p, err := Launch(cmd)
 	Must(s.t, err)
-	defer log.Close()
-	cmd.Stdout, cmd.Stderr = log, log
-	kill := inOwnGroup(cmd)
-	Must(s.t, cmd.Start())
-	exited := make(chan struct{})
-	go func() {
-		_ = cmd.Wait()
-		close(exited)
-	}()
-	s.stop = func() {
-		kill()
-		<-exited
-		s.stop = func() {}
-	}
-	deadline := time.After(startPatience)
+	s.stop = p.Stop
+	deadline := time.After(startTimeout)
 	for !healthy(s.url() + healthPath) {
 		select {
 		case <-time.After(20 * time.Millisecond):
 			continue
-		case <-exited:
+		case <-p.Exited:
 		case <-deadline:
 		}
-		output, _ := os.ReadFile(log.Name())
-		s.t.Fatalf("%s did not start:\n%s", cmd, output)
+		s.t.Fatalf("%s did not start:\n%s", cmd, p.Log())
 	}
 }
 
@@ -106,4 +92,13 @@ func healthy(url string) bool {
 	}
 	response.Body.Close()
 	return response.StatusCode < http.StatusInternalServerError
+}
+
+// OpenPort returns a TCP port of 127.0.0.1 that is open until the test ends.
+func OpenPort(t testing.TB) uint16 {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	Must(t, err)
+	t.Cleanup(func() { listener.Close() })
+	return uint16(listener.Addr().(*net.TCPAddr).Port)
 }

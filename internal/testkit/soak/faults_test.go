@@ -55,13 +55,13 @@ func TestFullDisk(t *testing.T) {
 
 	// The disk fills in mid-turn, with a result that does not fit.
 	task := c.say("s", "call fetch 400000 then hold 0", a2a.TaskStateFailed)
-	wantText(t, reason(task)+": "+a2awire.Answer(task), "store_error", "no space left")
+	rig.Contains(t, reason(task)+": "+a2awire.Answer(task), "store_error", "no space left")
 
 	ballast := p.proc("root" + agent.store.location + "/ballast")
-	wantError(t, os.WriteFile(ballast, make([]byte, 1<<20), 0o600), "no space left")
+	rig.ErrorContains(t, os.WriteFile(ballast, make([]byte, 1<<20), 0o600), "no space left")
 	for _, session := range []string{"s", "new"} {
 		_, err := c.send(message(session, "call hold 0 then "+filler(10_000)))
-		wantError(t, err, "no space left")
+		rig.ErrorContains(t, err, "no space left")
 	}
 	c.want(before.ID, a2a.TaskStateCompleted)
 
@@ -119,7 +119,7 @@ func wantDamaged(t *testing.T, agent *puppet, id a2a.TaskID, where string) {
 		}
 	}
 	_, log := p.end(syscall.SIGTERM)
-	wantText(t, log, where)
+	rig.Contains(t, log, where)
 }
 
 func TestFlippedBitInAFile(t *testing.T) {
@@ -195,10 +195,10 @@ func TestS3Outage(t *testing.T) {
 	t.Run("longer than the retries", func(t *testing.T) {
 		s3, agent, c, id := stopInMidTurn(t, "AWS_MAX_ATTEMPTS=2")
 		_, err := follow(c.subscribe(t.Context(), id), func(*a2a.Task) { agent.release() })
-		wantError(t, err, "saving the session", "connection refused")
+		rig.ErrorContains(t, err, "saving the session", "connection refused")
 		agent.release()
 		_, err = c.send(message("s", "call fetch 1"))
-		wantError(t, err, "connection refused")
+		rig.ErrorContains(t, err, "connection refused")
 		s3.Start()
 		c.want(id, a2a.TaskStateFailed)
 		wantGoesOn(c, "s", "3")

@@ -62,8 +62,8 @@ func TestFileLimits(t *testing.T) {
 				cmd.Stdin = strings.NewReader(limit.input)
 			}
 			output, err := cmd.CombinedOutput()
-			wantError(t, err, "exit status")
-			wantText(t, string(output), limit.want)
+			rig.ErrorContains(t, err, "exit status")
+			rig.Contains(t, string(output), limit.want)
 		})
 	}
 }

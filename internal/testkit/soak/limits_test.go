@@ -11,6 +11,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2aclient"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 )
 
@@ -44,9 +45,9 @@ func TestRequestLimits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := overJSON.Send(t.Context(), limit.message, nil)
-			wantError(t, err, limit.json)
+			rig.ErrorContains(t, err, limit.json)
 			_, err = overGRPC.send(limit.message)
-			wantError(t, err, limit.grpc)
+			rig.ErrorContains(t, err, limit.grpc)
 		})
 	}
 	wantGoesOn(overGRPC, "s", "1")
@@ -65,12 +66,12 @@ func TestConcurrencyLimits(t *testing.T) {
 	c := dial(t, agent.start(t).url)
 	c.begin(message("s", "stall"))
 	_, err := c.send(message("s", "Hello"))
-	wantError(t, err, "busy with another turn")
+	rig.ErrorContains(t, err, "busy with another turn")
 	for range limit - 1 {
 		c.begin(message("", "stall"))
 	}
 	_, err = c.send(message("", "Hello"))
-	wantError(t, err, fmt.Sprint("too many turns at once: the limit is ", limit))
+	rig.ErrorContains(t, err, fmt.Sprint("too many turns at once: the limit is ", limit))
 }
 
 func TestTurnLimits(t *testing.T) {
@@ -94,7 +95,7 @@ func TestTurnLimits(t *testing.T) {
 			}
 			c := dial(t, newPuppet(t, directory(t), append(strings.Fields(limit.env), "BRIDLE_MODEL_BACKOFF=1ms")...).start(t).url)
 			task := c.say("s", limit.message, a2a.TaskStateFailed)
-			wantText(t, reason(task)+": "+a2awire.Answer(task), limit.want)
+			rig.Contains(t, reason(task)+": "+a2awire.Answer(task), limit.want)
 			c.begin(message("s", "Hello"))
 		})
 	}
@@ -104,8 +105,8 @@ func TestToolLimits(t *testing.T) {
 	t.Parallel()
 	t.Run("result", func(t *testing.T) {
 		c := dial(t, newPuppet(t, directory(t)).start(t).url)
-		wantText(t, a2awire.Answer(c.say("s", fmt.Sprint("call fetch ", 16*mebibyte), a2a.TaskStateCompleted)), "16777216")
-		wantText(t, a2awire.Answer(c.say("s", "call fetch 10", a2a.TaskStateCompleted)), filler(10))
+		rig.Contains(t, a2awire.Answer(c.say("s", fmt.Sprint("call fetch ", 16*mebibyte), a2a.TaskStateCompleted)), "16777216")
+		rig.Contains(t, a2awire.Answer(c.say("s", "call fetch 10", a2a.TaskStateCompleted)), filler(10))
 	})
 	t.Run("workspace", func(t *testing.T) {
 		c := dial(t, newPuppet(t, directory(t), "BRIDLE_WORKSPACE_TOOLS=true", "BRIDLE_UNATTENDED=true", "BRIDLE_EXCERPT_BYTES=1MiB").start(t).url)
@@ -117,7 +118,7 @@ func TestToolLimits(t *testing.T) {
 			`bash {"command":"seq 100000 > long"} then read_file {"file_path":"long"}`:  "offset",
 		} {
 			answer := a2awire.Answer(c.say("", "call "+calls, a2a.TaskStateCompleted))
-			wantText(t, answer, want)
+			rig.Contains(t, answer, want)
 			if len(answer) > 70<<10 {
 				t.Errorf("%s gave the model %d bytes", calls, len(answer))
 			}
@@ -127,7 +128,7 @@ func TestToolLimits(t *testing.T) {
 		agent := strings.Replace(plainAgent, "kagent: {}", "kagent: {memory: {modelConfigRef: {name: model}}}", 1)
 		c := dial(t, launch{manifests: serveAgent(t, agent, obey), store: directory(t)}.start(t).url)
 		task := c.say("s", fmt.Sprintf(`call save_memory {"content":%q}`, strings.Repeat("x", 8193)), a2a.TaskStateCompleted)
-		wantText(t, a2awire.Answer(task), "1 to 8192 bytes")
+		rig.Contains(t, a2awire.Answer(task), "1 to 8192 bytes")
 	})
 	t.Run("catalogue", func(t *testing.T) {
 		onlyFull(t)
@@ -138,6 +139,6 @@ func TestToolLimits(t *testing.T) {
 		p := launch{manifests: serveAgent(t, plainAgent, obey, tools...), store: directory(t), env: []string{"BRIDLE_MCP_CONNECT_WAIT=1m"}}.start(t)
 		dial(t, p.url).say("s", "Hello", a2a.TaskStateCompleted)
 		p.kill()
-		wantText(t, p.log.String(), "it lists more than 10000 tools")
+		rig.Contains(t, p.Log(), "it lists more than 10000 tools")
 	})
 }

@@ -129,5 +129,5 @@ func filler(bytes int) string {
 
 func (p *puppet) awaitHolds(t *testing.T, count int) {
 	t.Helper()
-	eventually(t, "the tool is called", func() bool { return p.holds.Load() >= int64(count) })
+	rig.Eventually(t, "the tool is called", func() bool { return p.holds.Load() >= int64(count) })
 }

@@ -53,10 +53,10 @@ func TestTaskOnAnotherReplica(t *testing.T) {
 	task, err = follow(other.subscribe(t.Context(), kept.ID), func(*a2a.Task) { agent.release() })
 	rig.Must(t, err)
 	wantState(t, task, a2a.TaskStateCompleted)
-	wantText(t, a2awire.Answer(task), "the tool said released")
+	rig.Contains(t, a2awire.Answer(task), "the tool said released")
 
 	// This waits for the canceled turn to stop where it ran.
-	wantText(t, a2awire.Answer(runner.say("canceled", "Hello", a2a.TaskStateCompleted)), "has 5 bytes")
+	rig.Contains(t, a2awire.Answer(runner.say("canceled", "Hello", a2a.TaskStateCompleted)), "has 5 bytes")
 	runner.want(canceled.ID, a2a.TaskStateCanceled)
 	if agent.fetches.Load() > 0 {
 		t.Error("the canceled turn went on to its next call")
@@ -77,11 +77,11 @@ func TestReplicasOnOtherHosts(t *testing.T) {
 		agent.awaitHolds(t, len(tasks))
 	}
 	replicas["killed"].kill()
-	rig.Must(t, replicas["frozen"].cmd.Process.Signal(syscall.SIGSTOP))
+	rig.Must(t, replicas["frozen"].Signal(syscall.SIGSTOP))
 
 	other := dial(t, agent.start(t).url)
 	for _, host := range []string{"killed", "frozen"} {
-		eventually(t, "the turn on "+host+" is given up", func() bool {
+		rig.Eventually(t, "the turn on "+host+" is given up", func() bool {
 			task, err := other.get(tasks[host])
 			return err == nil && reason(task) == "interrupted"
 		})
@@ -89,7 +89,7 @@ func TestReplicasOnOtherHosts(t *testing.T) {
 	}
 	other.want(tasks["slow"], a2a.TaskStateWorking)
 
-	rig.Must(t, replicas["frozen"].cmd.Process.Signal(syscall.SIGCONT))
+	rig.Must(t, replicas["frozen"].Signal(syscall.SIGCONT))
 	agent.release()
 	thawed := dial(t, replicas["frozen"].url)
 	thawed.say("frozen", "Hello", a2a.TaskStateCompleted)

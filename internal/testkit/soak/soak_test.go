@@ -6,7 +6,6 @@ import (
 	"flag"
 	"hash/fnv"
 	"math/rand/v2"
-	"strings"
 	"testing"
 	"time"
 
@@ -60,30 +59,3 @@ func directory(t *testing.T) store { return store{location: t.TempDir()} }
 func bucket(t *testing.T) store    { return inBucket(rig.S3(t)) }
 
 func inBucket(s3 *rig.S3Server) store { return store{s3.Location("soak"), s3.Env()} }
-
-func wantText(t *testing.T, got string, pieces ...string) {
-	t.Helper()
-	for _, piece := range pieces {
-		if !strings.Contains(got, piece) {
-			t.Fatalf("want %q in: %.1000s", piece, got)
-		}
-	}
-	t.Logf("%.300q", got)
-}
-
-func wantError(t *testing.T, err error, pieces ...string) {
-	t.Helper()
-	if err == nil {
-		t.Fatalf("want an error with %q", pieces)
-	}
-	wantText(t, err.Error(), pieces...)
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until " + what)
-		}
-	}
-}

@@ -1,5 +1,5 @@
-// Package builtintest calls tools in tests, as the runtime would.
-package builtintest
+// Package tooltest calls tools in tests, as the runtime would.
+package tooltest
 
 import (
 	"encoding/json"

@@ -1,5 +1,4 @@
-// Package testagent is an A2A server for tests, built on a2a-go.
-package testagent
+package scripted
 
 import (
 	"context"

@@ -32,7 +32,7 @@ type Listed struct {
 
 // Turn returns one of the session's turns, counted from 0, as Session.Task does, but as it stood then.
 // A turn that is working may be a dead process's; Session.Task finds that out.
-func (l Listed) Turn(n int) (*transcript.Turn, error) { return l.Turn(n) }
+func (l Listed) Turn(n int) (*transcript.Turn, error) { return l.log.Turn(n) }
 
 // Sessions is Listing for a caller that keeps the descriptions, and would otherwise keep every transcript.
 func (r *Runtime) Sessions(ctx context.Context, filter Filter) iter.Seq2[Info, error] {

@@ -144,7 +144,8 @@ func TestNoCallStartsAfterASlowHandshake(t *testing.T) {
 	var last *transcript.Entry
 	for event, err := range w.session().Turn(t.Context(), w.revision(), approveAll(asked)) {
 		isError(t, err, nil)
-		if last = event.Entry; last != nil && last.Decided != nil {
+		last = event.Entry
+		if last != nil && last.Decided != nil {
 			close(decided)
 		}
 	}
@@ -167,14 +168,14 @@ func (b *countingBox) Offer(context.Context, *toolbridge.Turn) toolbridge.Offer 
 func TestCallStartsOnlySoonAfterACommit(t *testing.T) {
 	for name, c := range map[string]struct {
 		// delays is how late the answers to the commits come, from the decision on.
-		delays   []time.Duration
-		canceled bool
-		state    transcript.State
-		runs     int64
-		beats    int
+		delays     []time.Duration
+		canceled   bool
+		state      transcript.State
+		runs       int64
+		heartbeats int
 	}{
 		"a quick store":     {state: transcript.Completed, runs: 1},
-		"a slow store":      {delays: []time.Duration{2 * time.Second, 2 * time.Second}, state: transcript.Completed, runs: 1, beats: 1},
+		"a slow store":      {delays: []time.Duration{2 * time.Second, 2 * time.Second}, state: transcript.Completed, runs: 1, heartbeats: 1},
 		"canceled":          {delays: []time.Duration{3 * time.Second}, canceled: true, state: transcript.Canceled},
 		"given up for dead": {delays: []time.Duration{23 * time.Second}, canceled: true, state: transcript.Failed},
 	} {
@@ -195,7 +196,7 @@ func TestCallStartsOnlySoonAfterACommit(t *testing.T) {
 				turn := w.send(w.session(), approveAll(asked), c.state)
 				equal(t, box.runs.Load(), c.runs)
 				if c.state == transcript.Completed {
-					equal(t, len(slices.DeleteFunc(turn.Entries, func(e *transcript.Entry) bool { return e.Beat == nil })), c.beats)
+					equal(t, len(slices.DeleteFunc(turn.Entries, func(e *transcript.Entry) bool { return e.Beat == nil })), c.heartbeats)
 				}
 			})
 		})

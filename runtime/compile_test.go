@@ -26,3 +26,17 @@ func TestPrepareChecksEveryModel(t *testing.T) {
 		contains(t, fmt.Sprint(w.runtime().Prepare(t.Context(), w.revision())), where, `api_format "soap"`)
 	}
 }
+
+func TestWhatARuntimeCannotProvideIsRefused(t *testing.T) {
+	for want, ask := range map[string]func(*world){
+		"providers.New":                func(w *world) { w.opts.Models = nil },
+		"asks for skills":              func(w *world) { w.config.SkillsDir = "/skills" },
+		"asks for memory":              func(w *world) { w.config.Memory = &revision.Memory{Embedding: w.config.Model} },
+		"for share tools":              func(w *world) { w.config.ShareTools = true },
+		"kid: it asks for a workspace": func(w *world) { w.addChild("kid").BuiltinTools.Workspace = true },
+	} {
+		w := newWorld(t, nil)
+		ask(w)
+		contains(t, fmt.Sprint(w.runtime().Prepare(t.Context(), w.revision())), want)
+	}
+}

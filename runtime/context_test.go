@@ -85,7 +85,8 @@ func TestCompactionByInterval(t *testing.T) {
 // manySteps makes n steps of two calls each, and then answers.
 func manySteps(n int) scripted.Script {
 	return func(context.Context, *scripted.Request) (*transcript.Reply, error) {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return scripted.Say("done"), nil
 		}
 		reply := scripted.Call("dump", fmt.Sprintf(`{"n":%d}`, n), "dump", "{}")

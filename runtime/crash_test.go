@@ -109,7 +109,8 @@ func (r *crashRun) converse(s *runtime.Session, text, messageID string) bool {
 		turn := &transcript.Turn{}
 		var err error
 		for event, eventErr := range s.Turn(r.t.Context(), r.rev, in) {
-			if err = eventErr; event.Entry != nil {
+			err = eventErr
+			if event.Entry != nil {
 				turn.Entries = append(turn.Entries, event.Entry)
 				r.note(event.Entry)
 			}

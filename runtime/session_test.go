@@ -46,7 +46,8 @@ func (w *world) start(ctx context.Context, s *runtime.Session, text string) (str
 				panic(err)
 			}
 			if event.Entry != nil {
-				if turn.Entries = append(turn.Entries, event.Entry); event.Entry.Started != nil {
+				turn.Entries = append(turn.Entries, event.Entry)
+				if event.Entry.Started != nil {
 					id <- event.Entry.Started.TaskID
 				}
 			}

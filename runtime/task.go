@@ -138,6 +138,14 @@ func (s *Session) follow(ctx context.Context, log *sessionlog.Log, taskID string
 	}
 }
 
+// SoFar returns a task up to the first event of Turn. For an answer to a waiting turn, that is all that came before it too.
+func (s *Session) SoFar(ctx context.Context, first *transcript.Entry) (*transcript.Turn, error) {
+	if first.Started != nil {
+		return &transcript.Turn{Entries: []*transcript.Entry{first}}, nil
+	}
+	return s.UpTo(ctx, first.Index)
+}
+
 // Latest makes UpTo return the last turn, as far as it has come.
 const Latest = math.MaxInt
 

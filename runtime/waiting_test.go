@@ -1,13 +1,17 @@
 package runtime_test
 
 import (
+	"context"
+	"fmt"
 	"sync"
 	"testing"
 
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/toolbridge"
 )
 
 func approveAll(turn *transcript.Turn) runtime.Input {
@@ -115,4 +119,37 @@ func TestEndingAWaitRunsNothing(t *testing.T) {
 	_, err := w.try(w.session(), approveAll(first))
 	isError(t, err, transcript.ErrDecisions)
 	equal(t, w.ran(), "")
+}
+
+// A remoteAsker is a toolbox with one remote agent, which asks for an approval.
+type remoteAsker struct{ withdrawn []string }
+
+func (*remoteAsker) Warm(toolbridge.Caller) {}
+
+func (*remoteAsker) Offer(context.Context, *toolbridge.Turn) toolbridge.Offer {
+	return toolbridge.Offer{Tools: []*toolbridge.Tool{{
+		Spec: &transcript.ToolSpec{Name: "remote"},
+		Run: func(context.Context, *toolbridge.Call) toolbridge.Outcome {
+			return toolbridge.Outcome{Ask: []transcript.Request{{Remote: &transcript.Remote{TaskID: "theirs"}}}}
+		},
+	}}}
+}
+
+func (r *remoteAsker) Withdraw(_ context.Context, turn *toolbridge.Turn, waiting *transcript.Remote) error {
+	r.withdrawn = append(r.withdrawn, turn.Caller.User+" "+waiting.TaskID)
+	return nil
+}
+
+func TestCancelReachesARemoteAgentThatWaits(t *testing.T) {
+	for _, restarted := range []bool{false, true} {
+		w, remote := newWorld(t, scripted.New(callsThenSays("remote", "{}"))), &remoteAsker{}
+		w.opts.Tools = func(*revision.Agent) toolbridge.Toolbox { return remote }
+		s := w.session()
+		waiting := w.send(s, say("go"), transcript.Waiting)
+		if restarted {
+			s = w.session()
+		}
+		equal(t, must(s.Cancel(t.Context(), waiting.Started().TaskID)).State(), transcript.Canceled)
+		equal(t, fmt.Sprint(remote.withdrawn), "[ada theirs]")
+	}
 }

@@ -96,7 +96,7 @@ type Trimmed struct {
 	Bytes int `json:"bytes"`
 }
 
-// A Beat shows other processes that a turn with nothing to commit is still running.
+// A Beat is a heartbeat: it shows other processes that a turn with nothing to commit is still running.
 type Beat struct{}
 
 // Ended closes a turn. Every call of the turn has a result by then.

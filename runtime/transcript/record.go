@@ -132,7 +132,8 @@ func splitRecord(record []byte) (label Label, body []byte, err error) {
 	line, body, _ := bytes.Cut(record, []byte{'\n'})
 	fields := strings.Split(string(line), " ")
 	for i, field := range fields {
-		if fields[i], err = url.QueryUnescape(field); err != nil {
+		fields[i], err = url.QueryUnescape(field)
+		if err != nil {
 			return Label{}, nil, fmt.Errorf("%w: %w", ErrRecord, err)
 		}
 	}

@@ -140,7 +140,8 @@ func FuzzRecord(f *testing.F) {
 		if err := again.Load(first); err != nil {
 			t.Fatal(err)
 		}
-		if entries, err = again.Entries(0, again.Len()); err != nil || !reflect.DeepEqual(encode(t, entries), first) {
+		entries, err = again.Entries(0, again.Len())
+		if err != nil || !reflect.DeepEqual(encode(t, entries), first) {
 			t.Fatalf("%q does not survive a round trip: %v", record, err)
 		}
 	})

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/bridle/bridle/internal/handover"
 	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
@@ -50,7 +49,7 @@ type agent struct {
 	toolbox    toolbridge.Toolbox
 	// children are the subagents that it calls as tools, and successors those that it transfers to.
 	children, successors []*agent
-	routes               *handover.Routes // nil if it can transfer to nobody
+	routes               *toolbridge.Routes // nil if it can transfer to nobody
 	// spec is how the parent's model sees this agent.
 	spec *transcript.ToolSpec
 
@@ -149,14 +148,14 @@ func (r *Runtime) newCompiledAgent(rev, current *revision.Revision) (*compiledAg
 		}
 	}
 	resolved.Config.FillModes(r.opts.Subagents)
-	p.root, err = r.newAgent(resolved.Config, nil, 0, handover.Plan(resolved.Config, current.Name, r.opts.Subagents))
+	p.root, err = r.newAgent(resolved.Config, nil, 0, toolbridge.PlanTransfers(resolved.Config, current.Name, r.opts.Subagents))
 	return p, err
 }
 
 const requestSchema = `{"type":"object","properties":{"request":{"type":"string",` +
 	`"description":"The whole task for the agent, with all the context that it needs."}},"required":["request"]}`
 
-func (r *Runtime) newAgent(config *revision.Agent, parent *agent, depth int, plan map[string]*handover.Routes) (*agent, error) {
+func (r *Runtime) newAgent(config *revision.Agent, parent *agent, depth int, plan map[string]*toolbridge.Routes) (*agent, error) {
 	a := &agent{config: config, model: r.lazyModel(config.Model)}
 	if parent != nil {
 		a.path = path.Join(parent.path, config.Name)
@@ -177,6 +176,11 @@ func (r *Runtime) newAgent(config *revision.Agent, parent *agent, depth int, pla
 		a.summarizer = r.lazyModel(a.compaction.SummarizerModel)
 	}
 	a.toolbox, a.routes = r.opts.Tools(config), plan[a.path]
+	if checker, ok := a.toolbox.(toolbridge.Checker); ok {
+		if err := checker.Check(); err != nil {
+			return nil, fmt.Errorf("%s: %w", cmp.Or(a.path, "the agent"), err)
+		}
+	}
 	for _, childConfig := range config.SubAgents {
 		child, err := r.newAgent(childConfig, a, depth+1, plan)
 		if err != nil {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/bridle/bridle/internal/handover"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -18,7 +17,9 @@ import (
 // maxTransfers is how often one request may change hands. The agent that has it then must answer.
 const maxTransfers = 10
 
-func (a *agent) isTransfer(tool string) bool { return a.routes != nil && tool == handover.Tool }
+func (a *agent) isTransfer(tool string) bool {
+	return a.routes != nil && tool == toolbridge.TransferTool
+}
 
 // transfer answers a call of the transfer tool. Its result is the record of the transfer,
 // which takes effect once the reply's other calls have returned.
@@ -60,7 +61,7 @@ func lastAgents(log *transcript.Log, thread, owner string) (replied, next string
 			return "", "", err
 		}
 		replied = cmp.Or(entry.Agent, owner)
-		first := slices.IndexFunc(entry.Reply.Calls, func(call transcript.Call) bool { return call.Name == handover.Tool })
+		first := slices.IndexFunc(entry.Reply.Calls, func(call transcript.Call) bool { return call.Name == toolbridge.TransferTool })
 		if first < 0 {
 			return replied, replied, nil
 		}

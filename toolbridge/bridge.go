@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/bridle/bridle/internal/handover"
 	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -46,7 +45,7 @@ func (b *Bridge) Toolbox(agent *revision.Agent) Toolbox {
 	t := &toolbox{bridge: b, reserved: []string{ReadResultTool}}
 	t.servers = b.servers(&Servers{HTTP: agent.HTTPTools, SSE: agent.SSETools, Stdio: agent.StdioTools}, "mcp")
 	if agent.Transfers() {
-		t.reserved = append(t.reserved, handover.Tool)
+		t.reserved = append(t.reserved, TransferTool)
 	}
 	for _, child := range agent.SubAgents {
 		t.reserved = append(t.reserved, child.Name)
@@ -60,6 +59,8 @@ func (b *Bridge) Toolbox(agent *revision.Agent) Toolbox {
 	}
 	if b.opts.Sources != nil {
 		t.sources = b.opts.Sources(agent)
+	} else {
+		t.unmet = needsSource(agent)
 	}
 	return t
 }

@@ -45,28 +45,16 @@ func (t *Transcript) View(c *Call, contextID string, entries []*transcript.Entry
 func (t *Transcript) Send(ctx context.Context, c *Call, session Session, in runtime.Input, r *Run) error {
 	last, err := r.Relay(session.Turn(ctx, c.Agent, in), -1, func(first *transcript.Entry) (*View, error) {
 		c.NoteSegment(first)
-		entries, err := entriesUpTo(ctx, session.Session, first)
+		turn, err := session.SoFar(ctx, first)
 		if err != nil {
 			return nil, err
 		}
-		return t.View(c, session.ContextID, entries), nil
+		return t.View(c, session.ContextID, turn.Entries), nil
 	})
 	if err == nil {
 		r.Conclude(r.Withhold(last))
 	}
 	return err
-}
-
-// entriesUpTo returns a turn as far as the entry that started or resumed it.
-func entriesUpTo(ctx context.Context, session *runtime.Session, last *transcript.Entry) ([]*transcript.Entry, error) {
-	if last.Started != nil {
-		return []*transcript.Entry{last}, nil
-	}
-	turn, err := session.UpTo(ctx, last.Index)
-	if err != nil {
-		return nil, err
-	}
-	return turn.Entries, nil
 }
 
 // Get returns a task as it stands.

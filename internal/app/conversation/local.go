@@ -36,15 +36,6 @@ func (l *Local) Send(ctx context.Context, message Message, observe func(Progress
 		in.Parts = transcript.Text(message.Text)
 	}
 	turn, agents := &transcript.Turn{}, map[string]string{}
-	if message.Task != "" {
-		earlier, err := l.Session.Task(ctx, message.Task)
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range earlier.Entries {
-			add(turn, agents, entry)
-		}
-	}
 	for event, err := range l.Session.Turn(ctx, l.Revision, in) {
 		switch entry := event.Entry; {
 		case err != nil:
@@ -55,8 +46,8 @@ func (l *Local) Send(ctx context.Context, message Message, observe func(Progress
 			if event.Delta.Thread == "" && event.Delta.Text != "" && showsText(turn) {
 				observe(Progress{Text: event.Delta.Text})
 			}
-		case len(turn.Entries) == 0 && entry.Decided != nil: // the text answered a question that we did not know of
-			earlier, err := l.Session.UpTo(ctx, entry.Index)
+		case len(turn.Entries) == 0:
+			earlier, err := l.Session.SoFar(ctx, entry)
 			if err != nil {
 				return nil, err
 			}

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/handover"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/toolbridge"
 )
 
 // ExportOptions configures Export. A nil *ExportOptions gives the defaults.
@@ -156,7 +156,7 @@ func (c *capture) storedAgents(ctx context.Context, rt *runtime.Runtime, entries
 		}
 		// What the agent was offered shows how the session's process took a binding without a mode.
 		mode := revision.AsTool
-		if slices.ContainsFunc(specs, func(spec *transcript.ToolSpec) bool { return spec.Name == handover.Tool }) {
+		if slices.ContainsFunc(specs, func(spec *transcript.ToolSpec) bool { return spec.Name == toolbridge.TransferTool }) {
 			mode = revision.Transfer
 		}
 		a := memberAt(membersOf(s.rev.Config, s.rev.Name, mode), path)

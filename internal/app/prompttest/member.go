@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bridle/bridle/internal/handover"
 	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/toolbridge"
 )
 
 const askUser = "ask_user"
@@ -20,7 +20,7 @@ type member struct {
 	servers []binding
 	// owner is the agent whose conversation it speaks in: itself, unless it is transferred to.
 	owner  *member
-	routes *handover.Routes // nil if it can transfer to nobody
+	routes *toolbridge.Routes // nil if it can transfer to nobody
 }
 
 // A binding is an agent's use of an MCP server.
@@ -32,7 +32,7 @@ type binding struct {
 
 // membersOf lists an agent and its subagents, each before its own. mode is that of a binding that names none.
 func membersOf(root *revision.Agent, name string, mode revision.Mode) (members []*member) {
-	plan := handover.Plan(root, name, mode)
+	plan := toolbridge.PlanTransfers(root, name, mode)
 	var add func(config *revision.Agent, at string, parent *member)
 	add = func(config *revision.Agent, at string, parent *member) {
 		a := newMember(config, at)
@@ -131,7 +131,7 @@ func (a *member) isRemote(name string) bool {
 }
 
 func (a *member) callsAgent(name string) bool {
-	return a.isRemote(name) || a.routes != nil && name == handover.Tool ||
+	return a.isRemote(name) || a.routes != nil && name == toolbridge.TransferTool ||
 		slices.ContainsFunc(a.config.SubAgents, func(child *revision.Agent) bool { return child.Name == name })
 }
 

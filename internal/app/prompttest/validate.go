@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bridle/bridle/internal/handover"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/toolbridge"
 )
 
 // validate reports each name that no call could match, since a check on it could never fail or never pass.
@@ -25,7 +25,7 @@ func (p *plan) validate(report *parser) {
 		}
 		if slices.ContainsFunc(p.members, isSubagent) {
 			report.fail(given.Position, "%s is a subagent, which runs for real; prepare the results of its tools", given.name)
-		} else if path.Base(given.name) == handover.Tool && p.members[0].routes != nil {
+		} else if path.Base(given.name) == toolbridge.TransferTool && p.members[0].routes != nil {
 			report.fail(given.Position, "%s runs for real; prepare the results of the subagents' tools", given.name)
 		} else if !given.declares() {
 			p.validatePattern(report, given.pattern, byAgent)

@@ -1,5 +1,4 @@
-// Package handover works out to whom an agent can transfer a conversation, and describes that to its model.
-package handover
+package toolbridge
 
 import (
 	"cmp"
@@ -13,8 +12,8 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// Tool is the name of the tool that transfers. It and its argument are spelled as in kagent.
-const Tool = "transfer_to_agent"
+// TransferTool is the name of the runtime's own tool that transfers. It and its argument are spelled as in kagent.
+const TransferTool = "transfer_to_agent"
 
 // Routes is where one agent can transfer to.
 type Routes struct {
@@ -23,15 +22,15 @@ type Routes struct {
 	Spec  *transcript.ToolSpec
 }
 
-// Plan returns the routes of each agent that has any, by its path. A subagent in transfer mode can be reached from its
+// PlanTransfers returns the routes of each agent that has any, by its path. A subagent in transfer mode can be reached from its
 // parent and from its siblings in that mode, and can go back. fallback is the mode of a binding that names none.
-func Plan(root *revision.Agent, rootName string, fallback revision.Mode) map[string]*Routes {
+func PlanTransfers(root *revision.Agent, rootName string, fallback revision.Mode) map[string]*Routes {
 	plan := map[string]*Routes{}
-	var visit func(self target, others []target)
-	visit = func(self target, others []target) {
-		var children []target
+	var visit func(self transferee, others []transferee)
+	visit = func(self transferee, others []transferee) {
+		var children []transferee
 		for _, config := range self.config.SubAgents {
-			child := target{config.Name, path.Join(self.path, config.Name), config}
+			child := transferee{config.Name, path.Join(self.path, config.Name), config}
 			if cmp.Or(config.Mode, fallback) == revision.Transfer {
 				children = append(children, child)
 			} else {
@@ -39,23 +38,23 @@ func Plan(root *revision.Agent, rootName string, fallback revision.Mode) map[str
 			}
 		}
 		for i, child := range children {
-			visit(child, slices.Concat([]target{self}, children[:i], children[i+1:]))
+			visit(child, slices.Concat([]transferee{self}, children[:i], children[i+1:]))
 		}
 		if len(children)+len(others) > 0 {
 			plan[self.path] = routes(self, children, others)
 		}
 	}
-	visit(target{name: cmp.Or(root.Name, revision.AppName(rootName)), config: root}, nil)
+	visit(transferee{name: cmp.Or(root.Name, revision.AppName(rootName)), config: root}, nil)
 	return plan
 }
 
-type target struct {
+type transferee struct {
 	name, path string
 	config     *revision.Agent
 }
 
 // routes describes an agent's children, and then others: its parent, followed by its siblings.
-func routes(self target, children, others []target) *Routes {
+func routes(self transferee, children, others []transferee) *Routes {
 	r := &Routes{Paths: map[string]string{}}
 	var names []string
 	var text strings.Builder
@@ -74,7 +73,7 @@ func routes(self target, children, others []target) *Routes {
 	}
 	enum, _ := json.Marshal(names) // strings always encode
 	r.Spec = &transcript.ToolSpec{
-		Name: Tool, Description: text.String(),
+		Name: TransferTool, Description: text.String(),
 		Schema: fmt.Appendf(nil, `{"type":"object","properties":{"agent_name":{"type":"string","enum":%s}},"required":["agent_name"]}`, enum),
 	}
 	return r

@@ -45,7 +45,8 @@ func TestShrinkingComesToAnEnd(t *testing.T) {
 	call.Calls[0].ID = strings.Repeat("signature", 1000) // an excerpt's mark repeats it
 	attempts := 0
 	w := newWorld(t, scripted.New(func(context.Context, *scripted.Request) (*transcript.Reply, error) {
-		switch attempts++; {
+		attempts++
+		switch {
 		case attempts == 1:
 			return call, nil
 		case attempts > 100:
@@ -106,7 +107,8 @@ func TestAnOverflowInMidStreamShowsNoTextTwice(t *testing.T) {
 	full := true
 	w.opts.Models = func(*revision.Model) (model.Model, error) {
 		return modelFunc(func(_ context.Context, _ *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
-			if stream(model.Delta{Text: "Half"}); full {
+			stream(model.Delta{Text: "Half"})
+			if full {
 				full = false
 				return nil, model.ErrContextOverflow
 			}
@@ -115,7 +117,8 @@ func TestAnOverflowInMidStreamShowsNoTextTwice(t *testing.T) {
 	}
 	var shown strings.Builder
 	for event, err := range w.session().Turn(t.Context(), w.revision(), say("second")) {
-		if equal(t, err, nil); event.Delta != nil {
+		equal(t, err, nil)
+		if event.Delta != nil {
 			shown.WriteString(event.Delta.Text)
 		}
 	}

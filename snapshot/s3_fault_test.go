@@ -228,7 +228,8 @@ func testInterruptedDelete(t *testing.T, p s3Place) {
 func deleteFirst(t *testing.T, rival Store) fault {
 	return func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		tail, err := rival.Read(t.Context(), "a", Head{})
-		if err = errors.Join(err, rival.Delete(t.Context(), "a", tail.Head)); err != nil {
+		err = errors.Join(err, rival.Delete(t.Context(), "a", tail.Head))
+		if err != nil {
 			t.Error(err)
 		}
 		server.ServeHTTP(w, r)

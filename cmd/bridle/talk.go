@@ -147,7 +147,7 @@ func (t *talk) begin(ctx context.Context, waiting *conversation.Outcome) (*conve
 		message, err := t.answers.message(waiting)
 		if err != nil {
 			t.printer.Requests(waiting.Requests)
-			t.printer.Ways(t.command(waiting), waiting)
+			t.printer.HowToAnswer(t.command(waiting), waiting)
 			return nil, err
 		}
 		return t.send(ctx, message)
@@ -215,7 +215,7 @@ func (t *talk) conclude(outcome *conversation.Outcome) error {
 		return t.printer.Failure()
 	case transcript.Waiting:
 		t.printer.Requests(outcome.Requests)
-		t.printer.Ways(t.command(outcome), outcome)
+		t.printer.HowToAnswer(t.command(outcome), outcome)
 		return exitWaiting
 	case transcript.Canceled:
 		t.printer.Note("Canceled.")

@@ -84,7 +84,7 @@ func Read(name string, r io.Reader) ([]Document, error) {
 		end, line = end+len(each), line+1
 		if _, closes := cutMarker(each, "..."); closes {
 			finish()
-		} else if rest = strings.TrimSpace(rest); rest != "" && rest[0] != '#' && !strings.HasPrefix(each, "%YAML") {
+		} else if rest := strings.TrimSpace(rest); rest != "" && rest[0] != '#' && !strings.HasPrefix(each, "%YAML") {
 			content = true
 		}
 	}

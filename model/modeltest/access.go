@@ -47,7 +47,8 @@ func accessCases() []contractCase {
 			}
 			t.serve(t.fine())
 			// Without a key, some adapters refuse to send anything.
-			if _, _ = t.try(model.Request{}); strings.Contains(fmt.Sprint(t.server.Requests()), "from-the-environment") || len(elsewhere.Requests()) > 0 {
+			_, _ = t.try(model.Request{})
+			if strings.Contains(fmt.Sprint(t.server.Requests()), "from-the-environment") || len(elsewhere.Requests()) > 0 {
 				t.Errorf("sent %v, and elsewhere %v", t.server.Requests(), elsewhere.Requests())
 			}
 		}},
@@ -64,7 +65,8 @@ func accessCases() []contractCase {
 			spans := tracetest.NewSpanRecorder()
 			otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)))
 			defer otel.SetTracerProvider(noop.NewTracerProvider())
-			if t.sent(model.Request{}); len(spans.Started()) > 0 {
+			t.sent(model.Request{})
+			if len(spans.Started()) > 0 {
 				t.Errorf("the span %q was started", spans.Started()[0].Name())
 			}
 		}},

@@ -49,7 +49,8 @@ func TestEachTypeHasItsRouteAndIsRetried(t *testing.T) {
 		opts := &model.Options{Retries: 1, Backoff: time.Microsecond}
 		m, err := providers.New(cfg, opts)
 		embedder, embedderErr := providers.NewEmbedder(cfg, opts)
-		if err = errors.Join(err, embedderErr); err != nil {
+		err = errors.Join(err, embedderErr)
+		if err != nil {
 			t.Fatal(err)
 		}
 		_, _ = m.Generate(t.Context(), &model.Request{}, nil)

@@ -38,7 +38,8 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 		return nil, err
 	}
 	c := &client{account: account, codec: chat.NewCodec(cfg), format: "sap/" + cfg.Model}
-	if c.model, err = wire.Open(settings{cfg.Model, params{cfg.MaxTokens, cfg.Temperature, cfg.TopP}}); err != nil {
+	c.model, err = wire.Open(settings{cfg.Model, params{cfg.MaxTokens, cfg.Temperature, cfg.TopP}})
+	if err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -97,11 +97,13 @@ func TestReload(t *testing.T) {
 		if set.Changed() {
 			t.Fatal("changed before a write")
 		}
-		if write(t, dir, files); !set.Changed() {
+		write(t, dir, files)
+		if !set.Changed() {
 			t.Fatalf("missed %v", files)
 		}
 		var err error
-		if set, err = set.Reload(); err != nil {
+		set, err = set.Reload()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -157,7 +159,8 @@ func restyle(random *rand.Rand, node *yaml.Node, flow bool) {
 	if node.Kind == yaml.MappingNode && len(node.Content) > 0 {
 		pairs := slices.Collect(slices.Chunk(node.Content, 2))
 		random.Shuffle(len(pairs), func(i, j int) { pairs[i], pairs[j] = pairs[j], pairs[i] })
-		if node.Content = slices.Concat(pairs...); !flow {
+		node.Content = slices.Concat(pairs...)
+		if !flow {
 			node.Content[0].HeadComment = fmt.Sprint("note ", random.Int())
 		}
 	}

@@ -25,7 +25,7 @@ func (s *source) readTool() *toolbridge.Tool {
 		"Read a text file in the workspace, or a skill's file below skills/<name>/. Each line comes as NUMBER|TEXT.",
 		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (string, error) {
 			var text string
-			err := s.at(ctx, turn, a.Path, func(p *place) (err error) {
+			err := s.withPath(ctx, turn, a.Path, func(p *rootedPath) (err error) {
 				text, err = builtin.ReadText(p.root, p.name, maxFileBytes)
 				return err
 			})
@@ -83,7 +83,7 @@ func (s *source) writeTool() *toolbridge.Tool {
 			if a.Content == nil {
 				return "", errors.New("content is required")
 			}
-			err := s.rewrite(ctx, turn, a.Path, func(*place) (string, error) { return *a.Content, nil })
+			err := s.rewrite(ctx, turn, a.Path, func(*rootedPath) (string, error) { return *a.Content, nil })
 			return "Successfully wrote file: " + a.Path, err
 		}, toolbridge.AllowMissing())
 }
@@ -99,7 +99,7 @@ func (s *source) editTool() *toolbridge.Tool {
 	return toolbridge.Func("edit_file",
 		"Replace exact text in a file of the workspace. Leave out the line numbers that read_file adds.",
 		func(ctx context.Context, turn *toolbridge.Turn, e edit) (string, error) {
-			err := s.rewrite(ctx, turn, e.Path, func(p *place) (string, error) {
+			err := s.rewrite(ctx, turn, e.Path, func(p *rootedPath) (string, error) {
 				data, err := builtin.ReadFile(p.root, p.name, maxFileBytes)
 				if err != nil {
 					return "", err
@@ -139,9 +139,9 @@ func (e edit) apply(text string) (string, error) {
 var errTooLarge = errors.New("the file would be over the limit of 32 MiB")
 
 // rewrite replaces a file of the workspace by what produce returns.
-func (s *source) rewrite(ctx context.Context, turn *toolbridge.Turn, given string, produce func(*place) (string, error)) error {
+func (s *source) rewrite(ctx context.Context, turn *toolbridge.Turn, given string, produce func(*rootedPath) (string, error)) error {
 	defer s.lock(turn)()
-	return s.at(ctx, turn, given, func(p *place) error {
+	return s.withPath(ctx, turn, given, func(p *rootedPath) error {
 		if p.mount != "" {
 			return fmt.Errorf("%s is read-only; write a copy elsewhere in the workspace", p.mount)
 		}

@@ -51,7 +51,7 @@ func (s *source) listTool() *toolbridge.Tool {
 		"List a folder of the workspace or of skills/. A folder's name ends in /, and a file's is followed by its size in bytes.",
 		func(ctx context.Context, turn *toolbridge.Turn, a arguments) (string, error) {
 			var out listing
-			err := s.at(ctx, turn, a.Path, func(p *place) error {
+			err := s.withPath(ctx, turn, a.Path, func(p *rootedPath) error {
 				if p.shown(p.name) == "." && len(s.skills(ctx)) > 0 {
 					out.add("%s/", skillsFolder)
 				}
@@ -67,7 +67,7 @@ func (s *source) listTool() *toolbridge.Tool {
 		})
 }
 
-func list(p *place, out *listing) error {
+func list(p *rootedPath, out *listing) error {
 	// ReadDir would wait for ever on a named pipe.
 	if info, err := p.root.Stat(p.name); err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is not a folder", p.shown(p.name))
@@ -113,12 +113,12 @@ func (s *source) grepTool() *toolbridge.Tool {
 			ctx, cancel := context.WithTimeoutCause(ctx, grepTimeout, fmt.Errorf("the search took over %v; give a narrower path", grepTimeout))
 			defer cancel()
 			g := &grep{pattern: pattern, recursive: a.Recursive}
-			search := func(p *place) error { return g.walk(ctx, p) }
-			err = s.at(ctx, turn, a.Path, search)
+			search := func(p *rootedPath) error { return g.walk(ctx, p) }
+			err = s.withPath(ctx, turn, a.Path, search)
 			if errors.Is(err, errAllSkills) {
 				err = nil
 				for _, name := range s.skillNames(ctx) {
-					err = errors.Join(err, s.at(ctx, turn, path.Join("/", skillsFolder, name), search))
+					err = errors.Join(err, s.withPath(ctx, turn, path.Join("/", skillsFolder, name), search))
 				}
 			}
 			return g.out.result("No line matches."), err
@@ -132,7 +132,7 @@ type grep struct {
 }
 
 // walk searches a file or folder. Inside a folder it passes over links and binary files, as grep -r does.
-func (g *grep) walk(ctx context.Context, p *place) error {
+func (g *grep) walk(ctx context.Context, p *rootedPath) error {
 	return fs.WalkDir(p.root.FS(), p.name, func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -153,7 +153,7 @@ func (g *grep) walk(ctx context.Context, p *place) error {
 	})
 }
 
-func (g *grep) file(ctx context.Context, p *place, name string) error {
+func (g *grep) file(ctx context.Context, p *rootedPath, name string) error {
 	text, err := builtin.ReadText(p.root, name, maxFileBytes)
 	number := 0
 	for line := range strings.Lines(text) {

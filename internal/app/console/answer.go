@@ -10,8 +10,8 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// Ways shows the commands that answer a waiting turn. Each begins with the given words.
-func (p *Printer) Ways(command []string, waiting *conversation.Outcome) {
+// HowToAnswer shows the commands that answer a waiting turn. Each begins with the given words.
+func (p *Printer) HowToAnswer(command []string, waiting *conversation.Outcome) {
 	way := func(title string, flags ...string) {
 		p.Note("%s:\n  %s", title, Command(slices.Concat(command, flags)...))
 	}

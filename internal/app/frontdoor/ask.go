@@ -117,7 +117,7 @@ func (d *Door) explain(agent Agent, outcome *conversation.Outcome, header http.H
 		printer.Note("Send the answers as the next message, one to a line, with the same context_id.")
 	default:
 		printer.Note("This waits for a person's approval, which no message can give. Tell the user; do not decide for them.")
-		printer.Ways(d.Command(agent, outcome, header), outcome)
+		printer.HowToAnswer(d.Command(agent, outcome, header), outcome)
 	}
 	return strings.TrimSpace(text.String())
 }

@@ -20,16 +20,16 @@ import (
 // skillsFolder is where a workspace shows the agent's skills. kagent also has them at "/skills".
 const skillsFolder = "skills"
 
-// A place is a path that the model gave, inside the one folder that it may not leave.
-type place struct {
+// A rootedPath is a path that the model gave, inside the one folder that it may not leave.
+type rootedPath struct {
 	root *os.Root
 	name string // slash-separated, inside root
 	// mount is where root appears in the workspace: empty for the workspace itself, else "skills/<name>".
 	mount string
 }
 
-// shown returns how the model would spell a name inside the place's root.
-func (p *place) shown(name string) string { return path.Join(p.mount, name) }
+// shown returns how the model would spell a name inside the path's root.
+func (p *rootedPath) shown(name string) string { return path.Join(p.mount, name) }
 
 // relative returns the clean form of a path, relative to the workspace in dir. One that begins with /skills stays absolute.
 func (s *source) relative(turn *toolbridge.Turn, dir, given string) (string, error) {
@@ -75,27 +75,27 @@ func (s *source) shadows(dir, name string, skills map[string]string) bool {
 
 var errAllSkills = errors.New(skillsFolder + " is a folder that holds one read-only folder for each skill")
 
-// locate returns the place that a name leads to, not yet opened, and the folder that is its root.
-func (s *source) locate(ctx context.Context, dir, name string) (*place, string, error) {
+// locate returns where a name leads, not yet opened, and the folder that is its root.
+func (s *source) locate(ctx context.Context, dir, name string) (*rootedPath, string, error) {
 	rest, inSkills := strings.CutPrefix(strings.TrimPrefix(name, "/")+"/", skillsFolder+"/")
 	if !inSkills {
-		return &place{name: name}, dir, nil
+		return &rootedPath{name: name}, dir, nil
 	}
 	skills := s.skills(ctx)
 	skill, inside, _ := strings.Cut(rest, "/")
 	switch {
 	case s.shadows(dir, name, skills):
-		return &place{name: name}, dir, nil
+		return &rootedPath{name: name}, dir, nil
 	case rest == "":
 		return nil, "", errAllSkills
 	case skills[skill] == "":
 		return nil, "", fmt.Errorf("there is no skill %q%s", skill, textx.Hint(skill, slices.Collect(maps.Keys(skills))))
 	}
-	return &place{name: path.Clean(inside), mount: path.Join(skillsFolder, skill)}, skills[skill], nil
+	return &rootedPath{name: path.Clean(inside), mount: path.Join(skillsFolder, skill)}, skills[skill], nil
 }
 
-// at runs use on the place that a path leads to. For the skills folder itself it returns errAllSkills.
-func (s *source) at(ctx context.Context, turn *toolbridge.Turn, given string, use func(*place) error) error {
+// withPath runs use on a path that the model gave. For the skills folder itself it returns errAllSkills.
+func (s *source) withPath(ctx context.Context, turn *toolbridge.Turn, given string, use func(*rootedPath) error) error {
 	dir, err := s.create(turn)
 	if err != nil {
 		return err
@@ -116,8 +116,8 @@ func (s *source) at(ctx context.Context, turn *toolbridge.Turn, given string, us
 	return use(p)
 }
 
-// replace gives the place's file new content. A failure or a crash leaves the old content whole.
-func (p *place) replace(content string) error {
+// replace gives the file new content. A failure or a crash leaves the old content whole.
+func (p *rootedPath) replace(content string) error {
 	name, mode, err := p.target()
 	if err != nil {
 		return err
@@ -143,7 +143,7 @@ func (p *place) replace(content string) error {
 }
 
 // target follows links to the file that a write should change, and returns the mode to give it.
-func (p *place) target() (string, fs.FileMode, error) {
+func (p *rootedPath) target() (string, fs.FileMode, error) {
 	mode := fs.FileMode(0o644)
 	// Stat refuses a loop of links, and a link that leaves the root.
 	switch info, err := p.root.Stat(p.name); {

@@ -15,12 +15,13 @@ import (
 	"github.com/bridle/bridle/toolbridge"
 )
 
-var findOrder = toolbridge.NewTool("find_order", "Says where an order is.", `{"type": "object", "properties": {"id": {"type": "string"}}}`,
-	func(_ context.Context, _ *toolbridge.Turn, order struct {
-		ID string `json:"id"`
-	}) (toolbridge.Outcome, error) {
-		return toolbridge.Text("Order " + order.ID + " left the warehouse today."), nil
-	})
+type order struct {
+	ID string `json:"id"`
+}
+
+var findOrder = toolbridge.Func("find_order", "Says where an order is.", func(_ context.Context, _ *toolbridge.Turn, o order) (string, error) {
+	return "Order " + o.ID + " left the warehouse today.", nil
+})
 
 // scripted stands in for a model: it calls the tool, and then repeats the result.
 type scripted struct{}

@@ -152,14 +152,11 @@ func (r *Runtime) newCompiledAgent(rev, current *revision.Revision) (*compiledAg
 	return p, err
 }
 
-const requestSchema = `{"type":"object","properties":{"request":{"type":"string",` +
-	`"description":"The whole task for the agent, with all the context that it needs."}},"required":["request"]}`
-
 func (r *Runtime) newAgent(config *revision.Agent, parent *agent, depth int, plan map[string]*toolbridge.Routes) (*agent, error) {
 	a := &agent{config: config, model: r.lazyModel(config.Model)}
 	if parent != nil {
 		a.path = path.Join(parent.path, config.Name)
-		a.spec = &transcript.ToolSpec{Name: config.Name, Description: config.Description, Schema: transcript.JSON(requestSchema)}
+		a.spec = &transcript.ToolSpec{Name: config.Name, Description: config.Description, Schema: toolbridge.SchemaOf[delegateArguments]()}
 		a.compaction = parent.compaction
 	}
 	if limit := r.opts.Limits.Depth; depth > limit {

@@ -15,6 +15,10 @@ import (
 // isolatedMark precedes what makes the thread of an isolated subagent unique to one call.
 const isolatedMark = "#"
 
+type delegateArguments struct {
+	Request string `json:"request" jsonschema:"The whole task for the agent, with all the context that it needs."`
+}
+
 // delegate runs a subagent as a tool. Its entries go into the same log, in its own thread, under the call's scope.
 func (a *agentRun) delegate(ctx context.Context, call *pendingCall, arguments transcript.JSON) toolbridge.Outcome {
 	t := a.turn
@@ -27,9 +31,7 @@ func (a *agentRun) delegate(ctx context.Context, call *pendingCall, arguments tr
 	}
 
 	if !t.delegated[call.ID] {
-		var given struct {
-			Request string `json:"request"`
-		}
+		var given delegateArguments
 		err := json.Unmarshal(arguments, &given, transcript.Lenient())
 		if err != nil || strings.TrimSpace(given.Request) == "" {
 			return toolbridge.Errorf(notRun + `it needs the argument "request", a string that holds the task.`)

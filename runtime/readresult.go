@@ -8,26 +8,23 @@ import (
 	"github.com/bridle/bridle/toolbridge"
 )
 
+type readArguments struct {
+	CallID  string `json:"call_id" jsonschema:"The call_id that the excerpt names."`
+	Offset  int    `json:"offset,omitzero" jsonschema:"The byte to start at. The default is 0."`
+	Limit   int    `json:"limit,omitzero" jsonschema:"The most bytes to return."`
+	Pattern string `json:"pattern,omitzero" jsonschema:"An RE2 regular expression. Matches are returned with their offsets and the text around them."`
+}
+
 func readerSpec() *transcript.ToolSpec {
 	return &transcript.ToolSpec{
 		Name:        toolbridge.ReadResultTool,
 		Description: "Reads more of an earlier tool result that was shown as an excerpt. Give offset to page, or pattern to search.",
-		Schema: transcript.JSON(`{"type":"object","properties":{` +
-			`"call_id":{"type":"string","description":"The call_id that the excerpt names."},` +
-			`"offset":{"type":"integer","description":"The byte to start at. The default is 0."},` +
-			`"limit":{"type":"integer","description":"The most bytes to return."},` +
-			`"pattern":{"type":"string","description":"An RE2 regular expression. Matches are returned with their offsets and the text around them."}` +
-			`},"required":["call_id"]}`),
+		Schema:      toolbridge.SchemaOf[readArguments](),
 	}
 }
 
 func (a *agentRun) readResult(arguments transcript.JSON) toolbridge.Outcome {
-	var query struct {
-		CallID  string `json:"call_id"`
-		Offset  int    `json:"offset"`
-		Limit   int    `json:"limit"`
-		Pattern string `json:"pattern"`
-	}
+	var query readArguments
 	if err := json.Unmarshal(arguments, &query, transcript.Lenient()); err != nil {
 		return toolbridge.Errorf("The arguments do not fit the tool's schema: %v", err)
 	}

@@ -24,9 +24,7 @@ func (a *agent) isTransfer(tool string) bool {
 // transfer answers a call of the transfer tool. Its result is the record of the transfer,
 // which takes effect once the reply's other calls have returned.
 func (a *agentRun) transfer(call *pendingCall, arguments transcript.JSON) toolbridge.Outcome {
-	var given struct {
-		AgentName string `json:"agent_name"`
-	}
+	var given toolbridge.TransferArguments
 	err := json.Unmarshal(arguments, &given, transcript.Lenient())
 	to, known := a.agent.routes.Paths[given.AgentName]
 	switch {

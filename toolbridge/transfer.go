@@ -2,11 +2,12 @@ package toolbridge
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -14,6 +15,11 @@ import (
 
 // TransferTool is the name of the runtime's own tool that transfers. It and its argument are spelled as in kagent.
 const TransferTool = "transfer_to_agent"
+
+// TransferArguments is what a call of TransferTool holds.
+type TransferArguments struct {
+	AgentName string `json:"agent_name"`
+}
 
 // Routes is where one agent can transfer to.
 type Routes struct {
@@ -56,13 +62,13 @@ type transferee struct {
 // routes describes an agent's children, and then others: its parent, followed by its siblings.
 func routes(self transferee, children, others []transferee) *Routes {
 	r := &Routes{Paths: map[string]string{}}
-	var names []string
+	var names []any
 	var text strings.Builder
 	fmt.Fprintf(&text, "Hands the conversation to another agent, which sees all of it and answers the user from then on. You are %s. "+
 		"If one of these agents fits the request better than you do, call this and write nothing else:", self.name)
 	for i, to := range slices.Concat(children, others) {
 		name := to.name
-		for slices.Contains(names, name) { // a name is unique only among siblings
+		for slices.Contains(names, any(name)) { // a name is unique only among siblings
 			name += "_"
 		}
 		names, r.Paths[name] = append(names, name), to.path
@@ -71,10 +77,9 @@ func routes(self transferee, children, others []transferee) *Routes {
 			text.WriteString(" (Your parent: also for a request that fits neither you nor any other.)")
 		}
 	}
-	enum, _ := json.Marshal(names) // strings always encode
 	r.Spec = &transcript.ToolSpec{
 		Name: TransferTool, Description: text.String(),
-		Schema: fmt.Appendf(nil, `{"type":"object","properties":{"agent_name":{"type":"string","enum":%s}},"required":["agent_name"]}`, enum),
+		Schema: SchemaOf[TransferArguments](func(s *jsonschema.Schema) { s.Properties["agent_name"].Enum = names }),
 	}
 	return r
 }

@@ -123,7 +123,7 @@ func confirmationOf(call *Call) *toolconfirmation.ToolConfirmation {
 func ask(confirmation toolconfirmation.ToolConfirmation) (Outcome, error) {
 	switch payload := confirmation.Payload.(type) {
 	case nil:
-		return Outcome{Ask: []transcript.Request{{}}}, nil
+		return Outcome{Ask: []transcript.Request{{Hint: adkx.Hint(confirmation)}}}, nil
 	case []transcript.Question:
 		return Outcome{Ask: []transcript.Request{{Questions: payload}}}, nil
 	}

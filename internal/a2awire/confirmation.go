@@ -90,7 +90,7 @@ func (e Encoding) Confirm(requests []transcript.Request) *a2a.Message {
 	remote := requests[0].Remote
 	if remote == nil {
 		for _, request := range requests {
-			add(request.ID, request.Tool(), request.Call, nil)
+			add(request.ID, request.Label(), request.Call, nil)
 		}
 		return message
 	}

@@ -89,7 +89,7 @@ func (e Encoding) Ask(requests []transcript.Request) *a2a.Message {
 	for _, request := range requests {
 		shown := newTool(request.ID, request.Call)
 		p.Tools = append(p.Tools, shown)
-		lines = append(lines, fmt.Sprintf("Approval is needed to call %s with %s", request.Tool(), shown.Args))
+		lines = append(lines, fmt.Sprintf("Approval is needed to call %s with %s", request.Label(), shown.Args))
 		if request.Server != "" {
 			servers[request.ID] = request.Server
 			hint += fmt.Sprintf(" %s runs on %s.", shown.Name, request.Server)

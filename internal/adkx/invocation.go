@@ -12,7 +12,10 @@ import (
 	"google.golang.org/adk/v2/artifact"
 	"google.golang.org/adk/v2/memory"
 	"google.golang.org/adk/v2/session"
+	"google.golang.org/adk/v2/tool/toolconfirmation"
 	"google.golang.org/genai"
+
+	"github.com/bridle/bridle/internal/textx"
 )
 
 // A Turn is what ADK is told of a Bridle turn.
@@ -82,6 +85,16 @@ func replace[T any](field, value *T) {
 // Unsupported returns the error for something of ADK's that a Bridle agent does not have.
 func Unsupported(what string) error {
 	return fmt.Errorf("%w: a Bridle agent gives ADK tools no %s", errors.ErrUnsupported, what)
+}
+
+const maxHintBytes = 1 << 10
+
+// Hint returns what a confirmation tells a person. ADK's default hint only tells a client how to respond.
+func Hint(confirmation toolconfirmation.ToolConfirmation) string {
+	if strings.HasSuffix(confirmation.Hint, "with an expected ToolConfirmation payload.") {
+		return ""
+	}
+	return textx.Cut(confirmation.Hint, maxHintBytes)
 }
 
 // CheckStateKey refuses state that would have to outlast a call.

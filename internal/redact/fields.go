@@ -23,10 +23,11 @@ func (r Redactor) Result(result *transcript.Result) {
 	}
 }
 
-// RemoteRequests redacts, in place, what remote agents ask of a person. Our own calls stay exactly as they will run.
+// RemoteRequests redacts, in place, hints and what remote agents ask of a person. Our own calls stay exactly as they will run.
 func (r Redactor) RemoteRequests(requests []transcript.Request) {
 	for i := range requests {
 		request := &requests[i]
+		request.Hint = r.Text(request.Hint)
 		if request.Remote == nil {
 			continue
 		}

@@ -141,7 +141,7 @@ func (s *step) event(parts ...*genai.Part) *session.Event {
 func (s *step) ask(requests []transcript.Request) error {
 	event := s.event()
 	for _, request := range requests {
-		confirmation := toolconfirmation.ToolConfirmation{Hint: "Approve or reject the call to " + request.Tool() + "."}
+		confirmation := toolconfirmation.ToolConfirmation{Hint: "Approve or reject the call to " + request.Label() + "."}
 		if len(request.Questions) > 0 {
 			confirmation = toolconfirmation.ToolConfirmation{Hint: "Answer the questions.", Payload: request.Questions}
 		}

@@ -138,7 +138,13 @@ func approvalsOf(event *session.Event, sessionID string) (requests []transcript.
 		if err != nil {
 			return nil, err
 		}
-		requests = append(requests, transcript.Request{ID: wait.ID, Call: call, Remote: &transcript.Remote{TaskID: sessionID, ContextID: sessionID}})
+		confirmation, _ := wait.Args["toolConfirmation"].(toolconfirmation.ToolConfirmation)
+		if confirmation.Payload != nil {
+			return nil, adkx.Unsupported("confirmation with a payload")
+		}
+		requests = append(requests, transcript.Request{
+			ID: wait.ID, Call: call, Hint: adkx.Hint(confirmation), Remote: &transcript.Remote{TaskID: sessionID, ContextID: sessionID},
+		})
 	}
 	return requests, nil
 }

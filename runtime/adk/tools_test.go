@@ -1,6 +1,7 @@
 package adk_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -71,6 +72,7 @@ func TestAConfirmationWaitsAcrossARestart(t *testing.T) {
 			return callOnce{"admin", map[string]any{"request": "Wipe."}}, source
 		},
 	}
+	labels := map[string]string{"RequestConfirmation": "wipe (Sure?)"}
 	for name, kind := range kinds {
 		for approved, want := range map[bool]string{true: "wiped 1", false: "rejected"} {
 			t.Run(fmt.Sprint(name, "/", approved), func(t *testing.T) {
@@ -84,6 +86,9 @@ func TestAConfirmationWaitsAcrossARestart(t *testing.T) {
 				asked := turn.Asked()
 				if asked == nil || asked.Requests[0].Call.Name != "wipe" || runs.Load() != 0 {
 					t.Fatalf("asked %+v after %d runs, and answered %q", asked, runs.Load(), turn.Answer())
+				}
+				if label := asked.Requests[0].Label(); label != cmp.Or(labels[name], "wipe") {
+					t.Errorf("the person is shown %q", label)
 				}
 				decision := runtime.Input{MessageID: "m", Decisions: []transcript.Decision{{ID: asked.Requests[0].ID, Approved: approved}}}
 				for range 2 {

@@ -25,8 +25,18 @@ type Request struct {
 	Remote    *Remote    `json:"remote,omitzero"`
 	// Server names the MCP server that the call would run on. It is empty for any other tool.
 	Server string `json:"server,omitzero"`
+	// Hint is what the tool itself tells the person who is to approve.
+	Hint string `json:"hint,omitzero"`
 	// Binding is a digest of the agent, the tool, where it runs and the arguments. The answer holds only for those.
 	Binding string `json:"binding,omitzero"`
+}
+
+// Label is Tool with the hint, if there is one.
+func (r Request) Label() string {
+	if r.Hint == "" {
+		return r.Tool()
+	}
+	return r.Tool() + " (" + r.Hint + ")"
 }
 
 // Tool names the call's tool for a person, with its server: "wipe on staging".

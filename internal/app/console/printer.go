@@ -94,7 +94,7 @@ func (p *Printer) Requests(requests []transcript.Request) {
 			who = Line(request.Agent)
 		}
 		if len(request.Questions) == 0 {
-			p.Note("%s wants to call %s with %s", who, Line(request.Tool()), Line(request.Call.Arguments))
+			p.Note("%s wants to call %s with %s", who, Line(request.Label()), Line(request.Call.Arguments))
 		}
 		for _, question := range request.Questions {
 			p.Note("%s asks: %s", who, Line(question.Question))

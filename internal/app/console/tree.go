@@ -41,7 +41,7 @@ func (t Tree) Turn(number int, turn *transcript.Turn) error {
 	}
 	if asked := turn.Asked(); asked != nil {
 		for _, request := range asked.Requests {
-			root = append(root, node{label: "waiting for a person: " + t.text(request.Tool()+" "+request.Call.Arguments)})
+			root = append(root, node{label: "waiting for a person: " + t.text(request.Label()+" "+request.Call.Arguments)})
 		}
 	}
 	if ended := turn.Ended(); ended != nil && ended.Message != "" {

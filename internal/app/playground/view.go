@@ -65,7 +65,7 @@ func (s *Server) view(turn *transcript.Turn, drafts map[string]*draft) *turnView
 			if request.Remote != nil {
 				agent = request.Remote.Call.Name
 			}
-			v.Asks = append(v.Asks, ask{request.ID, agent, request.Tool(), indent(request.Call.Arguments), request.Questions})
+			v.Asks = append(v.Asks, ask{request.ID, agent, request.Label(), indent(request.Call.Arguments), request.Questions})
 		}
 	}
 	return v

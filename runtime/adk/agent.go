@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"sync"
 
 	"google.golang.org/adk/v2/agent"
 	"google.golang.org/adk/v2/session"
@@ -28,12 +29,20 @@ import (
 // payload of {"answers": [["…"], …]}. A new message cancels a turn that still waits.
 func Agent(rt *runtime.Runtime, rev *revision.Revision) (agent.Agent, error) {
 	name := strings.ReplaceAll(rev.Name, "-", "_")
+	var running sync.Map // by session id
 	return agent.New(agent.Config{
 		Name: name, Description: rev.Config.Description,
 		Run: func(ctx agent.InvocationContext) iter.Seq2[*session.Event, error] {
 			return func(yield func(*session.Event, error) bool) {
 				adkSession := ctx.Session()
 				id := digest(adkSession.AppName(), adkSession.UserID(), adkSession.ID(), ctx.Branch(), ctx.IsolationScope())
+				// Runs on one branch are told apart by their order, so two at once would get the same answer.
+				_, busy := running.LoadOrStore(id, true)
+				if busy {
+					yield(nil, fmt.Errorf("agent %s already runs on this branch: run it with workflow.WithUseSubBranch", name))
+					return
+				}
+				defer running.Delete(id)
 				s := &step{
 					ctx: ctx, name: name, rev: rev, yield: yield, pass: passOf(ctx),
 					session: rt.Session(runtime.Ref{Agent: rev.ID(), ID: "adk-" + id, User: adkSession.UserID()}),

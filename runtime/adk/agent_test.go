@@ -5,14 +5,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"google.golang.org/adk/v2/agent"
 	"google.golang.org/adk/v2/agent/workflowagent"
 	"google.golang.org/adk/v2/agent/workflowagents/loopagent"
 	"google.golang.org/adk/v2/agent/workflowagents/sequentialagent"
 	"google.golang.org/adk/v2/runner"
+	"google.golang.org/adk/v2/session"
 	"google.golang.org/adk/v2/tool/toolconfirmation"
 	"google.golang.org/adk/v2/workflow"
 	"google.golang.org/genai"
@@ -163,5 +166,69 @@ func TestQuestionsAreAnsweredInThePayload(t *testing.T) {
 	answer := respond(asked.confirmations[0], map[string]any{"payload": map[string]any{"answers": [][]string{{"blue"}}}})
 	if got := runADK(t.Context(), dir, step, answer); !strings.Contains(fmt.Sprint(got.answers), `"answer":["blue"]`) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestEachRunOfANodeGetsItsOwnAnswer(t *testing.T) {
+	items := []string{"a", "b", "c"}
+	for name, each := range map[string]func(workflow.Node) workflow.Node{
+		"parallel worker": func(step workflow.Node) workflow.Node {
+			return must(workflow.NewParallelWorker("each", step, 0, workflow.NodeConfig{}))
+		},
+		"dynamic node": func(step workflow.Node) workflow.Node {
+			return workflow.NewDynamicNode("each", func(ctx agent.Context, in []string, _ func(*session.Event) error) (out []any, _ error) {
+				for _, item := range in {
+					answer, err := workflow.RunNode[string](ctx, step, item)
+					if err != nil {
+						return nil, err
+					}
+					out = append(out, answer)
+				}
+				return out, nil
+			}, workflow.NodeConfig{})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			step := must(workflow.NewAgentNode(must(adk.Agent(newRuntime(snapshot.Dir(dir), callOnce{}), helper)), workflow.NodeConfig{}))
+			list := workflow.NewFunctionNode("list", func(agent.Context, any) ([]string, error) { return items, nil }, workflow.NodeConfig{})
+			var answers string
+			keep := workflow.NewFunctionNode("keep", func(_ agent.Context, in any) (any, error) {
+				answers = fmt.Sprint(in)
+				return in, nil
+			}, workflow.NodeConfig{})
+			root := must(workflowagent.New(workflowagent.Config{Name: "root", Edges: workflow.Chain(workflow.Start, list, each(step), keep)}))
+			if got := runADK(t.Context(), dir, root, text("Go.")); got.err != nil || answers != "[I read: a I read: b I read: c]" {
+				t.Errorf("got %s and %v", answers, got.err)
+			}
+		})
+	}
+}
+
+func TestTwoRunsAtOnceOnOneBranchAreRefused(t *testing.T) {
+	dir := t.TempDir()
+	entered, release := make(chan struct{}), make(chan struct{})
+	step := must(workflow.NewAgentNode(wiper(dir, "step", false, func(agent.Context) (string, error) {
+		close(entered)
+		select {
+		case <-release:
+		case <-time.After(5 * time.Second):
+		}
+		return "wiped", nil
+	}), workflow.NodeConfig{}))
+	var second error
+	both := workflow.NewDynamicNode("both", func(ctx agent.Context, _ any, _ func(*session.Event) error) (string, error) {
+		var group sync.WaitGroup
+		defer group.Wait()
+		group.Go(func() {
+			<-entered
+			_, second = workflow.RunNode[string](ctx, step, "b")
+			close(release)
+		})
+		return workflow.RunNode[string](ctx, step, "a")
+	}, workflow.NodeConfig{})
+	runADK(t.Context(), dir, must(workflowagent.New(workflowagent.Config{Name: "root", Edges: workflow.Chain(workflow.Start, both)})), text("Go."))
+	if !strings.Contains(fmt.Sprint(second), "WithUseSubBranch") {
+		t.Errorf("got %v", second)
 	}
 }

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/redact"
 )
 
@@ -25,8 +27,10 @@ var (
 )
 
 // A ProviderError is a failure that the provider reported, as an HTTP status or inside a reply.
-// errors.Is tells whether it is an ErrContextOverflow or an ErrRejected. It is never both.
+// errors.Is tells its class, such as ErrContextOverflow. It has at most one.
 type ProviderError struct {
+	// Address is the URL that answered, without credentials or query. It is empty for an error inside a reply.
+	Address string
 	// Status is the HTTP status. For an error inside a reply it is the equivalent status, or zero if unknown.
 	Status int
 	// Code is the provider's name for the failure, such as "rate_limit_exceeded", or empty.
@@ -78,7 +82,7 @@ func statusOf(code int64, names string) int {
 		return int(code)
 	case containsAny(names, "rate_limit", "too_many_requests"):
 		return http.StatusTooManyRequests
-	case containsAny(names, "invalid_", "content_filter", "content_policy"):
+	case containsAny(names, "invalid_", "content_filter", "_policy", "image_", "_image", "data_residency"):
 		return http.StatusBadRequest
 	}
 	return 0
@@ -99,9 +103,40 @@ func (e *ProviderError) Redact(credentials ...string) {
 	e.Code = redactor.Text(e.Code)
 }
 
-// Is reports whether the failure is of the class ErrContextOverflow or ErrRejected.
-func (e *ProviderError) Is(class error) bool {
-	return class == ErrContextOverflow && e.overflow() || class == ErrRejected && e.rejected()
+// Is reports whether the failure is of a class, such as ErrContextOverflow.
+func (e *ProviderError) Is(class error) bool { return e.class() == class } //nolint:errorlint // Classes are not wrapped.
+
+func (e *ProviderError) class() error {
+	invalid := e.Status == http.StatusBadRequest || e.Status == http.StatusUnprocessableEntity
+	switch {
+	case e.outOfCredit():
+		return ErrQuota
+	case e.overflow():
+		return ErrContextOverflow
+	case e.refusesTools():
+		return ErrNoToolSupport
+	case e.Status == http.StatusUnauthorized, e.Status == http.StatusForbidden,
+		invalid && e.says("api key", "api_key", "api-key", "authentication", "authorization header", "security token"):
+		return ErrUnauthorized
+	case e.Status == http.StatusNotFound,
+		invalid && e.says("invalid model", "invalid_model", "unknown model", "unknown_model", "model_not_found", "model not found",
+			"model identifier", "not a valid model"):
+		return ErrNotFound
+	case invalid && !e.misconfigured():
+		return ErrRejected
+	}
+	return nil
+}
+
+// AddressOf returns the URL whose request failed with err, without credentials or query, or "" if err does not tell.
+func AddressOf(err error) string {
+	if failure, ok := errors.AsType[*ProviderError](err); ok {
+		return failure.Address
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return httpx.RedactURL(failure.URL)
+	}
+	return ""
 }
 
 func (e *ProviderError) says(phrases ...string) bool {
@@ -110,6 +145,9 @@ func (e *ProviderError) says(phrases ...string) bool {
 
 func (e *ProviderError) overflow() bool {
 	if e.Status == http.StatusRequestEntityTooLarge { // a limit in bytes, often a proxy's
+		return true
+	}
+	if e.says("request too large") && e.says("must be reduced") { // OpenAI's 429 for more than a minute's allowance at once
 		return true
 	}
 	// Throttling is worded much the same: Bedrock's is "Too many tokens, please wait".
@@ -128,28 +166,28 @@ func (e *ProviderError) overflow() bool {
 	)
 }
 
-func (e *ProviderError) rejected() bool {
-	switch e.Status {
-	case http.StatusBadRequest, http.StatusUnprocessableEntity:
-		return !e.overflow() && !e.outOfCredit() && !e.misconfigured()
-	}
-	return false
+func (e *ProviderError) refusesTools() bool {
+	return e.says(
+		"does not support tools",          // Ollama
+		"--enable-auto-tool-choice",       // vLLM
+		"requires --jinja",                // llama.cpp
+		"support tool use",                // Bedrock, OpenRouter
+		"function calling is not enabled", // Gemini
+	)
 }
 
-// misconfigured finds faults of the key, the model's name or a setting, which some providers report as a 400.
+// misconfigured finds faults of a setting, which some providers report as a 400.
 func (e *ProviderError) misconfigured() bool {
 	return e.says(
-		"api key", "api_key", "api-key", "authentication", "authorization header", "security token",
-		"invalid model", "invalid_model", "unknown model", "unknown_model", "model_not_found", "model not found",
-		"model identifier", "not a valid model", "model is required", "inference profile", "api version", "api-version",
+		"model is required", "inference profile", "api version", "api-version",
 		"unsupported_parameter", "unsupported_value", "unsupportedparams", "unrecognized request argument",
-		"does not support tools", "does not support thinking", "--enable-auto-tool-choice", "--jinja",
-		"location is not supported",
+		"does not support thinking", "location is not supported",
 	)
 }
 
 func (e *ProviderError) outOfCredit() bool {
-	return e.says("insufficient_quota", "credit balance", "budget_exceeded", "budget has been exceeded")
+	return e.Status == http.StatusPaymentRequired ||
+		e.says("insufficient_quota", "credit balance", "budget_exceeded", "budget has been exceeded", "api usage limits", "billing_hard_limit")
 }
 
 // retryable reports whether the same request could succeed later.
@@ -161,7 +199,7 @@ func (e *ProviderError) retryable() bool {
 			return false
 		}
 	}
-	return !e.overflow() && !e.outOfCredit()
+	return e.class() == nil
 }
 
 func containsAny(text string, phrases ...string) bool {

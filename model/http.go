@@ -74,7 +74,8 @@ type connectionError struct {
 	reused bool
 }
 
-func (e connectionError) Unwrap() error { return e.error }
+func (e connectionError) Unwrap() error     { return e.error }
+func (connectionError) Is(class error) bool { return class == ErrUnreachable }
 
 // A timeout is an ErrTimeout that names the limit.
 type timeout struct {
@@ -114,6 +115,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	text, _ := io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status is the news, even if the body is cut
 	failure := ParseError(response.StatusCode, text)
 	failure.Redact(httpx.BearerToken(request.Header.Get("Authorization")), request.Header.Get("X-Amz-Security-Token"))
+	failure.Address = httpx.RedactURL(request.URL.String())
 	failure.RetryAfter = cmp.Or(retryAfter(response.Header), failure.RetryAfter)
 	return nil, failure
 }

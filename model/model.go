@@ -9,6 +9,7 @@ package model
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -36,6 +37,17 @@ type Request struct {
 	CallerToken string
 	// Agent is the path of the subagent that asks, and empty for the root. It is not sent.
 	Agent string
+	// Notify, if set, is told of each wait for a retry and each new adaptation, on the goroutine of Generate.
+	Notify func(Notice)
+}
+
+// A Notice is news for the caller about a request that is under way.
+type Notice struct {
+	// Text is one sentence. It holds none of the provider's words, which can quote the key or the prompt.
+	Text string
+	// Wait is how long it is until the next attempt, and Attempt counts those that failed. Both are zero for an adaptation.
+	Wait    time.Duration
+	Attempt int
 }
 
 // A Message is one item of history: exactly one field is set. It does not change once it has been sent,
@@ -51,6 +63,8 @@ type Message struct {
 // Tools is a list of tools. Like a Message, it never changes and is reused, also by concurrent requests.
 type Tools struct {
 	Specs []*transcript.ToolSpec
+	// Optional says that the agent can work without them, so a model that takes no tools is asked without.
+	Optional bool
 
 	memo
 }
@@ -68,9 +82,22 @@ type Embedder interface {
 }
 
 // The classes of failure that callers act on. Errors that wrap them carry the provider's own message.
+// A class is read from the provider's wording, so it says what is worth trying and proves nothing.
 var (
-	// ErrContextOverflow means that the request is too long for the model.
+	// ErrContextOverflow means that the request is too long for the model, or for the account's limit on one request.
 	ErrContextOverflow = errors.New("the request exceeds the model's context")
 	// ErrRejected means that the provider refuses the request's content, and would do so again.
 	ErrRejected = errors.New("the provider rejected the request")
+	// ErrUnauthorized means that the provider does not accept the credentials.
+	ErrUnauthorized = errors.New("the provider refused the credentials")
+	// ErrQuota means that the account has spent its credit or reached its cap.
+	ErrQuota = errors.New("the account's quota is spent")
+	// ErrNotFound means that the address has no such route or no such model.
+	ErrNotFound = errors.New("the provider has no such model or route")
+	// ErrUnreachable means that no response came from the address.
+	ErrUnreachable = errors.New("the provider cannot be reached")
+	// ErrNoToolSupport means that the model takes no tools, and the agent needs them.
+	ErrNoToolSupport = errors.New("the model does not support tools")
+	// ErrPrintedCall means that the model wrote a tool call as text, also when asked again.
+	ErrPrintedCall = errors.New("the model wrote a tool call as text instead of making it, also when asked again")
 )

@@ -30,7 +30,7 @@ type retryingModel struct {
 
 func (m *retryingModel) Generate(ctx context.Context, request *Request, stream func(Delta)) (*transcript.Reply, error) {
 	streamed := false
-	return withRetries(ctx, &m.opts, func() (*transcript.Reply, error) {
+	return withRetries(ctx, &m.opts, request.Notify, func() (*transcript.Reply, error) {
 		if streamed || stream == nil {
 			return m.once.Generate(ctx, request, func(Delta) {})
 		}
@@ -50,14 +50,14 @@ func (e *retryingEmbedder) Embed(ctx context.Context, texts []string, dimensions
 	if len(texts) == 0 {
 		return nil, nil
 	}
-	vectors, err := withRetries(ctx, &e.opts, func() ([][]float32, error) { return e.once.Embed(ctx, texts, dimensions, callerToken) })
+	vectors, err := withRetries(ctx, &e.opts, nil, func() ([][]float32, error) { return e.once.Embed(ctx, texts, dimensions, callerToken) })
 	if err == nil && len(vectors) != len(texts) {
 		return nil, fmt.Errorf("the provider returned %d embeddings for %d texts", len(vectors), len(texts))
 	}
 	return vectors, err
 }
 
-func withRetries[T any](ctx context.Context, opts *Options, try func() (T, error)) (T, error) {
+func withRetries[T any](ctx context.Context, opts *Options, notify func(Notice), try func() (T, error)) (T, error) {
 	var none T
 	timeouts := 0
 	waits := retry.Jittered(opts.Backoff, opts.MaxRetryWait)
@@ -90,6 +90,10 @@ func withRetries[T any](ctx context.Context, opts *Options, try func() (T, error
 			return none, err
 		}
 		opts.Logger.WarnContext(ctx, "retrying a model request", "attempt", attempt, "wait", wait, "cause", loggable(err))
+		if notify != nil && wait > 0 {
+			text := fmt.Sprintf("the model's request failed (%s); trying again in %v", loggable(err), wait.Round(100*time.Millisecond))
+			notify(Notice{Text: text, Wait: wait, Attempt: attempt})
+		}
 		if err := retry.Sleep(ctx, wait); err != nil {
 			return none, err
 		}

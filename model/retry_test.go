@@ -47,6 +47,21 @@ func TestBackoffDoublesWithJitter(t *testing.T) {
 	})
 }
 
+func TestTheCallerHearsOfEachWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		failing := scripted.New(func(context.Context, *scripted.Request) (*transcript.Reply, error) {
+			return nil, &model.ProviderError{Status: http.StatusTooManyRequests, Message: "sk-secret", RetryAfter: 7 * time.Second}
+		})
+		var heard []model.Notice
+		request := &model.Request{Notify: func(notice model.Notice) { heard = append(heard, notice) }}
+		_, _ = model.WithRetries(failing, &model.Options{Retries: 2}).Generate(t.Context(), request, nil)
+		want := model.Notice{Text: "the model's request failed (status 429); trying again in 7s", Wait: 7 * time.Second, Attempt: 2}
+		if len(heard) != 2 || heard[1] != want {
+			t.Errorf("heard %+v", heard)
+		}
+	})
+}
+
 func TestRetryAfterIsHonouredUpToACap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for asked, want := range map[time.Duration]time.Duration{7 * time.Second: 7 * time.Second, time.Hour: time.Minute} {

@@ -51,7 +51,8 @@ func (a *agent) toolList(tools []*toolbridge.Tool, withReader bool) *toolList {
 		specs = append(specs, readerSpec())
 	}
 	if len(specs) > 0 {
-		list.tools = &model.Tools{Specs: specs}
+		needed := slices.ContainsFunc(tools, func(tool *toolbridge.Tool) bool { return tool.Spec.Name != "ask_user" })
+		list.tools = &model.Tools{Specs: specs, Optional: !needed && len(a.children) == 0 && a.routes == nil}
 	}
 	list.blob = sync.OnceValues(func() (toolListBlob, error) {
 		data, err := json.Marshal(specs, transcript.Lenient())

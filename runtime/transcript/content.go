@@ -84,6 +84,8 @@ type Finish string
 const (
 	FinishLength   Finish = "length"
 	FinishFiltered Finish = "filtered"
+	// FinishWindowFull means that the context window filled during the reply, which a shorter history can cure.
+	FinishWindowFull Finish = "window_full"
 )
 
 // A Call is a model's request to run a tool.

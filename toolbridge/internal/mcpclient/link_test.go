@@ -32,13 +32,16 @@ func (anonymous) CatalogueRedactor() redact.Redactor          { return redact.Ne
 func inMemory(t *testing.T, settings Server, opts *testmcp.Options, tools ...testmcp.Tool) (*Link, *testmcp.Server) {
 	peer, listener := testmcp.New(opts, tools...), bufconn.Listen(1<<16)
 	server := &http.Server{Handler: peer.Handler()}
-	go server.Serve(listener)
+	go func() { _ = server.Serve(listener) }() // it ends at Close
 	settings.URL = "http://memory.invalid/mcp"
 	if settings.SSE {
 		settings.URL = "http://memory.invalid/sse"
 	}
 	link := NewLink(&settings, anonymous{}, &Options{MaxResult: 1 << 20, Wait: 5 * time.Second, Refresh: time.Minute})
-	link.transport = &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return listener.DialContext(ctx) }}
+	link.transport = &http.Transport{
+		DialContext:       func(ctx context.Context, _, _ string) (net.Conn, error) { return listener.DialContext(ctx) },
+		DisableKeepAlives: true, // a bufconn deadline that ended one request can fire during the next
+	}
 	t.Cleanup(func() {
 		link.Close()
 		server.Close()

@@ -148,8 +148,9 @@ func (s *session) send(x *exchange, message jsonrpc.Message) error {
 	if s.process != nil {
 		x.sent.Store(err == nil || x.ctx.Err() != nil) // a line that a closed pipe cut short is no message
 	}
-	_, onlyThisRequest := errors.AsType[*url.Error](err)
-	if err != nil && x.ctx.Err() == nil && !(s.streamable() && onlyThisRequest) {
+	_, requestFailed := errors.AsType[*url.Error](err)
+	stillUsable := s.streamable() && requestFailed
+	if err != nil && x.ctx.Err() == nil && !stillUsable {
 		s.broken.Store(true)
 	}
 	return err

@@ -1,14 +1,14 @@
 package main
 
-import (
-	"log/slog"
+import "github.com/KimMachineGun/automemlimit/memlimit"
 
-	"github.com/KimMachineGun/automemlimit/memlimit"
-)
-
-// limitMemory makes the garbage collector keep the process within its cgroup's limit.
-func limitMemory(logger *slog.Logger) {
-	if _, err := memlimit.Set(memlimit.WithRatio(0.8)); err != nil {
-		logger.Debug("no memory limit was read", "error", err)
-	}
+// limitMemory makes the garbage collector keep the process within its cgroup's limit. It reads the cgroup while the
+// host starts, so that the first request neither waits for that nor comes before the limit.
+func limitMemory() <-chan error {
+	done := make(chan error, 1)
+	go func() {
+		_, err := memlimit.Set(memlimit.WithRatio(0.8))
+		done <- err
+	}()
+	return done
 }

@@ -27,6 +27,7 @@ type settings struct {
 
 // newHost returns the host of the settings, which runs the agents of src. With a nil src it runs whatever it is given.
 func (s *settings) newHost(ctx context.Context, src *source) (*host.Host, error) {
+	limited := limitMemory()
 	opts := s.host
 	opts.Version, opts.Follow, opts.NoSandbox = version(), s.sessions == "follow", s.confine != nil && !*s.confine
 	if src != nil {
@@ -38,7 +39,11 @@ func (s *settings) newHost(ctx context.Context, src *source) (*host.Host, error)
 	if err != nil {
 		return nil, explainNoConfig(err)
 	}
-	go limitMemory(h.Logger())
+	go func() {
+		if err := <-limited; err != nil {
+			h.Logger().Debug("no memory limit was read", "error", err)
+		}
+	}()
 	return h, nil
 }
 

@@ -45,7 +45,8 @@ type summarizer struct {
 // shrink reports whether a request that ended in an error is worth repeating, because the history has shrunk.
 func (a *agentRun) shrink(shrinker *history.Shrinker, thread *history.Thread, refusal error) (bool, error) {
 	if errors.Is(refusal, model.ErrContextOverflow) {
-		switch remedy := shrinker.AfterOverflow(thread); {
+		remedy := shrinker.AfterOverflow(thread)
+		switch {
 		case remedy.TrimTo > 0:
 			return true, a.stage(transcript.Entry{Trimmed: &transcript.Trimmed{Bytes: remedy.TrimTo}})
 		case remedy.Cut != history.Cut{}:

@@ -98,7 +98,7 @@ func (a *agentRun) nextAgent() (*agent, error) {
 	return a.owner.successor(next), err
 }
 
-// successor returns the agent at a path that a has handed over to. If the revision has lost it, or has made it
+// successor returns the agent at a path that a has transferred to. If the revision has lost it, or has made it
 // a tool, its nearest ancestor stands in.
 func (a *agent) successor(at string) *agent {
 	for _, child := range a.successors {

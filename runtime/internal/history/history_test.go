@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/internal/history"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -65,43 +66,36 @@ func (s *session) summarize(cut history.Cut) string {
 
 func (s *session) shown() string { return history.Describe(s.SeenBy("")) }
 
-func equal[T comparable](t *testing.T, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
 func TestResultsFollowInTheOrderOfTheirCalls(t *testing.T) {
 	elsewhere := reply("a subagent's")
 	elsewhere.Thread = "kid"
 	s := newSession(t, user("hi"), reply("", "a", "b"), elsewhere, result("b", "2"))
-	equal(t, fmt.Sprint(len(s.Unanswered()), s.Unanswered()[0].ID), "1a")
+	rig.Equal(t, "the outcome", fmt.Sprint(len(s.Unanswered()), s.Unanswered()[0].ID), "1a")
 	s.add(result("a", "1"))
-	equal(t, s.shown(), "user: hi\nassistant called tool {}\nassistant called tool {}\nresult of a (ok): 1\nresult of b (ok): 2\n")
+	rig.Equal(t, "the history", s.shown(), "user: hi\nassistant called tool {}\nassistant called tool {}\nresult of a (ok): 1\nresult of b (ok): 2\n")
 }
 
 func TestAnotherAgentSeesNoReasoning(t *testing.T) {
 	thought := reply("hello")
 	thought.Reply.Reasoning = "hm"
 	s := newSession(t, user("hi"), thought)
-	equal(t, s.SeenBy("")[1].Reply.Reasoning, "hm")
-	equal(t, s.SeenBy("kid")[1].Reply.Reasoning, "")
+	rig.Equal(t, "the outcome", s.SeenBy("")[1].Reply.Reasoning, "hm")
+	rig.Equal(t, "the outcome", s.SeenBy("kid")[1].Reply.Reasoning, "")
 }
 
 func TestALongResultIsAnExcerptThatCanBePaged(t *testing.T) {
 	long := result("a", strings.Repeat("é", excerptBytes)+"\nneedle\n"+strings.Repeat("é", excerptBytes))
 	s := newSession(t, user("hi"), reply("", "a"), long)
-	equal(t, s.Excerpted(), true)
-	equal(t, len(s.shown()) < excerptBytes && !strings.Contains(s.shown(), "needle"), true)
+	rig.Equal(t, "the outcome", s.Excerpted(), true)
+	rig.Equal(t, "the outcome", len(s.shown()) < excerptBytes && !strings.Contains(s.shown(), "needle"), true)
 	for query, want := range map[history.Query]string{
 		{Pattern: "^needle$"}: "[byte 65537] needle\n",
 		{Pattern: "hay"}:      "[no matches]",
 		{Offset: 1, Limit: 5}: "[bytes 0 to 4 of 131080]\néé",
 	} {
 		page, err := history.Page(long.Result, query, excerptBytes)
-		equal(t, err, nil)
-		equal(t, page, want)
+		rig.Equal(t, "the error", err, nil)
+		rig.Equal(t, "the page", page, want)
 	}
 }
 
@@ -109,26 +103,26 @@ func TestCompactionByTurnsKeepsTheRequestAndRereadsTheOverlap(t *testing.T) {
 	settings := &revision.Compaction{Interval: 2, OverlapSize: 1}
 	s := newSession(t, user("1"), reply("a"), user("2"))
 	_, due := s.Due(settings, true)
-	equal(t, due, false)
+	rig.Equal(t, "due", due, false)
 	s.add(reply("b"), user("3"))
 	_, due = s.Due(settings, false)
-	equal(t, due, false)
+	rig.Equal(t, "due", due, false)
 	cut, due := s.Due(settings, true)
-	equal(t, due, true)
-	equal(t, s.summarize(cut), "user: 1\nassistant: a\nuser: 2\nassistant: b\n")
-	equal(t, s.shown(), "user: "+history.SummaryPreamble+"S\nuser: 3\n")
+	rig.Equal(t, "due", due, true)
+	rig.Equal(t, "the summariser's input", s.summarize(cut), "user: 1\nassistant: a\nuser: 2\nassistant: b\n")
+	rig.Equal(t, "the history", s.shown(), "user: "+history.SummaryPreamble+"S\nuser: 3\n")
 
 	s.add(reply("c"), user("4"), reply("d"), user("5"))
 	cut, _ = s.Due(settings, true)
-	equal(t, s.summarize(cut), "user: 2\nassistant: b\nuser: 3\nassistant: c\nuser: 4\nassistant: d\n")
+	rig.Equal(t, "the summariser's input", s.summarize(cut), "user: 2\nassistant: b\nuser: 3\nassistant: c\nuser: 4\nassistant: d\n")
 }
 
 func TestCompactionByTokensNeverPartsACallFromItsResult(t *testing.T) {
 	s := newSession(t, user("hi"), reply("", "a"), result("a", "1"), reply("", "b"), result("b", "2"))
 	cut, due := s.Due(&revision.Compaction{TokenThreshold: 1, EventRetentionSize: 1}, false)
-	equal(t, due, true)
+	rig.Equal(t, "due", due, true)
 	s.summarize(cut)
-	equal(t, s.shown(), "user: "+history.SummaryPreamble+"S\nuser: hi\nassistant called tool {}\nresult of b (ok): 2\n")
+	rig.Equal(t, "the history", s.shown(), "user: "+history.SummaryPreamble+"S\nuser: hi\nassistant called tool {}\nresult of b (ok): 2\n")
 }
 
 func TestShrinkingTrimsThenSummarisesThenEnds(t *testing.T) {
@@ -136,7 +130,8 @@ func TestShrinkingTrimsThenSummarisesThenEnds(t *testing.T) {
 	var shrinker history.Shrinker
 	var steps []string
 	for range 10 {
-		switch remedy := shrinker.AfterOverflow(s.Thread); {
+		remedy := shrinker.AfterOverflow(s.Thread)
+		switch {
 		case remedy.TrimTo > 0:
 			s.add(entry{Trimmed: &transcript.Trimmed{Bytes: remedy.TrimTo}})
 			steps = append(steps, "trim")
@@ -145,16 +140,16 @@ func TestShrinkingTrimsThenSummarisesThenEnds(t *testing.T) {
 			steps = append(steps, "summary")
 		}
 	}
-	equal(t, strings.Join(steps, " "), "trim trim summary summary")
-	equal(t, s.shown(), "user: "+history.SummaryPreamble+"S\nuser: 2\n")
+	rig.Equal(t, "the outcome", strings.Join(steps, " "), "trim trim summary summary")
+	rig.Equal(t, "the history", s.shown(), "user: "+history.SummaryPreamble+"S\nuser: 2\n")
 }
 
 func TestOnlyASecondRefusalBlamesEarlierTurns(t *testing.T) {
 	s := newSession(t, user("1"), reply("a"), user("2"))
 	_, found := s.AfterRefusal()
-	equal(t, found, false)
+	rig.Equal(t, "found", found, false)
 	s.add(entry{Trimmed: &transcript.Trimmed{}}, user("3"))
 	cut, found := s.AfterRefusal()
-	equal(t, found, true)
-	equal(t, s.summarize(cut), "user: 1\nassistant: a\nuser: [A message is left out here: the model's provider refused it.]\n")
+	rig.Equal(t, "found", found, true)
+	rig.Equal(t, "the summariser's input", s.summarize(cut), "user: 1\nassistant: a\nuser: [A message is left out here: the model's provider refused it.]\n")
 }

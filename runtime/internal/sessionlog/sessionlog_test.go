@@ -2,7 +2,6 @@ package sessionlog
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
 )
@@ -93,34 +93,27 @@ func calls(ids ...string) *transcript.Entry {
 	return &transcript.Entry{Reply: reply}
 }
 
-func equal[T comparable](t *testing.T, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
 func TestOfTwoWritersTheStoreAdmitsOne(t *testing.T) {
 	store := snapshot.Memory()
 	p := newProcess(t, store, "a")
 	w := p.begin()
 	_, err := newProcess(t, store, "b").tryBegin()
-	equal(t, errors.Is(err, snapshot.ErrConflict), true)
-	equal(t, p.Do("s", func(l *Locked) error { return l.Delete(t.Context()) }), ErrBusy)
+	rig.ErrorIs(t, err, snapshot.ErrConflict)
+	rig.Equal(t, "the outcome", p.Do("s", func(l *Locked) error { return l.Delete(t.Context()) }), ErrBusy)
 	p.finish(w, transcript.Completed)
-	equal(t, running.has(t.Name()), false)
+	rig.Equal(t, "the outcome", running.has(t.Name()), false)
 }
 
 func TestFinishClosesEveryCallUnderAnIDOfItsOwn(t *testing.T) {
 	p := newProcess(t, snapshot.Memory(), "a")
 	w, reply := p.begin(), calls("x", "x", "not plain")
 	p.must(w.StageReply(reply))
-	equal(t, p.stored(), "opened started")
+	rig.Equal(t, "the store", p.stored(), "opened started")
 	got := reply.Reply.Calls
-	equal(t, fmt.Sprint(got[0].ID, got[1].ID[:5], got[2].ID[:5]), "xcall_call_")
+	rig.Equal(t, "the outcome", fmt.Sprint(got[0].ID, got[1].ID[:5], got[2].ID[:5]), "xcall_call_")
 	p.finish(w, transcript.Canceled)
-	equal(t, p.stored(), "opened started reply result result result ended")
-	equal(t, p.commits, 2)
+	rig.Equal(t, "the store", p.stored(), "opened started reply result result result ended")
+	rig.Equal(t, "commits", p.commits, 2)
 }
 
 type remoteStore struct{ snapshot.Store }
@@ -135,12 +128,12 @@ func TestResultsShareACommitToARemoteStore(t *testing.T) {
 			p.must(w.Stage(&transcript.Entry{Result: &transcript.Result{CallID: id}}))
 			w.FlushSoon()
 		}
-		equal(t, p.stored(), "opened started")
+		rig.Equal(t, "the store", p.stored(), "opened started")
 		time.Sleep(batchDelay)
 		synctest.Wait()
-		equal(t, p.stored(), "opened started result result")
+		rig.Equal(t, "the store", p.stored(), "opened started result result")
 		p.finish(w, transcript.Completed)
-		equal(t, p.commits, 3)
+		rig.Equal(t, "commits", p.commits, 3)
 	})
 }
 
@@ -151,19 +144,19 @@ func TestASilentTurnIsAbandonedAndThenFenced(t *testing.T) {
 		w := here.begin()
 		time.Sleep(2*staleAfter + time.Millisecond)
 		there.withOpenTurn(func(l *Locked, open *transcript.Turn) {
-			equal(t, open.Runner(), transcript.Runner{Host: "a", PID: os.Getpid()})
-			equal(t, l.Abandoned(open), false)
+			rig.Equal(t, "the outcome", open.Runner(), transcript.Runner{Host: "a", PID: os.Getpid()})
+			rig.Equal(t, "abandoned", l.Abandoned(open), false)
 		})
 
 		w.heartbeat.Stop() // as if the process were frozen
 		time.Sleep(staleAfter)
 		there.withOpenTurn(func(l *Locked, open *transcript.Turn) {
-			equal(t, l.Abandoned(open), true)
+			rig.Equal(t, "abandoned", l.Abandoned(open), true)
 			there.must(l.Commit(t.Context(), CloseAbandoned(open)))
 		})
-		equal(t, errors.Is(w.Confirm(), snapshot.ErrConflict), true)
-		equal(t, errors.Is(here.failure, snapshot.ErrConflict), true)
-		equal(t, here.finish(w, transcript.Completed).Reason, transcript.ReasonInterrupted)
+		rig.ErrorIs(t, w.Confirm(), snapshot.ErrConflict)
+		rig.ErrorIs(t, here.failure, snapshot.ErrConflict)
+		rig.Equal(t, "the outcome", here.finish(w, transcript.Completed).Reason, transcript.ReasonInterrupted)
 	})
 }
 
@@ -174,6 +167,6 @@ func TestIdleLogsAreBounded(t *testing.T) {
 			return l.Commit(t.Context(), []*transcript.Entry{{Opened: &transcript.Opened{}}})
 		}))
 	}
-	equal(t, p.idle.Len(), cachedSessions)
-	equal(t, len(p.inUse), 0)
+	rig.Equal(t, "the outcome", p.idle.Len(), cachedSessions)
+	rig.Equal(t, "the outcome", len(p.inUse), 0)
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -14,76 +13,63 @@ import (
 	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
+const confinedHint = "It runs in Bridle's sandbox: BRIDLE_SANDBOX_READ, _WRITE and _PORTS grant what it lacks."
+
 func (b *Bridge) startServer(cmd *exec.Cmd, s revision.StdioServer, fromPlugin bool) error {
 	if b.opts.Sandbox == nil {
 		return cmd.Start()
 	}
-	return b.opts.Sandbox.Start(cmd, b.serverPolicy(s, fromPlugin))
+	return b.opts.Sandbox.Start(cmd, b.serverPolicy(cmd, s, fromPlugin))
 }
 
-// serverPolicy returns what a stdio server gets in the sandbox.
-func (b *Bridge) serverPolicy(s revision.StdioServer, fromPlugin bool) *sandbox.Policy {
+// serverPolicy returns what a stdio server gets in the sandbox. It may add to cmd's variables.
+func (b *Bridge) serverPolicy(cmd *exec.Cmd, s revision.StdioServer, fromPlugin bool) *sandbox.Policy {
 	id := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", s.Command, s.Args, s.Dir, s.Env))
 	home := filepath.Join(b.opts.ServersDir, fmt.Sprintf("%.8x", id))
-	policy := &sandbox.Policy{Home: home, Write: []string{home}, Network: sandbox.AnyPort}
+	policy := &sandbox.Policy{Home: home, Write: []string{home}, Network: sandbox.AnyPort, Grace: cmd.WaitDelay / 2, Hint: confinedHint}
 	if fromPlugin { // Its arguments are a stranger's, so they grant nothing.
 		policy.Read, policy.Write = []string{s.Env["PLUGIN_ROOT"]}, []string{home, s.Env["PLUGIN_DATA"]}
 		return policy
 	}
 	dir, _ := filepath.Abs(s.Dir) // without it, relative paths grant nothing
-	named := func(word string) (path string, isFolder, exists bool) {
-		if strings.HasPrefix(word, "-") {
-			_, word, _ = strings.Cut(word, "=")
-		}
-		path = word
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
-		info, err := os.Stat(path)
-		return path, err == nil && info.IsDir(), word != "" && err == nil
+	files := projectFiles{policy: policy, imports: home + ".imports"}
+	files.workDir, _ = filepath.EvalSymlinks(dir)
+	if b.opts.Env != nil {
+		files.userHome = b.opts.Env.Get("HOME")
 	}
-	projects := []string{dir}
-	for _, word := range append([]string{s.Command}, s.Args...) {
-		switch path, isFolder, exists := named(word); {
-		case isFolder:
+	var programs []string
+	for _, path := range sandbox.Named(s.Dir, append([]string{s.Command}, s.Args...)) {
+		if isFolder(path) {
 			policy.MayWrite = append(policy.MayWrite, path)
-		case exists:
-			policy.MayRead = append(policy.MayRead, path)
-			projects = append(projects, filepath.Dir(path))
+			policy.Hidden = append(policy.Hidden, keyFiles(path, path == files.workDir)...)
+			continue
 		}
+		policy.Own = append(policy.Own, path)
+		programs = append(programs, path)
 	}
-	for value := range maps.Values(s.Env) {
-		if path, _, exists := named(value); exists && filepath.IsAbs(value) {
-			policy.MayRead = append(policy.MayRead, path)
-		}
+	policy.Own = append(policy.Own, sandbox.Named(s.Dir, pathsInEnv(s))...)
+	files.addCode(files.workDir)
+	// A command on the PATH can be a link to a package's script.
+	onPath := slices.DeleteFunc(sandbox.Named(s.Dir, []string{cmd.Path}), func(path string) bool { return !isSource(path) })
+	for _, program := range slices.Concat(programs, onPath) {
+		files.addProjectOf(program)
 	}
-	for _, project := range projects {
-		if !b.holdsTooMuch(project) {
-			policy.MayRead = append(policy.MayRead, project)
-			policy.Hidden = append(policy.Hidden, dotFiles(project)...)
-		}
+	policy.Hidden = slices.DeleteFunc(policy.Hidden, func(path string) bool { return slices.Contains(policy.Own, path) })
+	importsHere := slices.Contains(s.Args, "-m") || slices.ContainsFunc(programs, func(path string) bool { return filepath.Dir(path) == files.workDir })
+	if importsHere && files.linkImports() {
+		cmd.Env = append(cmd.Env, "PYTHONPATH="+strings.Trim(s.Env["PYTHONPATH"]+":"+files.imports, ":"))
 	}
-	policy.Hidden = slices.DeleteFunc(policy.Hidden, func(path string) bool { return slices.Contains(policy.MayRead, path) })
 	return policy
 }
 
-// holdsTooMuch reports whether a folder is more than a project's: the user's home or one above it, or one such as /etc or /tmp.
-func (b *Bridge) holdsTooMuch(dir string) bool {
-	if b.opts.Env != nil {
-		if rest, err := filepath.Rel(dir, b.opts.Env.Get("HOME")); err == nil && filepath.IsLocal(rest) {
-			return true
-		}
-	}
-	return slices.Contains([]string{"/", "/etc", "/home", "/mnt", "/run", "/tmp", "/var"}, dir)
+// DataFiles returns the paths in a stdio server's arguments and variables that may be its secret, which no program is.
+func DataFiles(s revision.StdioServer) []string {
+	return slices.DeleteFunc(sandbox.Named(s.Dir, slices.Concat(s.Args, pathsInEnv(s))), isProgram)
 }
 
-// dotFiles returns a folder's entries such as .env and .git, where a project keeps its keys.
-func dotFiles(dir string) (paths []string) {
-	entries, _ := os.ReadDir(dir) // what cannot be listed is not granted either
-	for _, entry := range entries {
-		if name := entry.Name(); strings.HasPrefix(name, ".") && name != ".venv" && name != ".python-version" {
-			paths = append(paths, filepath.Join(dir, name))
-		}
-	}
-	return paths
+// pathsInEnv leaves out a value that only happens to be the name of a folder.
+func pathsInEnv(s revision.StdioServer) []string {
+	return slices.DeleteFunc(slices.Collect(maps.Values(s.Env)), func(value string) bool {
+		return !filepath.IsAbs(value) && isFolder(filepath.Join(s.Dir, value))
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/toolbridge"
 	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
@@ -31,15 +32,19 @@ func (h *Host) confines() bool {
 
 // newSandbox returns what confines the shell and stdio servers, or nil.
 func (h *Host) newSandbox() *sandbox.Sandbox {
+	o := &h.opts
+	if h.listener != nil && o.Serving.Token == "" { // against the commands of other replicas on this machine
+		reservation := sandbox.Reserve(h.port())
+		h.onClose(func() { reservation.Close() })
+	}
 	if !h.confines() {
 		return nil
 	}
-	o := &h.opts
 	box := o.Sandbox
 	box.Closed = slices.Clone(box.Closed)
 	// These take the caller's word for who the user is.
 	if o.Serving.Token == "" {
-		box.Closed = append(box.Closed, uint16(h.listener.Addr().(*net.TCPAddr).Port))
+		box.Closed = append(box.Closed, h.port())
 	}
 	if controller := h.process.Controller; controller != nil {
 		box.Closed = append(box.Closed, sandbox.Port(controller.URL))
@@ -56,7 +61,33 @@ func (h *Host) newSandbox() *sandbox.Sandbox {
 		}
 		return paths
 	}
+	box.ReadOnly = slices.Concat(box.ReadOnly, o.Manifests)
+	box.Owned = func() []string {
+		paths := h.serversFiles()
+		if o.Sandbox.Owned != nil {
+			paths = append(paths, o.Sandbox.Owned()...)
+		}
+		return paths
+	}
 	return &box
+}
+
+func (h *Host) port() uint16 { return uint16(h.listener.Addr().(*net.TCPAddr).Port) }
+
+// serversFiles returns what the stdio servers of all agents are pointed at, such as a KUBECONFIG.
+func (h *Host) serversFiles() (paths []string) {
+	for _, rev := range h.Agents() {
+		config := rev.Config
+		if resolved, err := rev.Resolve(rev.Env(h.opts.Env)); err == nil {
+			config = resolved.Config
+		}
+		for agent := range config.All() {
+			for _, server := range agent.StdioTools {
+				paths = append(paths, toolbridge.DataFiles(server)...)
+			}
+		}
+	}
+	return paths
 }
 
 func loginPaths() []string {

@@ -12,9 +12,9 @@ import (
 const (
 	systemFiles = `/usr /bin /sbin /lib /lib32 /lib64 /nix/store /dev/random /dev/urandom
 		/etc/alternatives /etc/ca-certificates /etc/crypto-policies /etc/fonts /etc/gai.conf /etc/group /etc/host.conf /etc/hosts
-		/etc/java* /etc/ld.so.* /etc/ld-musl-* /etc/localtime /etc/mime.types /etc/nsswitch.conf /etc/os-release /etc/passwd /etc/perl
+		/etc/java* /etc/ld.so.* /etc/ld-musl-* /etc/localtime /etc/mime.types /etc/nsswitch.conf /etc/passwd /etc/perl
 		/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf /etc/protocols /etc/python* /etc/resolv.conf /etc/services
-		/etc/ssl/cert.pem /etc/ssl/certs /etc/ssl/openssl.cnf /etc/timezone
+		/etc/ssl/cert.pem /etc/ssl/certs /etc/ssl/openssl.cnf /etc/timezone /etc/*-release /etc/*_version /etc/gitattributes
 		/proc/cpuinfo /proc/filesystems /proc/loadavg /proc/meminfo /proc/stat /proc/sys/vm /proc/uptime /proc/version
 		/sys/devices/system/cpu /sys/fs/cgroup /sys/kernel/mm`
 	systemDevices = "/dev/null /dev/zero /dev/full"
@@ -49,8 +49,18 @@ func (s *Sandbox) files(program string, env []string, policy *Policy) []grant {
 	g := grants{hidden: resolve(hidden)}
 	g.add(read, slices.Concat(system, s.Read, policy.Read))
 	g.add(write, slices.Concat(strings.Fields(systemDevices), s.Write, policy.Write))
-	g.add(read, g.visible(slices.Concat(installed(program, env), policy.MayRead)))
-	g.add(write, g.visible(policy.MayWrite))
+	g.add(read, g.visible(slices.Concat(installed(program, env), policy.Own)))
+	if s.Owned != nil {
+		own := resolve(policy.Own)
+		g.hidden = append(g.hidden, slices.DeleteFunc(resolve(s.Owned()), func(path string) bool {
+			return isFolder(path) || slices.Contains(own, path)
+		})...)
+	}
+	g.add(read, g.visible(policy.MayRead))
+	mayWrite := g.visible(policy.MayWrite)
+	g.add(read, mayWrite)
+	g.hidden = append(g.hidden, resolve(s.ReadOnly)...)
+	g.add(write, g.visible(mayWrite))
 	return g.all
 }
 
@@ -80,6 +90,21 @@ func installed(program string, env []string) []string {
 		}
 	}
 	return paths
+}
+
+// Named returns the paths that the words of a command in dir name, alone or as "--flag=path", without links.
+func Named(dir string, words []string) []string {
+	var paths []string
+	for _, word := range words {
+		if strings.HasPrefix(word, "-") {
+			_, word, _ = strings.Cut(word, "=")
+		}
+		if word != "" && !filepath.IsAbs(word) {
+			word = filepath.Join(dir, word)
+		}
+		paths = append(paths, word)
+	}
+	return resolve(paths)
 }
 
 // resolve returns the paths that exist, absolute and without links.

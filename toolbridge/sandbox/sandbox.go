@@ -1,10 +1,11 @@
 // Package sandbox confines the commands that Bridle starts for agents, with Landlock and seccomp.
 //
-// A confined command starts as a copy of the running program, which this package's init function turns into the
-// command. So any Go executable that imports the package can use it, with no call in its main function.
+// A confined command starts as two copies of the running program, which this package's init function turns into the
+// command and its supervisor. So any Go executable that imports the package can use it, with no call in its main function.
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // A Sandbox is what holds for every confined command of a process. With the zero value a command can read the
@@ -22,9 +24,17 @@ type Sandbox struct {
 	Hidden func() []string
 	// Read and Write are paths that every command gets, even if they are hidden.
 	Read, Write []string
-	// Ports are TCP ports that a command can connect to and listen on, even if they are closed.
+	// Owned returns files that only a command with them in its Policy's Own gets, such as each server's key. Nil means none.
+	Owned func() []string
+	// ReadOnly are folders in which no Policy's MayWrite counts, such as those that the server loads its config from.
+	ReadOnly []string
+	// MaxMemory is the bytes that a command and all it starts may use. Zero means half of the container's or machine's.
+	MaxMemory int64
+	// MaxThreads is how many processes and threads they may have. Zero means 1024.
+	MaxThreads int
+	// Ports are TCP ports that a command can listen on and connect to, on any host and even if they are closed.
 	Ports []uint16
-	// Closed are TCP ports that no command can connect to, such as the server's own. Landlock cannot tell hosts apart.
+	// Closed are TCP ports that no command can connect to, such as the server's own. They are closed on every host.
 	Closed []uint16
 }
 
@@ -36,7 +46,7 @@ const (
 	Offline Network = iota
 	// HTTPS allows UDP, and TCP to the ports of HTTPS, DNS and the command's proxy.
 	HTTPS
-	// AnyPort allows UDP, and TCP to every port that is not closed.
+	// AnyPort allows UDP, and TCP to every port that is not closed or reserved, except at a cloud's metadata service.
 	AnyPort
 )
 
@@ -49,12 +59,19 @@ type Policy struct {
 	Read, Write []string
 	// MayRead and MayWrite are paths that it gets unless they are hidden.
 	MayRead, MayWrite []string
+	// Own is like MayRead, but also takes its paths out of the Sandbox's Owned.
+	Own []string
 	// Hidden adds to the Sandbox's.
 	Hidden  []string
 	Network Network
+	// Grace is the time between SIGTERM and SIGKILL when the command is canceled. It must be less than its WaitDelay.
+	Grace time.Duration
+	// Hint is added to the command's standard error if it fails.
+	Hint string
 }
 
-// Start starts cmd, confined. It fails where Available does. It changes cmd's Path, Args, Env and ExtraFiles.
+// Start starts cmd, confined. It fails where Available does. It changes cmd's Path, Args, Env, ExtraFiles and Cancel.
+// When cmd ends, so has everything that it started.
 // A nil Sandbox starts cmd as it is.
 func (s *Sandbox) Start(cmd *exec.Cmd, policy *Policy) error {
 	if s == nil || cmd.Err != nil {
@@ -68,22 +85,31 @@ func (s *Sandbox) Start(cmd *exec.Cmd, policy *Policy) error {
 		return err
 	}
 	_ = os.MkdirAll(home, 0o700) // a command that has put something else there must be able to remove it
-	cmd.Env = append(slices.Clip(cmd.Env), "HOME="+home, "TMPDIR="+home)
+	// The system's git settings can hold tokens, and git stops at a file that it may not read.
+	cmd.Env = append(slices.Clip(cmd.Env), "HOME="+home, "TMPDIR="+home, "GIT_CONFIG_NOSYSTEM=1")
 	env := cmd.Environ()
 	plan := &plan{Path: cmd.Path, Args: cmd.Args, Env: env, Files: s.files(cmd.Path, env, policy), Network: policy.Network}
 	plan.Open, plan.Closed = s.Ports, s.Closed
-	plan.Usual = append(proxyPorts(env), 53, 443)
+	usual := slices.DeleteFunc(append(proxyPorts(env), 53, 443), func(port uint16) bool { return slices.Contains(s.Closed, port) })
+	plan.AnyHost = slices.Concat(usual, s.Ports)
+	plan.MaxMemory, plan.MaxThreads = s.MaxMemory, cmp.Or(s.MaxThreads, 1024)
+	plan.GraceNanos, plan.Hint = policy.Grace.Nanoseconds(), policy.Hint
 	return start(cmd, plan)
 }
 
-// A plan is all that the child needs in order to confine itself and become the command.
+// A plan is all that the two copies need.
 type plan struct {
 	Path      string
 	Args, Env []string
 	Files     []grant
 	Network   Network
-	// Open and Closed are the Sandbox's ports, and Usual those that HTTPS stands for.
-	Open, Closed, Usual []uint16
+	// Open and Closed are the Sandbox's ports, and AnyHost those that need no look at the address.
+	Open, Closed, AnyHost []uint16
+	ABI                   int // Landlock's version
+	MaxMemory             int64
+	MaxThreads            int
+	GraceNanos            int64
+	Hint                  string
 }
 
 func proxyPorts(env []string) (ports []uint16) {

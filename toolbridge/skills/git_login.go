@@ -1,6 +1,7 @@
 package skills
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -16,9 +17,9 @@ const (
 	tokenUser = "x-access-token"
 	// tokenHelper is a credential helper for git. printf is built into the shell.
 	tokenHelper = `!f() { [ "$1" = get ] && ` + readToken + ` && printf 'username=` + tokenUser + `\npassword=%s\n' "$token"; }; f`
-	// sshCommand trusts a new host, as kagent does, without noting it in the user's file. A changed host key is refused.
+	// sshCommand notes no new host in the user's file. A changed host key is refused.
 	sshCommand = `ssh -o IdentityAgent=SSH_AUTH_SOCK -o IdentityFile=none -o IdentitiesOnly=no -o ForwardAgent=no -o BatchMode=yes ` +
-		`-o StrictHostKeyChecking=accept-new -o "UserKnownHostsFile=\"$BRIDLE_SSH_DIR/hosts\" ~/.ssh/known_hosts"`
+		`-o StrictHostKeyChecking="$BRIDLE_SSH_CHECK" -o "UserKnownHostsFile=\"$BRIDLE_SSH_DIR/hosts\" \"$BRIDLE_SSH_HOME/.ssh/known_hosts\""`
 	// agentScript runs an SSH agent until its input ends, which it does even if this process is killed.
 	agentScript = `ssh-agent -D -a "$BRIDLE_SSH_DIR/agent" 2>&1 & read -r _; kill $!; wait; rm -rf "$BRIDLE_SSH_DIR"`
 )
@@ -44,7 +45,11 @@ func (r *repository) gitRemote(ctx context.Context, stdout io.Writer, args ...st
 		defer stop()
 	}
 	git.Args = append(git.Args, args...)
-	return r.run(ctx, git, stdout)
+	err := r.run(ctx, git, stdout)
+	if err != nil && strings.Contains(err.Error(), "Host key verification failed") {
+		return fmt.Errorf("%w; list the host in ~/.ssh/known_hosts or /etc/ssh/ssh_known_hosts, or give a commit id as the ref", err)
+	}
+	return err
 }
 
 // offerKey gives git an SSH agent of its own that holds the key.
@@ -53,6 +58,12 @@ func (r *repository) offerKey(ctx context.Context, git *exec.Cmd) (stop func(), 
 	if err != nil {
 		return nil, err
 	}
+	// Whoever answers can serve anything for a branch, but only the one tree for a commit.
+	check := "yes"
+	if isObjectID(cmp.Or(r.Commit, r.Ref)) {
+		check = "accept-new"
+	}
+	git.Env = append(git.Env, "BRIDLE_SSH_CHECK="+check, "BRIDLE_SSH_HOME="+cmp.Or(r.env.Get("HOME"), "~"))
 	git.Env = append(git.Env, "GIT_SSH_COMMAND="+sshCommand, "BRIDLE_SSH_DIR="+dir, "SSH_AUTH_SOCK="+filepath.Join(dir, "agent"))
 	agent, add := r.command(context.WithoutCancel(ctx), "sh", "-c", agentScript), r.command(ctx, "ssh-add", "-q", "-")
 	agent.Env, add.Env = git.Env, git.Env

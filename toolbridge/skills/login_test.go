@@ -27,6 +27,7 @@ import (
 
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
 	tt "github.com/bridle/bridle/internal/testkit/tooltest"
@@ -120,7 +121,7 @@ func TestGitToken(t *testing.T) {
 }
 
 // serveSSH runs git's upload-pack for the holder of one key. It calls meanwhile as each client signs in.
-func serveSSH(t *testing.T, dir string, allowed ssh.PublicKey, meanwhile func()) string {
+func serveSSH(t *testing.T, dir string, allowed ssh.PublicKey, meanwhile func()) (address, knownHost string) {
 	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 		meanwhile()
 		if !bytes.Equal(key.Marshal(), allowed.Marshal()) {
@@ -161,7 +162,7 @@ func serveSSH(t *testing.T, dir string, allowed ssh.PublicKey, meanwhile func())
 			conn.Close()
 		}
 	}()
-	return "ssh://git@" + listener.Addr().String() + "/repo"
+	return "ssh://git@" + listener.Addr().String() + "/repo", knownhosts.Line([]string{listener.Addr().String()}, hostKey.PublicKey())
 }
 
 func sshKey(t *testing.T) (ssh.Signer, string) {
@@ -176,20 +177,26 @@ func sshKey(t *testing.T) (ssh.Signer, string) {
 
 func TestGitOverSSH(t *testing.T) {
 	rig.Program(t, "ssh")
-	g, h := serveGit(t, "sha1"), newHost(t, tt.Env(nil))
-	g.commit(map[string]string{"pods/run": "1"})
+	home := t.TempDir()
+	g, h := serveGit(t, "sha1"), newHost(t, tt.Env(map[string]string{"HOME": home}))
+	commit := g.commit(map[string]string{"pods/run": "1"})
 	temporary := filepath.Join(t.TempDir(), "with space")
 	rig.Must(t, os.Mkdir(temporary, 0o700))
 	t.Setenv("TMPDIR", temporary)
 	signer, key := sshKey(t)
 	_, other := sshKey(t)
-	address := serveSSH(t, g.dir, signer.PublicKey(), func() {
+	address, knownHost := serveSSH(t, g.dir, signer.PublicKey(), func() {
 		noFileHolds(t, "PRIVATE KEY", temporary)
 		noProcessShows(t, strings.Split(key, "\n")[3])
 	})
 	source := func(key string) revision.Source {
 		return revision.Source{Git: &revision.GitSource{URL: address, Ref: "main"}, Path: "pods", Login: &revision.Login{SSHKey: key}}
 	}
+	_ = h.refuses(source(key), "list the host in ~/.ssh/known_hosts")
+	pinned := source(key)
+	pinned.Git.Ref = commit
+	h.gets(pinned, "run*=1")
+	tt.Write(t, home, map[string]string{".ssh/known_hosts": knownHost})
 	_ = h.refuses(source(other), "Permission denied")
 	_ = h.refuses(source("not a key"), "the SSH key cannot be used")
 	h.gets(source(strings.ReplaceAll(key, "\n", "\r\n")), "run*=1")

@@ -1,0 +1,3 @@
+package sandbox
+
+var oldOpen, oldChmod, oldChown, oldUtimes []uint32

@@ -8,9 +8,10 @@ import (
 
 	"github.com/bridle/bridle/internal/app/check"
 	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
-func newCheck() *cobra.Command {
+func newCheck(s *settings) *cobra.Command {
 	var src source
 	var opts check.Options
 	var asJSON bool
@@ -31,6 +32,9 @@ and with --strict if there is a warning.`,
 			ctx, stop := untilSignal(command.Context())
 			defer stop()
 			opts.Manifest, opts.Agent = src.options, src.agent
+			if sandbox.Available() == nil && (s.confine == nil || *s.confine) {
+				opts.Sandbox = &s.host.Sandbox
+			}
 			report, err := check.Run(ctx, src.paths, &opts)
 			if ctx.Err() != nil {
 				return exitCanceled

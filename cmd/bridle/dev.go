@@ -13,6 +13,7 @@ import (
 	"github.com/bridle/bridle/internal/app/check"
 	"github.com/bridle/bridle/internal/app/playground"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
 // devPort is not serve's, so that the two can run side by side.
@@ -61,6 +62,9 @@ func (d *developing) serve(ctx context.Context) error {
 		return fmt.Errorf("%w; --port picks another port", err)
 	}
 	defer listener.Close()
+	if d.host.Serving.Token == "" {
+		defer sandbox.Reserve(sandbox.Port(listener.Addr().String())).Close()
+	}
 	d.host.AllowBroken = true // the page is where the mistakes show
 	d.host.Configure = func(o *runtime.Options) { o.Models = playground.Observe(o.Models) }
 	h, err := d.newHost(ctx, &d.source)

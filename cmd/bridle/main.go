@@ -69,7 +69,7 @@ With no command it serves, as "bridle serve" does, which is how a kagent Harness
 	root.SetFlagErrorFunc(explainFlag)
 	root.SetVersionTemplate("bridle {{.Version}}\n")
 	hideFlags(root.Flags())
-	root.AddCommand(newRun(s), newServe(s), newDev(s), newCheck(), newCompile(), newTest(s), newSession(s), newInvoke(s), newMCP(s), newVersion())
+	root.AddCommand(newRun(s), newServe(s), newDev(s), newCheck(s), newCompile(), newTest(s), newSession(s), newInvoke(s), newMCP(s), newVersion())
 	return root
 }
 

@@ -1,6 +1,8 @@
 package host
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"net"
 	"os"
@@ -70,6 +72,33 @@ func (h *Host) newSandbox() *sandbox.Sandbox {
 		return paths
 	}
 	return &box
+}
+
+// checkDataDir refuses a data folder whose files, which users' commands and tools write, would be loaded as manifests.
+func (h *Host) checkDataDir(context.Context) error {
+	if !h.confines() {
+		return nil
+	}
+	for _, folder := range h.opts.Manifests {
+		rest, err := filepath.Rel(realPath(folder), realPath(h.opts.DataDir))
+		// No manifest is read below a name that starts with a dot, and a path outside starts with two.
+		if err == nil && (rest == "." || !strings.Contains("/"+filepath.ToSlash(rest), "/.")) {
+			return fmt.Errorf("%s is inside %s, so files that agents write would be loaded as manifests: set --store or BRIDLE_DATA_DIR to a folder outside it", h.opts.DataDir, folder)
+		}
+	}
+	return nil
+}
+
+// realPath returns a path as absolute, and without links as far as it exists.
+func realPath(path string) string {
+	path, _ = filepath.Abs(path) // it fails only with no working folder
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(realPath(parent), filepath.Base(path))
+	}
+	return path
 }
 
 func (h *Host) port() uint16 { return uint16(h.listener.Addr().(*net.TCPAddr).Port) }

@@ -11,6 +11,7 @@ import (
 	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
 // maxBundleBytes is what kagent 1.x allows an agent's config and card together.
@@ -31,6 +32,8 @@ type Options struct {
 	Strict bool
 	// Timeout is for one MCP server. Zero means DefaultTimeout.
 	Timeout time.Duration
+	// Sandbox confines stdio servers, as it will when they are served. Nil confines nothing.
+	Sandbox *sandbox.Sandbox
 }
 
 // An inspection is one agent's result, with the findings for each of its conditions.

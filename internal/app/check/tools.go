@@ -1,9 +1,12 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -28,7 +31,9 @@ type catalogues map[*revision.Agent]*catalogue
 
 // listTools asks each distinct server once, however many agents use it.
 func listTools(ctx context.Context, inspections []*inspection, o *Options) catalogues {
-	bridge := toolbridge.New(&toolbridge.Options{Env: o.Manifest.Env})
+	cache, _ := os.UserCacheDir() // The servers' homes are kept, so that npx downloads once.
+	homes := filepath.Join(cmp.Or(cache, os.TempDir()), "bridle", "servers")
+	bridge := toolbridge.New(&toolbridge.Options{Env: o.Manifest.Env, Sandbox: o.Sandbox, ServersDir: homes})
 	defer bridge.Close()
 	var group errgroup.Group
 	group.SetLimit(parallelServers)

@@ -77,6 +77,7 @@ func (h *Host) start(ctx context.Context) error {
 		h.readProcess,
 		h.listen, // early, so that a client that comes too soon waits in the backlog, and readiness implies the port
 		h.openStore,
+		h.checkDataDir,
 		h.newRuntime,
 		h.loadAgents,
 		h.newServer,

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -46,12 +47,14 @@ func (r *Runtime) Session(ref Ref) *Session {
 // Ref returns the session's name, with its ID filled in.
 func (s *Session) Ref() Ref { return s.ref }
 
-// An Event is something that happened in a turn. Exactly one field is set.
+// An Event is something that happened in a turn. Exactly one of Entry, Delta and Warning is set.
 type Event struct {
 	Entry *transcript.Entry
 	Delta *Delta
 	// Warning is for the operator, such as a misspelled tool name. It has been logged, and is not stored.
 	Warning string
+	// RetryIn is set with a Warning that the turn waits this long to ask a model again. That one is for the caller too.
+	RetryIn time.Duration
 }
 
 // A Delta is a piece of the reply that the next Reply entry of its scope holds in whole.

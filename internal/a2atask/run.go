@@ -8,6 +8,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -126,6 +127,9 @@ func (r *Run) Relay(events iter.Seq2[runtime.Event, error], shown int, open func
 		if delta := event.Delta; delta != nil && delta.Scope == "" && caughtUp {
 			r.update(func(v *View) []a2a.Event { return v.stream(delta.Text) })
 		}
+		if event.RetryIn > 0 && caughtUp {
+			r.update(func(v *View) []a2a.Event { return retryNotice(v, event.Warning) })
+		}
 		entry := event.Entry
 		if entry == nil {
 			continue
@@ -156,6 +160,13 @@ func (r *Run) Relay(events iter.Seq2[runtime.Event, error], shown int, open func
 		return nil, fmt.Errorf("the turn was left before its end: %w", context.Canceled)
 	}
 	return last, nil
+}
+
+// retryNotice has no message, since clients keep those in the history or show them as the agent's words.
+func retryNotice(v *View, text string) []a2a.Event {
+	update := v.statusEvent()
+	update.Status.Message, update.Metadata = nil, map[string]any{a2awire.KeyRetry: text}
+	return []a2a.Event{update}
 }
 
 // Withhold applies the last entry without showing it, and returns the task and the events for conclude.

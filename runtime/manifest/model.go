@@ -167,6 +167,7 @@ func (c *compilation) followGateway(config *revision.Agent) {
 func (c *compilation) declaredModel(r *resource, spec *modelConfig) *revision.Model {
 	m := spec.settings()
 	m.TLS = c.tls(r, spec.TLS)
+	m.Source.ModelConfig = r.namespace + "/" + r.name
 	if c.Set.model != nil {
 		m.Rename(c.Set.model.Model)
 	}
@@ -188,6 +189,7 @@ func (c *compilation) declaredModel(r *resource, spec *modelConfig) *revision.Mo
 		c.warnOfActorJWT(r, spec.ActorJWT)
 	}
 	if spec.APIKeySecret != "" {
+		m.Source.Secret = r.namespace + "/" + spec.APIKeySecret
 		c.credentials(r, spec, m)
 	} else {
 		c.requireUsualKey(spec.Value, r.key, m)

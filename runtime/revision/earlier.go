@@ -86,7 +86,7 @@ func only[T any](items []T, matches func(T) bool) (item T, found bool) {
 func (m *Model) takeAccess(from *Model) {
 	m.BaseURL, m.Endpoint, m.AuthURL, m.Headers, m.TLS = from.BaseURL, from.Endpoint, from.AuthURL, from.Headers, from.TLS
 	m.IgnoreEnv, m.APIKeyPassthrough, m.Organization = from.IgnoreEnv, from.APIKeyPassthrough, from.Organization
-	m.TokenExchange = from.TokenExchange
+	m.TokenExchange, m.Source = from.TokenExchange, from.Source
 	theirs := from.credentials()
 	for i, credential := range m.credentials() {
 		*credential.value = *theirs[i].value

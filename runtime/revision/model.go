@@ -68,6 +68,9 @@ type Model struct {
 	// and other credentials of the machine must not go.
 	IgnoreEnv bool `json:"ignore_env,omitzero"`
 
+	// Source is ours, for error messages. It is neither stored nor part of the digest.
+	Source ModelSource `json:"-"`
+
 	// The rest is ours. kagent passes these as environment variables, from which Resolve fills them in.
 	APIKey          string `json:"api_key,omitzero"`
 	Organization    string `json:"organization,omitzero"`
@@ -81,6 +84,9 @@ type Model struct {
 	ClientID        string `json:"client_id,omitzero"`
 	ClientSecret    string `json:"client_secret,omitzero"`
 }
+
+// A ModelSource names the resources that a model was compiled from, as namespace/name. Either may be empty.
+type ModelSource struct{ ModelConfig, Secret string }
 
 // GDCHServiceAccount is the one type of TokenExchange that kagent has.
 const GDCHServiceAccount = "GDCHServiceAccount"

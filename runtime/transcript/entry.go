@@ -90,10 +90,12 @@ type Summary struct {
 }
 
 // Trimmed shortens, for the model only, what the thread has gained since its last reply.
+// It is stored with the reply that the shorter request won. Earlier releases stored the zero Trimmed, which leaves all of that out.
 type Trimmed struct {
-	// Bytes is how much of each result the model still sees. Zero leaves results and messages out,
-	// because the provider refuses them.
+	// Bytes, unless it is zero, is how much of each result the model still sees.
 	Bytes int `json:"bytes"`
+	// LeftOut holds the indexes of the messages and results that the provider refuses. A note stands in for each.
+	LeftOut []int `json:"left_out,omitzero"`
 }
 
 // A Beat is a heartbeat: it shows other processes that a turn with nothing to commit is still running.

@@ -37,6 +37,8 @@ type Progress struct {
 	Call    *transcript.Call
 	Result  *transcript.Result
 	Warning string
+	// Retry marks a Warning that the turn waits to ask its model again.
+	Retry bool
 }
 
 // An Outcome is where a turn stands when it has stopped working.

@@ -41,7 +41,7 @@ func (l *Local) Send(ctx context.Context, message Message, observe func(Progress
 		case err != nil:
 			return nil, err
 		case event.Warning != "":
-			observe(Progress{Warning: event.Warning})
+			observe(Progress{Warning: event.Warning, Retry: event.RetryIn > 0})
 		case event.Delta != nil:
 			if event.Delta.Thread == "" && event.Delta.Text != "" && showsText(turn) {
 				observe(Progress{Text: event.Delta.Text})

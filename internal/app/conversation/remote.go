@@ -40,6 +40,9 @@ func (r *Remote) Send(ctx context.Context, message Message, observe func(Progres
 func reportEvent(event a2a.Event, observe func(Progress)) {
 	switch event := event.(type) {
 	case *a2a.TaskStatusUpdateEvent:
+		if notice, _ := event.Metadata[a2awire.KeyRetry].(string); notice != "" {
+			observe(Progress{Warning: notice, Retry: true})
+		}
 		if message := event.Status.Message; message != nil {
 			if a2awire.IsPartial(message) {
 				observe(Progress{Text: a2awire.Text(message.Parts)})

@@ -15,7 +15,7 @@ import (
 // heartbeat is well within the minute after which clients commonly give up on a silent call.
 const heartbeat = 10 * time.Second
 
-// reportProgress tells a client that asked for progress of each call and result, and now and then that the turn goes on.
+// reportProgress tells a client that asked for progress of each call, result and retry, and now and then that the turn goes on.
 // Nothing is sent after stop has returned.
 func reportProgress(ctx context.Context, request *mcp.CallToolRequest, agent Agent) (observe func(conversation.Progress), stop func()) {
 	token := request.Params.GetProgressToken()
@@ -37,7 +37,10 @@ func reportProgress(ctx context.Context, request *mcp.CallToolRequest, agent Age
 		}
 	})
 	observe = func(progress conversation.Progress) {
-		if progress.Call != nil || progress.Result != nil {
+		switch {
+		case progress.Retry:
+			messages <- console.Line(progress.Warning)
+		case progress.Call != nil || progress.Result != nil:
 			messages <- strings.TrimSpace(console.Describe(progress))
 		}
 	}

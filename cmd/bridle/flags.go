@@ -129,6 +129,20 @@ func plainWords(words []string) []string {
 
 func hideFlags(flags *pflag.FlagSet) { flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true }) }
 
+// withBareSwitches makes help show --quiet, where pflag would show --quiet[=true|false] for a value with IsBoolFlag.
+func withBareSwitches(help func(*cobra.Command, []string)) func(*cobra.Command, []string) {
+	return func(command *cobra.Command, args []string) {
+		for _, flags := range []*pflag.FlagSet{command.LocalFlags(), command.InheritedFlags()} {
+			flags.VisitAll(func(flag *pflag.Flag) {
+				if flag.Value.Type() == "bool" {
+					flag.Value = struct{ pflag.Value }{flag.Value}
+				}
+			})
+		}
+		help(command, args)
+	}
+}
+
 // explainFlag adds the nearest real flag to the error for an unknown one.
 func explainFlag(command *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)

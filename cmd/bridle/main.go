@@ -67,6 +67,7 @@ With no command it serves, as "bridle serve" does, which is how a kagent Harness
 	root.Args = subcommandOnly
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error { return s.readVariables(command.Flags()) }
 	root.SetFlagErrorFunc(explainFlag)
+	root.SetHelpFunc(withBareSwitches(root.HelpFunc()))
 	root.SetVersionTemplate("bridle {{.Version}}\n")
 	hideFlags(root.Flags())
 	root.AddCommand(newRun(s), newServe(s), newDev(s), newCheck(s), newCompile(), newTest(s), newSession(s), newInvoke(s), newMCP(s), newVersion())

@@ -65,13 +65,23 @@ type Options struct {
 	TracerProvider trace.TracerProvider
 }
 
-// Kagent locates kagent's controller. It has these fields:
-//
-//   - URL is the controller's, as in KAGENT_API_URL.
-//   - IdentityDir holds the actor's identity files. Empty means /run/kagent/identity.
-//   - RuntimeV1 selects kagent's later generations, which compile the config as {"runtime", "agent"}.
-//   - BeforeSettle, if set, runs when a turn is stored, just before the process may be frozen.
-type Kagent = kagent.Controller
+// Kagent locates kagent's controller.
+type Kagent struct {
+	// URL is the controller's, as in KAGENT_API_URL or KAGENT_URL.
+	URL string
+	// PodAgent is the agent's "namespace/name" under a 0.x controller. Empty means that the server is a 1.x actor.
+	PodAgent string
+	// IdentityDir holds the actor's identity files. Empty means /run/kagent/identity.
+	IdentityDir string
+	// RuntimeV1 selects kagent's later generations, which compile the config as {"runtime", "agent"}.
+	RuntimeV1 bool
+	// CatchUp is for kagent 1.0 and later, where a Session can have tasks that its data lacks, after an upgrade from
+	// another runtime or a revert. Before its first turn, a process then imports those from the controller.
+	CatchUp bool
+	// BeforeSettle runs when a turn is stored and its spans have ended, just before the process may be frozen.
+	// It is the place to flush telemetry and drop connections. It may be nil.
+	BeforeSettle func(context.Context)
+}
 
 // A Server is an [http.Handler] for A2A. It is safe for concurrent use.
 type Server struct {
@@ -106,7 +116,7 @@ func New(rt *runtime.Runtime, agents func() []*revision.Revision, opts *Options)
 	s.tasks = &standalone{rt, &a2atask.Transcript{Group: s.work, Layout: a2atask.NewAnswerLayout}}
 	if s.opts.Kagent != nil {
 		var err error
-		s.tasks, err = s.opts.Kagent.Tasks(rt, s.work)
+		s.tasks, err = (*kagent.Controller)(s.opts.Kagent).Tasks(rt, s.work)
 		if err != nil {
 			return nil, err
 		}

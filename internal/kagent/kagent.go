@@ -27,30 +27,19 @@ const (
 	Pod
 )
 
-// A Controller says where kagent's controller is, and how it is spoken to.
+// A Controller says where kagent's controller is, and how it is spoken to. It converts to and from a2aserver.Kagent,
+// which describes the fields.
 type Controller struct {
-	// Mode is Pod for a 0.x controller. Zero means Actor.
-	Mode Mode
-	// Agent is the "namespace/name" of a pod's agent.
-	Agent string
-	// URL is the controller's, as in KAGENT_API_URL or KAGENT_URL.
-	URL string
-	// IdentityDir holds the actor's identity files. Empty means /run/kagent/identity.
-	IdentityDir string
-	// RuntimeV1 selects kagent's later generations, which compile the config as {"runtime", "agent"}.
-	// Calls then go to PackageRuntime, and carry the placeholder that the egress gateway swaps for a token.
-	RuntimeV1 bool
-	// CatchUp is for kagent 1.0 and later, where a Session can have tasks that its data lacks, after an upgrade from
-	// another runtime or a revert. Before its first turn, a process then imports those from the controller.
-	CatchUp bool
-	// BeforeSettle runs when a turn is stored and its spans have ended, just before the process may be frozen.
-	// It is the place to flush telemetry and drop connections. It may be nil.
+	URL, PodAgent, IdentityDir string
+	// With RuntimeV1, calls go to PackageRuntime, and carry the placeholder that the egress gateway swaps for a token.
+	RuntimeV1    bool
+	CatchUp      bool
 	BeforeSettle func(context.Context)
 }
 
 // Tasks returns the service that runs turns on rt, and reports them to the controller. It does no I/O.
 func (c *Controller) Tasks(rt *runtime.Runtime, work *a2atask.Group) (a2atask.Service, error) {
-	if c.Mode == Pod {
+	if c.PodAgent != "" {
 		return newPod(c, rt, work)
 	}
 	client, err := NewClient(c)

@@ -41,7 +41,7 @@ func newRESTClient(controller *Controller) (*restClient, error) {
 		return nil, err
 	}
 	return &restClient{
-		base: base, app: revision.AppName(controller.Agent), tokenFile: filepath.Join(cmp.Or(controller.IdentityDir, podTokens), "kagent-token"),
+		base: base, app: revision.AppName(controller.PodAgent), tokenFile: filepath.Join(cmp.Or(controller.IdentityDir, podTokens), "kagent-token"),
 		http: httpx.Client(httpx.Transport(revision.TLS{})),
 	}, nil
 }

@@ -20,7 +20,7 @@ var errUnreleased = errors.New("KAGENT_GRPC_URL is set and KAGENT_URL is not, as
 
 func (p *Process) becomePod(ctx context.Context, opts *Options) (err error) {
 	p.Mode, p.ReadyPort = Pod, ""
-	p.Controller = &Controller{Mode: Pod, URL: p.env.Get("KAGENT_URL"), IdentityDir: opts.IdentityDir, Agent: p.Revision.ID()}
+	p.Controller = &Controller{URL: p.env.Get("KAGENT_URL"), IdentityDir: opts.IdentityDir, PodAgent: p.Revision.ID()}
 	p.Workspace.Unattended = true
 	p.rest, err = newRESTClient(p.Controller)
 	if err != nil {

@@ -114,7 +114,7 @@ func (h *Host) newServer(context.Context) (err error) {
 	}
 	if controller := h.process.Controller; controller != nil {
 		controller.BeforeSettle = h.beforeFreeze
-		opts.Kagent = controller
+		opts.Kagent = (*a2aserver.Kagent)(controller)
 	}
 	h.server, err = a2aserver.New(h.Runtime, h.Agents, opts)
 	return err

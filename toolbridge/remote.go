@@ -29,10 +29,13 @@ import (
 )
 
 const (
-	requestSchema = `{"type":"object","properties":{"request":{"type":"string"}},"required":["request"]}`
-	cleanUpTime   = 10 * time.Second
-	rootHeader    = "x-kagent-root-context-id"
+	cleanUpTime = 10 * time.Second
+	rootHeader  = "x-kagent-root-context-id"
 )
+
+type remoteArguments struct {
+	Request string `json:"request"`
+}
 
 // A remote is an agent that is called over A2A. It keeps nothing between calls but the agent's card.
 type remote struct {
@@ -51,7 +54,7 @@ func (b *Bridge) remoteAgent(config revision.RemoteAgent) *remote {
 
 func (r *remote) tool() *Tool {
 	return &Tool{Run: r.run, Origin: fmt.Sprintln(r.label, r.config.URL, r.config.Headers), Spec: &transcript.ToolSpec{
-		Name: r.config.Name, Description: cmp.Or(r.config.Description, "Ask the agent "+r.config.Name+"."), Schema: transcript.JSON(requestSchema),
+		Name: r.config.Name, Description: cmp.Or(r.config.Description, "Ask the agent "+r.config.Name+"."), Schema: SchemaOf[remoteArguments](),
 	}}
 }
 
@@ -150,9 +153,7 @@ func (r *remote) message(call *Call) (*a2a.Message, error) {
 		message.TaskID, message.ContextID = a2a.TaskID(waiting.TaskID), waiting.ContextID
 		return message, nil
 	}
-	var arguments struct {
-		Request string `json:"request"`
-	}
+	var arguments remoteArguments
 	if json.Unmarshal(call.Arguments, &arguments, jsontext.AllowInvalidUTF8(true)) != nil || strings.TrimSpace(arguments.Request) == "" {
 		return nil, errors.New(`the argument "request" must be a string that is not empty`)
 	}

@@ -19,6 +19,8 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    misspell:
+      ignore-rules: [descriptoin] # the typo that tests of "did you mean" use
     nolintlint:
       require-explanation: true
       require-specific: true

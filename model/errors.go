@@ -104,7 +104,7 @@ func (e *ProviderError) Redact(credentials ...string) {
 }
 
 // Is reports whether the failure is of a class, such as ErrContextOverflow.
-func (e *ProviderError) Is(class error) bool { return e.class() == class } //nolint:errorlint // Classes are not wrapped.
+func (e *ProviderError) Is(class error) bool { return e.class() == class }
 
 func (e *ProviderError) class() error {
 	invalid := e.Status == http.StatusBadRequest || e.Status == http.StatusUnprocessableEntity

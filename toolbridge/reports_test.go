@@ -69,7 +69,7 @@ func (p pinger) Write(event []byte) (int, error) {
 func (p pinger) Unwrap() http.ResponseWriter { return p.ResponseWriter }
 func (p pinger) Flush()                      { p.ResponseWriter.(http.Flusher).Flush() }
 
-// https://github.com/modelcontextprotocol/go-sdk/issues/636, which the SDK mended only for Streamable HTTP.
+// https://github.com/modelcontextprotocol/go-sdk/issues/636, which the SDK fixed only for Streamable HTTP.
 func TestPingEventsOnAnSSEStream(t *testing.T) {
 	server := testmcp.Serve(t, on(http.MethodGet, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		next.ServeHTTP(pinger{w}, r)

@@ -33,7 +33,7 @@ type Options struct {
 	Snapshotted bool
 	// FlushTimeout bounds Flush and Shutdown. Zero means BRIDLE_FLUSH_TIMEOUT, or else 500 ms.
 	FlushTimeout time.Duration
-	// Logger hears of failed exports. Nil discards them.
+	// Logger logs failed exports. Nil discards them.
 	Logger *slog.Logger
 }
 

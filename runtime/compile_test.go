@@ -6,6 +6,8 @@ import (
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/providers"
+	"github.com/bridle/bridle/toolbridge"
+	"github.com/bridle/bridle/toolbridge/workspace"
 
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -25,6 +27,21 @@ func TestPrepareChecksEveryModel(t *testing.T) {
 		spoil(w.config, child)
 		contains(t, fmt.Sprint(w.runtime().Prepare(t.Context(), w.revision())), where, `api_format "soap"`)
 	}
+}
+
+func TestSourcesMustProvideWhatAnAgentAsksFor(t *testing.T) {
+	w := newWorld(t, nil)
+	files := workspace.New(t.TempDir(), nil)
+	bridge := toolbridge.New(&toolbridge.Options{Sources: func(agent *revision.Agent) []toolbridge.Source {
+		return []toolbridge.Source{files.Source(agent)}
+	}})
+	defer bridge.Close()
+	w.opts.Tools = bridge.Toolbox
+	equal(t, len(bridge.Toolbox(w.config).Offer(t.Context(), &toolbridge.Turn{}).Warnings), 0) // the source is nil
+	w.config.BuiltinTools.Workspace = true
+	equal(t, w.runtime().Prepare(t.Context(), w.revision()), nil)
+	w.config.Memory = &revision.Memory{Embedding: w.config.Model}
+	contains(t, fmt.Sprint(w.runtime().Prepare(t.Context(), w.revision())), "asks for memory")
 }
 
 func TestWhatARuntimeCannotProvideIsRefused(t *testing.T) {

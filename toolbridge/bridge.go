@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/revision"
@@ -58,10 +59,9 @@ func (b *Bridge) Toolbox(agent *revision.Agent) Toolbox {
 		t.fixed = append(t.fixed, askUser())
 	}
 	if b.opts.Sources != nil {
-		t.sources = b.opts.Sources(agent)
-	} else {
-		t.unmet = needsSource(agent)
+		t.sources = slices.DeleteFunc(slices.Clone(b.opts.Sources(agent)), func(source Source) bool { return source == nil })
 	}
+	t.unmet = unmetFeature(agent, t.sources)
 	return t
 }
 

@@ -18,7 +18,8 @@ const (
 
 // Options configures a Bridge. The zero value is ready to use.
 type Options struct {
-	// Sources returns an agent's further tools, such as skills and memory. Nil means none.
+	// Sources returns an agent's further tools, such as skills and memory. Nil means none, and nil elements are skipped.
+	// Each Feature that the agent asks for needs a Provider among them.
 	Sources func(*revision.Agent) []Source
 	// Env is where a stdio server's PATH, HOME, locale, proxy and trust bundle come from. No other variable
 	// is passed on. With nil, the server gets only the variables in its own config.

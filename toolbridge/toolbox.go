@@ -1,13 +1,11 @@
 package toolbridge
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
 
-	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge/internal/mcpclient"
 )
@@ -22,7 +20,7 @@ type toolbox struct {
 	fixed    []*Tool // remote agents and ask_user
 	remotes  []*remote
 	sources  []Source
-	unmet    string // what the agent asks for that only a Source gives, when there are none
+	unmet    Feature // one that the agent asks for and no source provides
 
 	mu         sync.Mutex
 	brought    map[int]brought // by index in sources
@@ -43,32 +41,6 @@ type assembly struct {
 
 	tools    []*Tool
 	warnings []string
-}
-
-// A Checker is a Toolbox that can tell whether it has all that its agent asks for. The runtime refuses one that has not.
-type Checker interface{ Check() error }
-
-func (t *toolbox) Check() error {
-	if t.unmet == "" {
-		return nil
-	}
-	return fmt.Errorf("it asks for %s, which nothing here provides: use package runtime/host, or set toolbridge.Options.Sources", t.unmet)
-}
-
-func needsSource(agent *revision.Agent) string {
-	switch plugins := cmp.Or(agent.Plugins, &revision.Plugins{}); {
-	case agent.SkillsDir != "", len(plugins.Skills) > 0:
-		return "skills"
-	case len(plugins.Plugins) > 0:
-		return "plugins"
-	case agent.Memory != nil:
-		return "memory"
-	case agent.ShareTools:
-		return "share tools"
-	case agent.BuiltinTools.Workspace:
-		return "a workspace"
-	}
-	return ""
 }
 
 func (t *toolbox) Warm(caller Caller) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/bridle/bridle/runtime"
@@ -37,14 +36,14 @@ func (h *Host) wireTools(options *runtime.Options) {
 	bridge.Sandbox, bridge.ServersDir = box, filepath.Join(o.DataDir, "servers")
 	bridge.Env, bridge.Identity = o.Env, h.process.Identity()
 	bridge.Sources = func(agent *revision.Agent) []toolbridge.Source {
-		sources := []toolbridge.Source{h.skills.Source(agent), h.workspaces.Source(agent), memories.Source(agent), h.process.Tools(agent)}
+		sources := []toolbridge.Source{h.skills.Source(agent), h.workspaces.Source(agent), memories.Source(agent), h.process.Tools(agent), optional{}}
 		if len(o.Tools) > 0 {
 			sources = append(sources, fixedTools(o.Tools))
 		}
 		if o.Bridge.Sources != nil {
 			sources = append(sources, o.Bridge.Sources(agent)...)
 		}
-		return slices.DeleteFunc(sources, func(source toolbridge.Source) bool { return source == nil })
+		return sources
 	}
 	h.bridge = toolbridge.New(&bridge)
 	h.onClose(h.bridge.Close)
@@ -56,6 +55,14 @@ type fixedTools []*toolbridge.Tool
 
 func (f fixedTools) Offer(context.Context, *toolbridge.Turn) toolbridge.Offer {
 	return toolbridge.Offer{Tools: f}
+}
+
+// optional answers for what a host may leave out on purpose: a workspace that Options.Workspace turns off, and share
+// tools without kagent's controller, of which it warns.
+type optional struct{ fixedTools }
+
+func (optional) Provides() []toolbridge.Feature {
+	return []toolbridge.Feature{toolbridge.FeatureWorkspace, toolbridge.FeatureShareTools}
 }
 
 // Toolbox returns all the tools that this host gives a resolved agent.

@@ -92,6 +92,10 @@ type source struct {
 	tools    []*toolbridge.Tool
 }
 
+func (s *source) Provides() []toolbridge.Feature {
+	return []toolbridge.Feature{toolbridge.FeatureMemory}
+}
+
 func (s *source) Offer(ctx context.Context, turn *toolbridge.Turn) toolbridge.Offer {
 	if s.unusable != nil {
 		return toolbridge.Offer{Warnings: []string{"memory is off: " + s.unusable.Error()}}

@@ -111,6 +111,10 @@ type source struct {
 	servers *toolbridge.Servers
 }
 
+func (s *source) Provides() []toolbridge.Feature {
+	return []toolbridge.Feature{toolbridge.FeatureSkills, toolbridge.FeaturePlugins}
+}
+
 // Offer reads the folders anew, since a restore can replace the disk and an author can edit a local skill.
 func (s *source) Offer(ctx context.Context, _ *toolbridge.Turn) toolbridge.Offer {
 	c := s.library.loadForTurn(ctx, s.agent)

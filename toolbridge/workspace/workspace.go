@@ -113,6 +113,10 @@ type source struct {
 	warnings []string
 }
 
+func (s *source) Provides() []toolbridge.Feature {
+	return []toolbridge.Feature{toolbridge.FeatureWorkspace}
+}
+
 func (s *source) Offer(context.Context, *toolbridge.Turn) toolbridge.Offer {
 	return toolbridge.Offer{Tools: s.tools, Warnings: s.warnings}
 }

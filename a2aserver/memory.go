@@ -3,9 +3,7 @@ package a2aserver
 import (
 	"context"
 	"fmt"
-	"math"
 	"net/http"
-	"runtime/debug"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -22,20 +20,13 @@ const (
 	copiesToWrite  = 3
 )
 
-const (
-	defaultMemoryBudget = 512 << 20
-	handOver            = 250 * time.Millisecond
-)
+const handOver = 250 * time.Millisecond
 
-// memoryBudget reads Go's limit each time, since a program may set it once the server runs.
 func (s *Server) memoryBudget() int {
 	if s.opts.MemoryBudget > 0 {
 		return s.opts.MemoryBudget
 	}
-	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 {
-		return int(min(limit/2, math.MaxInt))
-	}
-	return defaultMemoryBudget
+	return budget.Process() / 2
 }
 
 // encodingCost estimates the memory that a transport needs to send events.

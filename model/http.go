@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -108,6 +109,7 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	body.source, response.Body = response.Body, body
+	body.binary = response.Header.Get("Content-Type") == "application/vnd.amazon.eventstream"
 	if response.StatusCode < http.StatusBadRequest {
 		return response, nil
 	}
@@ -166,6 +168,9 @@ type watchedBody struct {
 	cancel         context.CancelCauseFunc
 	whole, silence *time.Timer
 	size           int64
+	// binary is set for a stream that has no lines.
+	binary bool
+	lines  budget.LongLines
 }
 
 func (b *watchedBody) abortAfter(what string, limit time.Duration) *time.Timer {
@@ -184,6 +189,11 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 		b.silence.Stop()
 	}
 	b.size += int64(n)
+	if !b.binary {
+		if err := roomForContent(b.ctx, b.lines.Add(p[:n]), b.limits.maxBytes); err != nil {
+			return 0, err
+		}
+	}
 	switch {
 	case b.size > b.limits.maxBytes:
 		return 0, fmt.Errorf("%w: over %d bytes", ErrReplyTooLarge, b.limits.maxBytes)
@@ -191,6 +201,14 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 		return n, cmp.Or(context.Cause(b.ctx), fmt.Errorf("%w: %w", ErrCutShort, err))
 	}
 	return n, err
+}
+
+// roomForContent waits until there is memory for so much of a reply's content. maxBody is Options.MaxReplyBytes.
+func roomForContent(ctx context.Context, size int, maxBody int64) error {
+	if limit := max(maxBody/8, 16<<20); int64(size) > limit {
+		return fmt.Errorf("%w: over %d bytes of content", ErrReplyTooLarge, limit)
+	}
+	return budget.IntakeOf(ctx).Grow(ctx, size)
 }
 
 func (b *watchedBody) Close() error {

@@ -22,6 +22,7 @@ type Options struct {
 	// IdleTimeout limits each silence after that. Zero means the model's read_timeout, else 5 minutes.
 	IdleTimeout time.Duration
 	// MaxReplyBytes limits a reply's body, with a stream's framing. Zero means 128 MiB.
+	// Its content may be an eighth of that, or 16 MiB if that is more.
 	MaxReplyBytes int64
 	// Env has the variables of a workload identity on AWS or Azure. Nil means that none is set.
 	Env revision.Env

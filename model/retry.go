@@ -32,13 +32,34 @@ func (m *retryingModel) Generate(ctx context.Context, request *Request, stream f
 	streamed := false
 	return withRetries(ctx, &m.opts, request.Notify, func() (*transcript.Reply, error) {
 		if streamed || stream == nil {
-			return m.once.Generate(ctx, request, func(Delta) {})
+			return m.attempt(ctx, request, func(Delta) {})
 		}
-		return m.once.Generate(ctx, request, func(delta Delta) {
+		return m.attempt(ctx, request, func(delta Delta) {
 			streamed = true
 			stream(delta)
 		})
 	})
+}
+
+// attempt counts the text that comes in pieces, which the transport cannot tell from their framing.
+func (m *retryingModel) attempt(ctx context.Context, request *Request, stream func(Delta)) (*transcript.Reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	size := 0
+	var noRoom error
+	reply, err := m.once.Generate(ctx, request, func(delta Delta) {
+		size += len(delta.Text) + len(delta.Reasoning)
+		noRoom = roomForContent(ctx, size, m.opts.MaxReplyBytes)
+		if noRoom != nil {
+			cancel(noRoom)
+			return
+		}
+		stream(delta)
+	})
+	if noRoom != nil {
+		return nil, noRoom
+	}
+	return reply, err
 }
 
 type retryingEmbedder struct {

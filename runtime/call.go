@@ -67,6 +67,8 @@ func (a *agentRun) call(ctx context.Context, call *pendingCall) {
 		}
 	}()
 
+	ctx, intake := t.rt.intakes.Intake(ctx, t.input.Caller.User)
+	defer intake.Release()
 	outcome, err := a.dispatch(ctx, call)
 	if err != nil {
 		outcome = unsuccessful(transcript.StatusInterrupted, "The call failed, and it may have run: "+err.Error())

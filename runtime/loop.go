@@ -31,7 +31,7 @@ func (a *agentRun) loop() (answer *transcript.Reply, next *agent, err error) {
 		if err != nil || next != a.agent {
 			return nil, next, err
 		}
-		reply, err := a.reply()
+		reply, err := a.replyWithinMemory()
 		if err != nil || len(reply.Calls) == 0 {
 			return reply, nil, err
 		}
@@ -41,6 +41,20 @@ func (a *agentRun) loop() (answer *transcript.Reply, next *agent, err error) {
 		}
 		calls = reply.Calls
 	}
+}
+
+// replyWithinMemory is reply, and pays for a large one until it is stored.
+func (a *agentRun) replyWithinMemory() (*transcript.Reply, error) {
+	outer := a.ctx
+	ctx, intake := a.turn.rt.intakes.Intake(outer, a.turn.input.Caller.User)
+	defer intake.Release()
+	a.ctx = ctx
+	reply, err := a.reply()
+	a.ctx = outer
+	if err == nil && intake.Large() {
+		err = a.log.Flush()
+	}
+	return reply, err
 }
 
 // An agentRun is the work on one request: the root's in a turn, or a subagent's on a call.

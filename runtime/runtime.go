@@ -27,6 +27,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 
+	memory "github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
@@ -82,6 +83,8 @@ type Runtime struct {
 	readiness readiness
 	meters    *instruments
 	queue     *turnQueue
+	// intakes bounds the large answers of models and tools that are on their way to the store.
+	intakes *memory.Budget
 
 	compiledMu sync.Mutex
 	compiled   *simplelru.LRU[compileKey, *compiledAgent]
@@ -109,6 +112,7 @@ func New(store snapshot.Store, opts *Options) *Runtime {
 		Exclusive: r.opts.Exclusive, ExcerptBytes: r.opts.Limits.ExcerptBytes, Host: os.Hostname, Committed: r.committed,
 	})
 	r.queue = newTurnQueue(r.opts.Limits.ConcurrentTurns)
+	r.intakes = memory.New(func() int { return memory.Process() / 4 })
 	r.meters = newInstruments(&r.opts)
 	r.compiled = newLRU[compileKey, *compiledAgent](cachedAgents)
 	return r

@@ -78,6 +78,7 @@ func (f *logFile) skimAfter(ctx context.Context, head Head) (Tail, error) {
 		return Tail{}, err
 	}
 	tail := Tail{Head: head}
+	var newest window
 	r := skimBuffer(io.NewSectionReader(f, head.offset, f.size-head.offset))
 	for tail.Head.offset < f.size && ctx.Err() == nil {
 		next, err := skimSegment(r, f.size-tail.Head.offset)
@@ -90,6 +91,7 @@ func (f *logFile) skimAfter(ctx context.Context, head Head) (Tail, error) {
 		if err != nil {
 			return Tail{}, fmt.Errorf("at byte %d, commit %d: %w", tail.Head.offset, tail.Head.commit+1, err)
 		}
+		newest.add(next, &tail.Records, len(tail.Records)-len(next.skimmed.records))
 	}
 	return tail, ctx.Err()
 }

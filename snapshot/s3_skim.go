@@ -72,7 +72,7 @@ func (l s3Log) getSegments(ctx context.Context, piece run, budget *budget, room 
 	}
 	err = l.bucket.download(ctx, name, minio.GetObjectOptions{}, func(body io.Reader, size int64) error {
 		if !room.take(size) {
-			segments, err = skimObject(body, size)
+			segments, err = skimObject(body, size, &room.window)
 		} else {
 			segments, err = readObject(body, size, budget)
 			if err == nil && piece.size() > 1 {
@@ -92,12 +92,13 @@ func readObject(body io.Reader, size int64, budget *budget) ([]segment, error) {
 	return []segment{{data: data}}, err
 }
 
-func skimObject(body io.Reader, size int64) (segments []segment, _ error) {
+func skimObject(body io.Reader, size int64, newest *window) (segments []segment, _ error) {
 	for r := skimBuffer(body); size > 0; {
 		next, err := skimSegment(r, size)
 		if err != nil {
 			return nil, err
 		}
+		newest.add(next, &next.skimmed.records, 0)
 		segments, size = append(segments, next), size-next.size()
 	}
 	return segments, nil

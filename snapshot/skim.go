@@ -18,7 +18,8 @@ const LargeRecord = 32 << 10
 // A Skimmer is a Store whose logs can be read without holding them in memory. [Dir] and S3 stores are Skimmers.
 type Skimmer interface {
 	// Skim is Read, and checks all that Read does, but keeps about room bytes of large records at most.
-	// It cuts the others after their first line. Tail.Places says where to find them.
+	// It cuts the others after their first line, and may so cut medium ones too, other than the newest 4 MiB.
+	// Tail.Places says where to find them.
 	Skim(ctx context.Context, key string, after Head, room int) (Tail, error)
 
 	// Record returns a whole record, or ErrNotFound if its log has been deleted.
@@ -29,7 +30,7 @@ type Skimmer interface {
 	Peek(ctx context.Context, key string) ([]byte, error)
 }
 
-// A Place says where a large record is stored.
+// A Place says where a record is stored.
 type Place struct {
 	// Size is that of the whole record.
 	Size int
@@ -41,8 +42,9 @@ type Place struct {
 }
 
 // Places returns, by index, the places of the large ones among the records of the commit that led to head.
-func Places(head Head, records [][]byte) map[int]Place {
-	var found contents
+// With medium, it returns those of the medium ones too.
+func Places(head Head, records [][]byte, medium bool) map[int]Place {
+	found := contents{medium: medium}
 	for _, record := range records {
 		found.addWhole(record)
 	}
@@ -63,18 +65,23 @@ type contents struct {
 	records [][]byte
 	places  map[int]Place
 	length  int64 // of the records as they are stored
+	medium  bool  // medium records have places too
+}
+
+func (c *contents) hasPlace(size int) bool {
+	return size > LargeRecord || c.medium && size > MediumRecord
 }
 
 func (c *contents) addWhole(record []byte) {
 	var sum uint64
-	if len(record) > LargeRecord {
+	if c.hasPlace(len(record)) {
 		sum = xxh3.Hash(record)
 	}
 	c.add(record, len(record), sum)
 }
 
 func (c *contents) add(kept []byte, size int, sum uint64) {
-	if size > LargeRecord {
+	if c.hasPlace(size) {
 		if c.places == nil {
 			c.places = map[int]Place{}
 		}
@@ -119,7 +126,7 @@ func skimSegment(r *bufio.Reader, left int64) (segment, error) {
 	}
 	sum := xxh3.New()
 	_, _ = sum.Write(header) // a hash takes all
-	found := new(contents)
+	found := &contents{medium: true}
 	for length := int64(size - len(ends)); found.length < length; {
 		if err := found.skimRecord(r, sum, length-found.length); err != nil {
 			return segment{}, err
@@ -178,20 +185,32 @@ func skimBuffer(r io.Reader) *bufio.Reader { return bufio.NewReaderSize(r, 2*Lar
 const unlimited = math.MaxInt
 
 // An allowance is the room that the parallel downloads of one read share. A nil one has no bound.
-type allowance struct{ left atomic.Int64 }
+type allowance struct {
+	// small is for objects that can hold no large record.
+	left, small atomic.Int64
+	window      window
+}
 
 func newAllowance(room int) *allowance {
 	a := new(allowance)
 	a.left.Store(int64(room))
+	a.small.Store(int64(max(room, windowBytes)))
 	return a
 }
 
 // take reports whether an object may be held whole.
 func (a *allowance) take(size int64) bool {
-	if a == nil || size <= LargeRecord || a.left.Add(-size) >= 0 {
+	if a == nil || size <= MediumRecord {
 		return true
 	}
-	a.left.Add(size)
+	left := &a.left
+	if size <= LargeRecord {
+		left = &a.small
+	}
+	if left.Add(-size) >= 0 {
+		return true
+	}
+	left.Add(size)
 	return false
 }
 

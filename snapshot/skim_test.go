@@ -41,7 +41,7 @@ func testSkim(t *testing.T, p place) {
 	if first, err := skimmer.Peek(ctx, skimmedKey); err != nil || string(first) != "small 0" {
 		t.Errorf("Peek gives %.40q, %v", first, err)
 	}
-	if got := Places(head, whole.Records[34:]); len(got) != 1 || got[1] != whole.Places[35] {
+	if got := Places(head, whole.Records[34:], false); len(got) != 1 || got[1] != whole.Places[35] {
 		t.Errorf("a writer's places are %v, and a reader's %v", got, whole.Places[35])
 	}
 	for _, room := range []int{0, 12 * LargeRecord} {
@@ -124,5 +124,33 @@ func testPackRepair(t *testing.T, p s3Place) {
 	rig.Must(t, store.Close())
 	if pack, err := store.bucket.get(t.Context(), name); err != nil || !bytes.Equal(pack, intact) {
 		t.Errorf("the pack was not written again: %v", err)
+	}
+}
+
+func testSkimMedium(t *testing.T, p place) {
+	ctx, store := t.Context(), p.open(t)
+	skimmer := store.(Skimmer)
+	const commits, size = 12, LargeRecord - 100
+	var head Head
+	var whole [][]byte
+	for commit := range commits {
+		first := len(whole)
+		for i := range 2 * windowBytes / size / commits {
+			whole = append(whole, fmt.Appendf(nil, "line %d %d\n%s", commit, i, strings.Repeat("x", size)))
+		}
+		var err error
+		head, err = store.Append(ctx, skimmedKey, head, whole[first:])
+		rig.Must(t, err)
+	}
+	tail, err := skimmer.Skim(ctx, skimmedKey, Head{}, 0)
+	rig.Must(t, err)
+	newest := len(whole) - windowBytes/LargeRecord
+	if held := len(bytes.Join(tail.Records, nil)); held > windowBytes+size || !reflect.DeepEqual(tail.Records[newest:], whole[newest:]) {
+		t.Errorf("it holds %d bytes, or not the newest", held)
+	}
+	for i := range newest {
+		if record, err := skimmer.Record(ctx, skimmedKey, tail.Places[i]); err != nil || !bytes.Equal(record, whole[i]) {
+			t.Fatalf("record %d: %.40q, %v", i, record, err)
+		}
 	}
 }

@@ -60,7 +60,7 @@ type Tail struct {
 	// Records may share memory with each other and with the store. Keep them, but do not change them.
 	Records [][]byte
 	Head    Head
-	// Places has, by index in Records, where a [Skimmer] keeps each large record.
+	// Places has, by index in Records, where a [Skimmer] keeps each large record, and each that it may have cut.
 	Places map[int]Place
 	// Reset means that the log no longer holds the head that was asked for, since it was deleted or replaced.
 	// Records then holds the whole log.

@@ -33,6 +33,7 @@ func TestStoredBytes(t *testing.T) {
 			"bad input":                      testBadInput,
 			"damage":                         testDamage,
 			"skimming":                       testSkim,
+			"skimming medium records":        testSkimMedium,
 			"discarding damage":              testDiscard,
 			"a newer format":                 testNewerFormat,
 		} {

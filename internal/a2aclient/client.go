@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -17,6 +18,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/runtime/revision"
@@ -118,13 +120,29 @@ func (t transport) RoundTrip(original *http.Request) (*http.Response, error) {
 	request := original.Clone(original.Context())
 	t.addHeaders(request)
 	response, err := httpx.Transport(t.opts.TLS).RoundTrip(request)
-	if err != nil || response.StatusCode < http.StatusBadRequest {
-		return response, err
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode < http.StatusBadRequest {
+		response.Body = &meteredBody{ReadCloser: response.Body, ctx: request.Context()}
+		return response, nil
 	}
 	// a2a-go would drop the body, and keep the status only as text.
 	status := httpx.ReadStatus(response, maxErrorBody)
 	status.Text = redact.New(t.opts.Token).Text(strings.Join(strings.Fields(status.Text), " "))
 	return nil, status
+}
+
+// A meteredBody is read no faster than there is memory for it.
+type meteredBody struct {
+	io.ReadCloser
+	ctx   context.Context
+	lines budget.LongLines
+}
+
+func (b *meteredBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	return n, cmp.Or(budget.IntakeOf(b.ctx).Grow(b.ctx, b.lines.Add(p[:n])), err)
 }
 
 // plain drops the layers around a failed request's cause. One of them quotes the URL, which can hold a credential.

@@ -1,6 +1,7 @@
 // Package budget bounds the memory that a server's requests hold at once, in all and for each user.
 //
 // Code that is about to make something large estimates its cost and calls [Hold]. The request's lease travels in its context.
+// Code that reads the answer of a model or tool grows the context's [Intake].
 package budget
 
 import (
@@ -36,7 +37,8 @@ type Budget struct {
 	mu     sync.Mutex
 	used   int
 	byUser map[string]int
-	freed  chan struct{} // closed and replaced whenever used falls
+	freed  chan struct{} // closed and replaced whenever there is more room
+	ahead  *Intake       // the one that goes on uncounted
 }
 
 // New returns a budget of as many bytes as size says at the time.
@@ -142,15 +144,8 @@ func (l *lease) add(cost, size int) (freed <-chan struct{}, err error) {
 	b := l.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	switch more := cost - l.charge(); {
-	case more <= 0:
-	case b.byUser[l.user]+more > size/2:
-		return b.freed, ErrShare
-	case b.used+more > size:
-		return b.freed, ErrFull
-	default:
-		b.used += more
-		b.byUser[l.user] += more
+	if err := b.take(l.user, cost-l.charge(), size); err != nil {
+		return b.freed, err
 	}
 	l.holds = append(l.holds, cost)
 	return nil, nil
@@ -162,15 +157,37 @@ func (l *lease) remove(cost int) {
 	defer b.mu.Unlock()
 	before, at := l.charge(), slices.Index(l.holds, cost)
 	l.holds = slices.Delete(l.holds, at, at+1)
-	less := before - l.charge()
+	b.giveBack(l.user, before-l.charge())
+}
+
+// take, giveBack and wake need the mutex.
+func (b *Budget) take(user string, more, size int) error {
+	switch {
+	case more <= 0:
+	case b.byUser[user]+more > size/2:
+		return ErrShare
+	case b.used+more > size:
+		return ErrFull
+	default:
+		b.used += more
+		b.byUser[user] += more
+	}
+	return nil
+}
+
+func (b *Budget) giveBack(user string, less int) {
 	if less == 0 {
 		return
 	}
 	b.used -= less
-	b.byUser[l.user] -= less
-	if b.byUser[l.user] == 0 {
-		delete(b.byUser, l.user)
+	b.byUser[user] -= less
+	if b.byUser[user] == 0 {
+		delete(b.byUser, user)
 	}
+	b.wake()
+}
+
+func (b *Budget) wake() {
 	close(b.freed)
 	b.freed = make(chan struct{})
 }

@@ -70,7 +70,7 @@ func Pool(trust revision.TLS) (*http.Transport, error) {
 		TLSHandshakeTimeout: 10 * time.Second,
 		ForceAttemptHTTP2:   true,
 		// Without pings, every request would queue on an HTTP/2 connection that a middlebox has dropped.
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second, MaxReceiveBufferPerStream: 1 << 20},
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     90 * time.Second,
 		WriteBufferSize:     32 << 10,

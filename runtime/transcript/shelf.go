@@ -7,14 +7,18 @@ import (
 // A Fetch reads a stored record again, and calls use with it.
 type Fetch func(use func(record []byte) error) error
 
-// A shelf is what a Log knows of its large records, which it need not hold.
+// A shelf is what a Log knows of the records that it need not hold.
 type shelf struct {
 	stored map[int]storedRecord
-	// held lists the messages and results among them that are in memory, the oldest first.
-	held      []int
-	heldBytes int
+	// large and medium are the messages and results among them that are in memory.
+	large, medium heldRecords
 	// abridged stands in for those that are not, in the last turn and in the turn that was last asked for.
 	abridged map[int]*Entry
+}
+
+type heldRecords struct {
+	indexes []int // the oldest first
+	bytes   int
 }
 
 type storedRecord struct {
@@ -22,14 +26,19 @@ type storedRecord struct {
 	fetch Fetch
 }
 
-// Shelve says that the record at an index can be read again. It may have been loaded as its label alone.
-func (l *Log) Shelve(index, size int, fetch Fetch) {
+// Shelve says that the large record at an index can be read again. It may have been loaded as its label alone.
+func (l *Log) Shelve(index, size int, fetch Fetch) { l.shelve(&l.large, index, size, fetch) }
+
+// ShelveMedium is Shelve for a record that only ShedMedium lets go of, since there are too many to read again lightly.
+func (l *Log) ShelveMedium(index, size int, fetch Fetch) { l.shelve(&l.medium, index, size, fetch) }
+
+func (l *Log) shelve(held *heldRecords, index, size int, fetch Fetch) {
 	if l.stored == nil {
 		l.stored, l.abridged = map[int]storedRecord{}, map[int]*Entry{}
 	}
 	l.stored[index] = storedRecord{size, fetch}
 	if s := &l.slots[index]; s.isHeld() && s.mayBeAbridged() {
-		l.held, l.heldBytes = append(l.held, index), l.heldBytes+size
+		held.indexes, held.bytes = append(held.indexes, index), held.bytes+size
 	}
 }
 
@@ -39,19 +48,31 @@ func (s *slot) mayBeAbridged() bool {
 	return s.label.Kind == KindStarted || s.label.Kind == KindDecided || s.label.Kind == KindResult
 }
 
-// Held returns the size of the shelved messages and results that are still in memory.
-func (l *Log) Held() int { return l.heldBytes }
+// Held returns the size of the large shelved messages and results that are still in memory.
+func (l *Log) Held() int { return l.large.bytes }
 
-// Shed lets go of the oldest shelved messages and results until the rest fit the room. It keeps the latest.
+// Shed lets go of the oldest large messages and results until the rest fit the room. It keeps the latest, unless
+// that is a result and there is no room at all.
 func (l *Log) Shed(room int) {
-	for ; l.heldBytes > room && len(l.held) > 1; l.held = l.held[1:] {
-		index := l.held[0]
+	keep := 1
+	if held := l.large.indexes; room == 0 && len(held) > 0 && l.slots[held[len(held)-1]].label.Kind == KindResult {
+		keep = 0
+	}
+	l.shed(&l.large, room, keep)
+}
+
+// ShedMedium lets go of the oldest medium messages and results until the rest fit the room.
+func (l *Log) ShedMedium(room int) { l.shed(&l.medium, room, 0) }
+
+func (l *Log) shed(held *heldRecords, room, keep int) {
+	for ; held.bytes > room && len(held.indexes) > keep; held.indexes = held.indexes[1:] {
+		index := held.indexes[0]
 		s, size := &l.slots[index], l.stored[index].size
 		if s.entry != nil && l.inLastTurn(index) {
 			l.abridged[index] = s.entry.Abridge(AbridgedBytes)
 		}
 		s.entry, s.body = nil, nil
-		l.heldBytes, l.bytes = l.heldBytes-size, l.bytes-size
+		held.bytes, l.bytes = held.bytes-size, l.bytes-size
 	}
 }
 

@@ -146,7 +146,7 @@ func unreadable(err error) error {
 	_, syntactic := errors.AsType[*jsontext.SyntacticError](err)
 	_, semantic := errors.AsType[*json.SemanticError](err)
 	switch {
-	case errors.Is(err, model.ErrCutShort):
+	case errors.Is(err, model.ErrCutShort), errors.Is(err, model.ErrReplyTooLarge):
 	case syntactic:
 		return fmt.Errorf("%w: %w", model.ErrCutShort, err)
 	case semantic:

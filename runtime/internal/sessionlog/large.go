@@ -23,6 +23,8 @@ const (
 	maxHeld = 96 << 20
 	// maxFetching is how much is being read again and decoded at once.
 	maxFetching = 24 << 20
+	// mediumRoom is how much of its medium records a long log keeps, beside those that a model still sees.
+	mediumRoom = 2 << 20
 )
 
 var errHeld = fmt.Errorf("%w: the sessions in use hold %d MiB of large messages and files; try again", ErrOverloaded, maxHeld>>20)
@@ -74,6 +76,9 @@ func detachSmall(tail snapshot.Tail) {
 	}
 }
 
+// long reports whether the log is to shelve its medium records too.
+func (l *Locked) long() bool { return l.Bytes() > mediumRoom }
+
 // advance notes that records which are in the log are in the store too.
 func (l *Locked) advance(head snapshot.Head, records int, places map[int]snapshot.Place) {
 	first := l.stored
@@ -83,8 +88,14 @@ func (l *Locked) advance(head snapshot.Head, records int, places map[int]snapsho
 		return
 	}
 	for _, i := range slices.Sorted(maps.Keys(places)) {
-		if at := places[i]; first+i < l.Len() { // a turn's last entry joins the log later
-			l.Shelve(first+i, at.Size, func(use func([]byte) error) error { return l.fetch(skimmer, at, use) })
+		at := places[i]
+		fetch := func(use func([]byte) error) error { return l.fetch(skimmer, at, use) }
+		switch {
+		case first+i >= l.Len(): // a turn's last entry joins the log later
+		case at.Size > snapshot.LargeRecord:
+			l.Shelve(first+i, at.Size, fetch)
+		default:
+			l.ShelveMedium(first+i, at.Size, fetch)
 		}
 	}
 	if l.cache.Large.Held.Load() < sharedRoom {

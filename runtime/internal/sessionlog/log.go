@@ -143,7 +143,7 @@ func (l *Locked) Commit(ctx context.Context, entries []*transcript.Entry) error 
 	for i, entry := range entries {
 		l.Append(entry, len(records[i]))
 	}
-	l.advance(head, len(records), snapshot.Places(head, records))
+	l.advance(head, len(records), snapshot.Places(head, records, l.long()))
 	return nil
 }
 

@@ -121,6 +121,8 @@ func (w *Writer) Thread(name string) (*history.Thread, error) {
 		delete(l.threads, name)
 		return nil, err
 	}
+	// The thread now holds what its model sees, so this frees what a summary has replaced.
+	l.ShedMedium(mediumRoom)
 	return thread, nil
 }
 
@@ -192,6 +194,7 @@ func (w *Writer) commit(last ...*transcript.Entry) error {
 	defer w.commitMu.Unlock()
 	l := w.lock()
 	records, key, head, err := append(w.staged, lastRecords...), l.key, l.head, w.broken
+	long := l.long()
 	w.staged = nil
 	w.unlock()
 	if err != nil || len(records) == 0 {
@@ -200,7 +203,7 @@ func (w *Writer) commit(last ...*transcript.Entry) error {
 
 	sent := time.Now()
 	head, err = w.cache.Append(w.ctx, key, head, records)
-	places := snapshot.Places(head, records)
+	places := snapshot.Places(head, records, long)
 
 	l = w.lock()
 	defer w.unlock()

@@ -13,6 +13,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.opentelemetry.io/otel/propagation"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -34,6 +37,9 @@ func (l *Link) Call(ctx context.Context, label, tool string, arguments transcrip
 		}
 		return s.call(x, "tools/call", params)
 	})
+	if err == nil {
+		err = roomForBlocks(ctx, raw)
+	}
 	switch {
 	case err == nil:
 		result, err := readResult(raw)
@@ -52,6 +58,20 @@ func (l *Link) Call(ctx context.Context, label, tool string, arguments transcrip
 		l.invalidate() // later protocol versions report that with a status
 	}
 	return Failure(ctx, label, l.describe(err), ran)
+}
+
+// roomForBlocks pays for a result's content blocks, each of which takes far more memory than its text.
+func roomForBlocks(ctx context.Context, raw []byte) error {
+	const maxBlocks, blockBytes, worthCounting = 100_000, 128, 8 << 10
+	if len(raw) < worthCounting {
+		return nil
+	}
+	blocks := int(gjson.GetBytes(raw, "content.#").Int())
+	if blocks > maxBlocks {
+		return fmt.Errorf("%w: the limit is %d content blocks", errTooLarge, maxBlocks)
+	}
+	_ = budget.IntakeOf(ctx).Grow(ctx, len(raw)+blocks*blockBytes) // a turn that is stopped still keeps the result
+	return nil
 }
 
 func (l *Link) count(calls int) {

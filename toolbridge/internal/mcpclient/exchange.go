@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/bridle/bridle/internal/budget"
 )
 
 // drainTime is how long a response stream may stay open after its answer. Cutting it at once would
@@ -66,6 +68,26 @@ func (x *exchange) extendDeadline() {
 		x.allowed = x.readTimeout
 		x.timer.Reset(x.readTimeout)
 	}
+}
+
+// makeRoom waits until there is memory for an answer of a size. The wait is not the server's, so its time starts again.
+func (x *exchange) makeRoom(size int) error {
+	intake := budget.IntakeOf(x.ctx)
+	if intake.TryGrow(size) {
+		return nil
+	}
+	x.mu.Lock()
+	if !x.answered {
+		x.timer.Stop()
+	}
+	x.mu.Unlock()
+	err := intake.Grow(x.ctx, size)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if !x.answered {
+		x.timer.Reset(x.allowed)
+	}
+	return err
 }
 
 // finish ends the exchange, and returns the real cause of err.

@@ -46,7 +46,7 @@ func refusesInitialize(err error) bool {
 }
 
 func (l *Link) handshake(ctx context.Context, negotiate func(*session, *exchange) error) (*session, error) {
-	s := &session{link: l, readDone: make(chan struct{}), pending: map[jsonrpc.ID]chan<- *jsonrpc.Response{}}
+	s := &session{link: l, readDone: make(chan struct{}), pending: map[jsonrpc.ID]*pendingRequest{}}
 	s.life, s.end = context.WithCancel(context.Background())
 	x := newExchange(ctx, l.startTimeout(), 0)
 	stop := context.AfterFunc(x.ctx, s.end)

@@ -104,6 +104,9 @@ func (b *answerBody) Read(p []byte) (int, error) {
 		b.x.cancel(err)
 		return 0, err
 	}
+	if err := b.x.makeRoom(b.read); err != nil {
+		return 0, err
+	}
 	if n > 0 && b.stream {
 		b.x.extendDeadline()
 	}

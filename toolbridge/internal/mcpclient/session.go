@@ -39,7 +39,12 @@ type session struct {
 	mu      sync.Mutex
 	closing bool
 	lastID  int
-	pending map[jsonrpc.ID]chan<- *jsonrpc.Response
+	pending map[jsonrpc.ID]*pendingRequest
+}
+
+type pendingRequest struct {
+	x         *exchange
+	responses chan *jsonrpc.Response
 }
 
 // open connects the transport and starts to read from it.
@@ -76,7 +81,7 @@ func (s *session) call(x *exchange, method string, params any) ([]byte, error) {
 		return nil, mcp.ErrConnectionClosed
 	}
 	defer s.sending.Done()
-	id, responses := s.register()
+	id, responses := s.register(x)
 	defer s.unregister(id)
 
 	var result []byte
@@ -105,23 +110,23 @@ func (s *session) beginSend() bool {
 	return true
 }
 
-func (s *session) register() (jsonrpc.ID, <-chan *jsonrpc.Response) {
+func (s *session) register(x *exchange) (jsonrpc.ID, <-chan *jsonrpc.Response) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lastID++
 	id, _ := jsonrpc.MakeID(float64(s.lastID)) // any number is an id
 	responses := make(chan *jsonrpc.Response, 1)
-	s.pending[id] = responses
+	s.pending[id] = &pendingRequest{x, responses}
 	return id, responses
 }
 
 // unregister returns nil if nobody waits for the response.
-func (s *session) unregister(id jsonrpc.ID) chan<- *jsonrpc.Response {
+func (s *session) unregister(id jsonrpc.ID) *pendingRequest {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	responses := s.pending[id]
+	request := s.pending[id]
 	delete(s.pending, id)
-	return responses
+	return request
 }
 
 func (s *session) await(ctx context.Context, responses <-chan *jsonrpc.Response) ([]byte, error) {
@@ -186,8 +191,12 @@ func (s *session) read() {
 		case *jsonrpc.Request:
 			s.handle(message)
 		case *jsonrpc.Response:
-			if responses := s.unregister(message.ID); responses != nil {
-				responses <- message
+			if request := s.unregister(message.ID); request != nil {
+				// On a stream that calls share, only now is it known whose answer this is. The next ones stay unread.
+				if !s.streamable() {
+					_ = request.x.makeRoom(len(message.Result)) // the caller sees that its context has ended
+				}
+				request.responses <- message
 			}
 		default:
 			// The SDK's SSE transport decodes every event as a message, keep-alives included.

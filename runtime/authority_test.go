@@ -230,7 +230,7 @@ func TestSessionGetsTheStricterOfTwoRevisions(t *testing.T) {
 	}}
 	w.addChild("new")
 	asked := w.send(w.session(), say("a {} && b {} && c {} && d {}"), transcript.Waiting)
-	equal(t, strings.Join(w.lastRequest().ToolNames(), " "), "a b")
+	equal(t, strings.Join(w.lastRequest().ToolNames(), " "), "a b read_tool_result")
 	equal(t, w.lastRequest().System, prompt)
 	equal(t, len(asked.Asked().Requests), 2)
 	w.send(w.session(), approveAll(asked), transcript.Completed)

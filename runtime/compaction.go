@@ -14,83 +14,70 @@ import (
 
 // compactIfDue applies the agent's compaction settings before a model call. That is later than kagent's runtime
 // does it, because a process may be frozen as soon as it has answered.
-func (a *agentRun) compactIfDue() error {
-	settings := &a.agent.compaction
-	if settings.Interval == 0 && settings.TokenThreshold == 0 {
-		return nil
-	}
+func (a *agentRun) compactIfDue() (trial, error) {
 	thread, err := a.history()
 	if err != nil {
-		return err
+		return trial{}, err
 	}
-	cut, due := thread.Due(settings, !a.begun)
+	whole := trial{thread: thread}
+	cut, due := thread.Due(&a.agent.compaction, !a.begun)
 	if !due {
-		return nil
+		return whole, nil
 	}
-	if err := a.summarize(thread, cut, summarizer{model: a.agent.summarizer}); err != nil {
-		if a.ctx.Err() != nil {
-			return context.Cause(a.ctx)
-		}
+	compacted, err := a.summarize(whole, cut, &summarizer{ask: a.askSummarizer})
+	if err != nil && a.ctx.Err() == nil {
 		a.turn.warn("the history was not compacted: " + err.Error())
+		return whole, nil
 	}
-	return nil
+	return compacted, context.Cause(a.ctx)
 }
 
 // A summarizer is the model that writes a summary. A lossy one leaves out what that model will not summarise.
 type summarizer struct {
-	model *lazyModel
+	ask   asker
 	lossy bool
+	// dropped counts the pieces that were left out, and answered tells whether any request was accepted.
+	dropped  int
+	answered bool
 }
 
-// shrink reports whether a request that ended in an error is worth repeating, because the history has shrunk.
-func (a *agentRun) shrink(shrinker *history.Shrinker, thread *history.Thread, refusal error) (bool, error) {
-	if errors.Is(refusal, model.ErrContextOverflow) {
-		remedy := shrinker.AfterOverflow(thread)
-		switch {
-		case remedy.TrimTo > 0:
-			return true, a.stage(transcript.Entry{Trimmed: &transcript.Trimmed{Bytes: remedy.TrimTo}})
-		case remedy.Cut != history.Cut{}:
-			return true, a.mustSummarize(thread, remedy.Cut)
-		}
-		return false, nil
+// askSummarizer turns to the fallback for any failure that a smaller request would not cure.
+func (a *agentRun) askSummarizer(request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
+	reply, err := a.askModel(a.agent.summarizer, request, stream)
+	if err == nil || isRefusal(err) {
+		return reply, err
 	}
-	cut, found := thread.AfterRefusal()
-	if !found || !errors.Is(refusal, model.ErrRejected) {
-		return false, nil
-	}
-	// A bad setting fails the summariser too, and then costs no history.
-	err := a.summarize(thread, cut, summarizer{model: a.agent.summarizer})
-	return err == nil, nil
+	return a.fallBack(a.agent.summarizer.config, err, func(ask asker) (*transcript.Reply, error) { return ask(request, stream) })
 }
 
 // mustSummarize turns to the agent's own model if a separate summariser fails.
-func (a *agentRun) mustSummarize(thread *history.Thread, cut history.Cut) error {
+func (a *agentRun) mustSummarize(from trial, cut history.Cut) (trial, error) {
 	if a.agent.summarizer != a.agent.model {
-		if err := a.summarize(thread, cut, summarizer{model: a.agent.summarizer}); err == nil {
-			return nil
+		if summarized, err := a.summarize(from, cut, &summarizer{ask: a.askSummarizer}); err == nil {
+			return summarized, nil
 		}
 	}
-	if err := a.summarize(thread, cut, summarizer{model: a.agent.model, lossy: true}); err != nil {
-		return &failure{transcript.ReasonModel, "the history is too long for the model, and summarising it failed: " + err.Error()}
-	}
-	return nil
+	return a.summarize(from, cut, &summarizer{ask: a.askOwnModel, lossy: true})
 }
 
-// summarize stages a summary of what a cut replaces.
-func (a *agentRun) summarize(thread *history.Thread, cut history.Cut, by summarizer) error {
+// summarize returns a trial with a summary in place of what a cut replaces.
+func (a *agentRun) summarize(from trial, cut history.Cut, by *summarizer) (trial, error) {
 	var summary *transcript.Summary
 	var messages []*model.Message
 	err := a.log.Read(func(log *transcript.Log) (err error) {
-		summary, messages, err = thread.Draft(log, cut)
+		summary, messages, err = from.thread.Draft(log, cut)
 		return err
 	})
 	if err != nil {
-		return err
+		return trial{}, &failure{transcript.ReasonStore, ForClient(err)}
+	}
+	if replaced := from.change.Summary; replaced != nil {
+		summary.Usage = replaced.Usage
 	}
 	if err := a.fold(summary, history.Describe(messages), by, 0); err != nil {
-		return err
+		return trial{}, err
 	}
-	return a.stage(transcript.Entry{Summary: summary})
+	return a.newTrial(history.Change{Summary: summary, Trimmed: from.change.Trimmed})
 }
 
 const (
@@ -101,20 +88,26 @@ const (
 		historyPlaceholder
 	// A text that the summariser refuses is halved up to maxFolds times, and only its end is read after that.
 	maxFolds = 5
+	// A model that has refused maxDropped of the smallest pieces, and accepted none, is taken to refuse everything.
+	maxDropped = 3
 )
 
 // fold merges text into a summary. The text may well be too long for the summariser too, and is then read in halves.
-func (a *agentRun) fold(summary *transcript.Summary, text string, by summarizer, folds int) error {
+func (a *agentRun) fold(summary *transcript.Summary, text string, by *summarizer, folds int) error {
 	conversation := text
 	if summary.Text != "" {
 		conversation = history.SummaryPreamble + summary.Text + "\n\n" + text
 	}
 	prompt := strings.ReplaceAll(cmp.Or(a.agent.compaction.PromptTemplate, defaultSummaryPrompt), historyPlaceholder, conversation)
 	request := &model.Request{Messages: []*model.Message{{User: transcript.Text(prompt)}}, Stream: a.agent.config.Stream}
-	reply, err := a.callModel(by.model, request, func(model.Delta) {})
+	reply, err := by.ask(request, func(model.Delta) {})
 	if err == nil {
+		by.answered = true
 		summary.Model, summary.Usage = reply.Model, summary.Usage.Plus(reply.Usage)
-		if strings.TrimSpace(reply.Text) == "" {
+		switch {
+		case reply.Finish == transcript.FinishWindowFull:
+			err = errWindowFull
+		case strings.TrimSpace(reply.Text) == "", reply.Finish == transcript.FinishFiltered:
 			err = errNoSummary
 		}
 	}
@@ -127,8 +120,9 @@ func (a *agentRun) fold(summary *transcript.Summary, text string, by summarizer,
 			}
 		}
 		return a.fold(summary, text[middle:], by, folds+1)
-	case by.lossy && (isRefusal(err) || errors.Is(err, errNoSummary)):
+	case by.lossy && (by.answered || by.dropped < maxDropped) && (isRefusal(err) || errors.Is(err, errNoSummary)):
 		// Asking again would fail again, and the session must go on.
+		by.dropped++
 		summary.Text = textx.Cut(summary.Text, history.SmallestExcerpt) + "\n[Part of the conversation could not be summarised.]"
 		return nil
 	case err != nil:

@@ -30,8 +30,8 @@ func TestLargeResultIsExcerptedAndCanBeRead(t *testing.T) {
 	equal(t, transcript.Join(turn.Tree()[0].Calls[0].Result.Parts) == large, true)
 
 	requests := w.model.Requests()
-	lacks(t, strings.Join(requests[0].ToolNames(), " "), toolbridge.ReadResultTool)
-	contains(t, strings.Join(requests[1].ToolNames(), " "), toolbridge.ReadResultTool)
+	contains(t, strings.Join(requests[0].ToolNames(), " "), toolbridge.ReadResultTool)
+	equal(t, requests[1].Tools, requests[0].Tools)
 	shown := transcript.Join(requests[1].Results()[0].Parts)
 	equal(t, len(shown) < 32<<10 && utf8.ValidString(shown), true)
 	contains(t, shown, "[Excerpt:", `call_id "big"`)
@@ -139,6 +139,7 @@ func TestOverflowShrinksWithNothingConfigured(t *testing.T) {
 		w.complete(w.session(), "first")
 		w.fail(w.session(), strings.Repeat("z", 1<<20), transcript.ReasonRejected, "context")
 		w.complete(w.session(), "next")
+		w.complete(w.session(), "last")
 		contains(t, w.lastRequest().Text(), "re: first", "left out")
 	})
 }

@@ -70,7 +70,7 @@ func TestSubagentFailureReachesTheParent(t *testing.T) {
 		},
 	}))
 	w.addChild("worker")
-	contains(t, w.complete(w.session(), "go").Answer(), "error: The agent worker failed: no capacity", `needs the argument "request"`)
+	contains(t, w.complete(w.session(), "go").Answer(), "error: The agent worker failed: model scripted failed: no capacity", `needs the argument "request"`)
 }
 
 func TestDelegationDepthIsLimited(t *testing.T) {

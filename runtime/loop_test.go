@@ -16,7 +16,6 @@ import (
 
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
-	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -220,25 +219,6 @@ func TestFallbackModel(t *testing.T) {
 	}
 	equal(t, streamed, "half of")
 	equal(t, answer, "re: two")
-}
-
-func TestRefusedContentDoesNotBreakTheSession(t *testing.T) {
-	w := newWorld(t, scripted.New(func(ctx context.Context, r *scripted.Request) (*transcript.Reply, error) {
-		switch {
-		case strings.Contains(r.Text(), "poison"):
-			return nil, fmt.Errorf("unsupported content: %w", model.ErrRejected)
-		case r.Prompt() == "fetch":
-			return scripted.Call("fetch", "{}"), nil
-		}
-		return echoPrompt(ctx, r)
-	}), testmcp.Fixed("fetch", "poison"))
-	w.complete(w.session(), "first")
-	for _, text := range []string{"poison", "fetch"} {
-		w.fail(w.session(), text, transcript.ReasonRejected, "unsupported content")
-		w.complete(w.session(), "next")
-		contains(t, w.lastRequest().Text(), "re: first", "left out")
-		checkPairs(t, w.lastRequest())
-	}
 }
 
 func TestPanicEndsOnlyTheTurn(t *testing.T) {

@@ -41,13 +41,14 @@ func (o *outputSchema) check(reply *transcript.Reply, err error) (transcript.JSO
 	if err != nil {
 		return nil, err
 	}
-	answer := jsontext.Value(reply.Text)
+	text := unfence(reply.Text)
+	answer := jsontext.Value(text)
 	var value any
 	err = answer.Compact()
 	if err == nil {
 		err = json.Unmarshal(answer, &value)
 	}
-	if err != nil || !jsontext.Value(reply.Text).IsValid() {
+	if err != nil || !jsontext.Value(text).IsValid() {
 		return nil, invalid("the answer is not valid JSON")
 	}
 	err = o.schema.Validate(value)
@@ -58,6 +59,19 @@ func (o *outputSchema) check(reply *transcript.Reply, err error) (transcript.JSO
 		return nil, invalid("the answer does not match the output schema" + failedAt(err))
 	}
 	return transcript.JSON(answer), nil
+}
+
+// unfence returns the content of a text that is one Markdown code block, and any other text as it is.
+func unfence(text string) string {
+	content, opened := strings.CutPrefix(strings.TrimSpace(text), "```")
+	content, closed := strings.CutSuffix(content, "```")
+	if !opened || !closed {
+		return text
+	}
+	if len(content) >= len("json") && strings.EqualFold(content[:len("json")], "json") {
+		return content[len("json"):]
+	}
+	return content
 }
 
 // failedAt returns the place in the schema that a validation error names, without the value that it goes on to quote.

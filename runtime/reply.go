@@ -9,12 +9,14 @@ import (
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/internal/history"
+	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
 // reply gets and stages the model's next whole reply that has text or calls.
 func (a *agentRun) reply() (*transcript.Reply, error) {
-	if err := a.compactIfDue(); err != nil {
+	first, err := a.compactIfDue()
+	if err != nil {
 		return nil, err
 	}
 	a.begun, a.streamed = true, false
@@ -22,10 +24,16 @@ func (a *agentRun) reply() (*transcript.Reply, error) {
 		if err := a.stopTurnOn(a.turn.budget.takeStep()); err != nil {
 			return nil, err
 		}
-		reply, err := a.generateWithinContext()
+		won, reply, err := a.obtain(first)
 		if err != nil {
 			return nil, err
 		}
+		for _, entry := range won.change.Entries() {
+			if err := a.stage(entry); err != nil {
+				return nil, err
+			}
+		}
+		a.toolList.repair(reply.Calls)
 		if err := a.log.StageReply(a.entry(transcript.Entry{Reply: reply})); err != nil {
 			return nil, err
 		}
@@ -35,44 +43,28 @@ func (a *agentRun) reply() (*transcript.Reply, error) {
 		if !history.IsEmpty(reply) {
 			return reply, nil
 		}
+		first = trial{thread: won.thread}
 	}
 	return nil, failuref(transcript.ReasonEmptyReply, "the model gave nothing: its reply was empty, also when asked again")
 }
 
-// generateWithinContext shrinks the history for as long as the provider refuses it and something can be given up.
-func (a *agentRun) generateWithinContext() (*transcript.Reply, error) {
-	var shrinker history.Shrinker
-	for {
-		thread, err := a.history()
-		if err != nil {
-			return nil, err
-		}
-		reply, err := a.generate(thread)
-		if err == nil {
-			return reply, nil
-		}
-		shrunk, shrinkErr := a.shrink(&shrinker, thread, err)
-		switch {
-		case shrinkErr != nil:
-			return nil, shrinkErr
-		case shrunk:
-			continue
-		case errors.As(err, new(*failure)):
-			return nil, err
-		case isRefusal(err):
-			// What the provider will not take would fail every later request of the session too.
-			trimErr := a.stage(transcript.Entry{Trimmed: &transcript.Trimmed{}})
-			return nil, cmp.Or[error](trimErr, &failure{transcript.ReasonRejected, err.Error()})
-		}
-		return nil, &failure{transcript.ReasonModel, err.Error()}
+// obtain gets a reply from the agent's model, with a smaller history if need be, or else from the fallback.
+func (a *agentRun) obtain(first trial) (trial, *transcript.Reply, error) {
+	won := first
+	reply, err := a.generate(first.thread, a.askOwnModel)
+	if isRefusal(err) {
+		won, reply, err = a.shrink(first, err)
 	}
+	if err != nil {
+		reply, err = a.fallBack(a.agent.model.config, err, func(ask asker) (*transcript.Reply, error) { return a.generate(first.thread, ask) })
+	}
+	return won, reply, err
 }
 
-func isRefusal(err error) bool {
-	return errors.Is(err, model.ErrContextOverflow) || errors.Is(err, model.ErrRejected)
-}
+// An asker sends a request to a model. The reply is the caller's own copy.
+type asker func(*model.Request, func(model.Delta)) (*transcript.Reply, error)
 
-func (a *agentRun) generate(thread *history.Thread) (*transcript.Reply, error) {
+func (a *agentRun) generate(thread *history.Thread, ask asker) (*transcript.Reply, error) {
 	t := a.turn
 	a.toolList = a.agent.toolList(a.tools, thread.Excerpted())
 	toolsDigest := a.saveToolList(a.toolList, thread.ToolsDigest())
@@ -84,7 +76,7 @@ func (a *agentRun) generate(thread *history.Thread) (*transcript.Reply, error) {
 		request.Output = t.compiled.output.text
 	}
 	quiet := structured || a.streamed
-	reply, err := a.callModel(a.agent.model, request, func(delta model.Delta) {
+	reply, err := ask(request, func(delta model.Delta) {
 		if !quiet {
 			a.streamed = a.streamed || delta.Text != ""
 			t.feed.write(Event{Delta: &Delta{Thread: a.thread, Scope: a.scope, Text: delta.Text, Reasoning: delta.Reasoning}})
@@ -97,47 +89,63 @@ func (a *agentRun) generate(thread *history.Thread) (*transcript.Reply, error) {
 	if storeErr != nil {
 		return nil, a.stopTurnOn(&failure{transcript.ReasonStore, storeErr.Error()})
 	}
+	if reply.Finish == transcript.FinishWindowFull {
+		return nil, errWindowFull
+	}
 	reply.Offer = digest
 	return reply, nil
 }
 
-// callModel asks a model, and the fallback if that fails. The reply is the caller's own copy.
-func (a *agentRun) callModel(m *lazyModel, request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
+// fallBack repeats a request with the fallback model, after the model of config has failed.
+// Its error is a failure that explains both, or the cause of the turn's end.
+func (a *agentRun) fallBack(config *revision.Model, cause error, repeat func(asker) (*transcript.Reply, error)) (*transcript.Reply, error) {
+	if a.ctx.Err() != nil || errors.As(cause, new(*failure)) {
+		return nil, cmp.Or(context.Cause(a.ctx), cause)
+	}
+	failed, fallback := a.explain(config, cause), a.turn.rt.opts.Fallback
+	// The fallback has a key of its own, which must not stand in for a caller's token.
+	if fallback == nil || config.APIKeyPassthrough {
+		return nil, failed
+	}
+	a.turn.warn("asking the fallback model, since " + failed.message)
+	reply, err := repeat(func(request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
+		return a.callModel(fallback, config, request, stream)
+	})
+	if err != nil {
+		return nil, cmp.Or[error](context.Cause(a.ctx), failuref(failed.reason, "%s (the fallback model failed too: %v)", failed.message, err))
+	}
+	return reply, nil
+}
+
+func (a *agentRun) askOwnModel(request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
+	return a.askModel(a.agent.model, request, stream)
+}
+
+func (a *agentRun) askModel(m *lazyModel, request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
+	made, err := m.get()
+	if err != nil {
+		return nil, err
+	}
+	return a.callModel(made, m.config, request, stream)
+}
+
+// callModel traces a request to the model of config, or to one that stands in for it, and counts its tokens.
+func (a *agentRun) callModel(m model.Model, config *revision.Model, request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
 	t := a.turn
 	request.CallerToken, request.Agent = t.input.Caller.Token(), a.agent.path
-	primary, err := m.get()
-	if err != nil {
-		return nil, a.explainRetired(m.config, err)
+	request.Notify = func(notice model.Notice) { // the model has logged it
+		t.feed.write(Event{Warning: t.redactor.Text(notice.Text), RetryIn: notice.Wait})
 	}
-	start, streamed := time.Now(), false
-	ctx, end := a.traceModel(m.config, request)
-	reply, err := primary.Generate(ctx, request, func(delta model.Delta) {
-		streamed = true
-		stream(delta)
-	})
-	// The fallback has a key of its own, which must not stand in for a caller's token.
-	if fallback := t.rt.opts.Fallback; fallback != nil && !m.config.APIKeyPassthrough && err != nil && !isRefusal(err) && ctx.Err() == nil {
-		t.warn("asking the fallback model, since " + m.config.Model + " failed: " + err.Error())
-		if streamed {
-			stream = func(model.Delta) {}
-		}
-		primaryErr := err
-		reply, err = fallback.Generate(ctx, request, stream)
-		if err != nil {
-			err = errors.Join(primaryErr, err)
-		}
-		if isRefusal(err) {
-			// That the fallback refuses a request is no reason to cut the history.
-			err = errors.New(err.Error())
-		}
-	}
+	start := time.Now()
+	ctx, end := a.traceModel(config, request)
+	reply, err := m.Generate(ctx, request, stream)
 	end(reply, err)
 	if err != nil {
-		return nil, cmp.Or(context.Cause(a.ctx), a.explainRetired(m.config, err))
+		return nil, cmp.Or(context.Cause(a.ctx), err)
 	}
 	own := *reply
 	own.Calls = slices.Clone(own.Calls)
-	own.Model, own.Elapsed = cmp.Or(own.Model, m.config.Model), time.Since(start)
+	own.Model, own.Elapsed = cmp.Or(own.Model, config.Model), time.Since(start)
 	t.budget.spend(request, &own)
 	return &own, nil
 }

@@ -57,10 +57,10 @@ func TestShrinkingComesToAnEnd(t *testing.T) {
 	w.fail(w.session(), "go", transcript.ReasonRejected, "context")
 }
 
-func TestAnOverflowInUnknownWordsCostsOneTurn(t *testing.T) {
+func TestAnOverflowInUnknownWordsCostsNoTurn(t *testing.T) {
 	w := longHistory(t, nil)
 	w.model = refusing(5000, model.ErrRejected, "THE GIST")
-	w.fail(w.session(), "second", transcript.ReasonRejected)
+	w.complete(w.session(), "second")
 	w.complete(w.session(), "third")
 	contains(t, w.lastRequest().Text(), "THE GIST")
 }
@@ -85,6 +85,7 @@ func TestAnOverflowOutlivesAUselessSummarizer(t *testing.T) {
 		w := longHistory(t, nil)
 		w.model = refusing(5000, model.ErrContextOverflow, "")
 		w.complete(w.session(), "second")
+		w.complete(w.session(), "third")
 		contains(t, w.lastRequest().Text(), "could not be summarised")
 	})
 	t.Run("it does not exist", func(t *testing.T) {
@@ -97,6 +98,7 @@ func TestAnOverflowOutlivesAUselessSummarizer(t *testing.T) {
 			return w.model, nil
 		}
 		w.complete(w.session(), "second")
+		w.complete(w.session(), "third")
 		contains(t, w.lastRequest().Text(), "THE GIST")
 	})
 }

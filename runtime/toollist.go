@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/bridle/bridle/internal/schemacheck"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
@@ -25,7 +26,11 @@ type toolListBlob struct {
 	data   []byte
 }
 
-func (a *agent) toolList(tools []*toolbridge.Tool, withReader bool) *toolList {
+// toolList has the reader of long results from the start wherever one could come, since a tool that joins later
+// voids the provider's cache and its signatures. excerpted says that the history has such a result already.
+func (a *agent) toolList(tools []*toolbridge.Tool, excerpted bool) *toolList {
+	works := len(a.children) > 0 || slices.ContainsFunc(tools, func(tool *toolbridge.Tool) bool { return tool.Spec.Name != "ask_user" })
+	withReader := works || excerpted
 	a.toolListsMu.Lock()
 	defer a.toolListsMu.Unlock()
 	kept := &a.toolLists[0]
@@ -51,8 +56,7 @@ func (a *agent) toolList(tools []*toolbridge.Tool, withReader bool) *toolList {
 		specs = append(specs, readerSpec())
 	}
 	if len(specs) > 0 {
-		needed := slices.ContainsFunc(tools, func(tool *toolbridge.Tool) bool { return tool.Spec.Name != "ask_user" })
-		list.tools = &model.Tools{Specs: specs, Optional: !needed && len(a.children) == 0 && a.routes == nil}
+		list.tools = &model.Tools{Specs: specs, Optional: !works && a.routes == nil}
 	}
 	list.blob = sync.OnceValues(func() (toolListBlob, error) {
 		data, err := json.Marshal(specs, transcript.Lenient())
@@ -63,6 +67,18 @@ func (a *agent) toolList(tools []*toolbridge.Tool, withReader bool) *toolList {
 	})
 	*kept = list
 	return list
+}
+
+// repair mends the calls' arguments before they are stored, so that what is shown and approved is what runs.
+func (list *toolList) repair(calls []transcript.Call) {
+	if list.tools == nil {
+		return
+	}
+	for i, call := range calls {
+		if at := slices.IndexFunc(list.tools.Specs, func(spec *transcript.ToolSpec) bool { return spec.Name == call.Name }); at >= 0 {
+			calls[i].Arguments = schemacheck.Repair(list.tools.Specs[at].Schema, call.Arguments)
+		}
+	}
 }
 
 func (list *toolList) names() []string {

@@ -49,7 +49,7 @@ func newDesk(t *testing.T) *world {
 func TestTransferredAgentStaysInCharge(t *testing.T) {
 	w := newDesk(t)
 	w.complete(w.session(), "my number is 7")
-	equal(t, strings.Join(w.lastRequest().ToolNames(), " "), "echo wipe ask_user transfer_to_agent")
+	equal(t, strings.Join(w.lastRequest().ToolNames(), " "), "echo wipe ask_user transfer_to_agent read_tool_result")
 
 	var streamed string
 	for event, err := range w.session().Turn(t.Context(), w.revision(), say(">billing ;; echo {}")) {
@@ -83,7 +83,7 @@ func TestModeOfABinding(t *testing.T) {
 	w := newDesk(t)
 	w.config.SubAgents[0].Mode, w.config.SubAgents[1].Mode = "", revision.AsTool
 	w.complete(w.session(), "hello")
-	equal(t, strings.Join(w.lastRequest().ToolNames(), " "), "echo wipe ask_user billing returns")
+	equal(t, strings.Join(w.lastRequest().ToolNames(), " "), "echo wipe ask_user billing returns read_tool_result")
 	w.opts.Subagents = revision.Transfer
 	equal(t, w.complete(w.session(), ">returns ;; >billing").Answer(), `I am "billing".`)
 	contains(t, w.lastRequest().Text(), `must be one of: billing.`)

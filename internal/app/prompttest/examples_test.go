@@ -18,7 +18,10 @@ import (
 var update = flag.Bool("update", false, "record examples/diagnosis again, from the scripted model")
 
 func runExample(t *testing.T, name string, options *Options) {
-	folder := filepath.Join("..", "..", "..", "examples", name)
+	runFolder(t, filepath.Join("..", "..", "..", "examples", name), options)
+}
+
+func runFolder(t *testing.T, folder string, options *Options) {
 	suite, err := Load([]string{folder})
 	rig.Must(t, err)
 	options.Targets = targetOf(t, folder)
@@ -41,6 +44,11 @@ func TestExamplesReplay(t *testing.T) {
 	for _, name := range []string{"swarm", "diagnosis"} {
 		runExample(t, name, &Options{Mode: Replay})
 	}
+}
+
+// The folder is examples/swarm as it was released. It is never recorded again.
+func TestAReleasedRecordingReplays(t *testing.T) {
+	runFolder(t, filepath.Join("testdata", "1bd7569"), &Options{Mode: Replay})
 }
 
 // diagnose follows the example's playbook, and grades its one rubric.

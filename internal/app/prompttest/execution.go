@@ -32,18 +32,19 @@ type execution struct {
 	// complete means that every turn came to its own end, so that the run is worth recording.
 	complete bool
 
-	mu      sync.Mutex
-	attempt *Attempt
-	aborted bool
-	uses    map[*rule]int
-	stored  []*stored
-	real    map[string]bool // the calls that got a real tool's result
+	mu       sync.Mutex
+	attempt  *Attempt
+	aborted  bool
+	uses     map[*rule]int
+	stored   []*stored
+	real     map[string]bool // the calls that got a real tool's result
+	prepared map[string]bool // those that got one of the test file's
 }
 
 func newExecution(p *plan, opts *Options, judge func() (model.Model, error)) *execution {
 	x := &execution{
 		plan: p, opts: opts, judgeModel: judge, verdicts: map[int][]verdict{}, complete: true,
-		attempt: &Attempt{}, uses: map[*rule]int{}, real: map[string]bool{},
+		attempt: &Attempt{}, uses: map[*rule]int{}, real: map[string]bool{}, prepared: map[string]bool{},
 	}
 	if opts.Mode != Record {
 		x.stored = storedResults(p.recorded())

@@ -33,7 +33,7 @@ func (x *execution) compareAgent(request *model.Request) {
 		switch i := slices.IndexFunc(specs, func(spec *transcript.ToolSpec) bool { return spec.Name == tool.Name }); {
 		case i < 0:
 			changes = append(changes, tool.Name+" is gone")
-		case !x.scrub.same(tool.Description, specs[i].Description):
+		case !x.scrub.same(text(authorsPart(tool.Name, string(tool.Description))), authorsPart(tool.Name, specs[i].Description)):
 			changes = append(changes, tool.Name+" has another description")
 		case tool.Schema != "" && !x.sameJSON(tool.Schema, specs[i].Schema):
 			changes = append(changes, tool.Name+" has another schema")
@@ -47,6 +47,14 @@ func (x *execution) compareAgent(request *model.Request) {
 	if changes != nil {
 		x.stale("the tools of %s have changed since the recording: %s", name, strings.Join(changes, ", "))
 	}
+}
+
+// authorsPart leaves Bridle's own words out of a tool's description. In the transfer tool's, the agents follow them.
+func authorsPart(tool, description string) string {
+	if tool == toolbridge.TransferTool {
+		_, description, _ = strings.Cut(description, "\n")
+	}
+	return description
 }
 
 func (x *execution) sameJSON(recorded text, now transcript.JSON) bool {
@@ -76,7 +84,10 @@ func (x *execution) compareResults(calls []*call) {
 		if recorded == nil || recorded.Status == "" || c.result == nil {
 			continue
 		}
-		if was := recorded.result(); was.Status != c.result.Status || !x.scrub.same(text(transcript.Join(was.Parts)), transcript.Join(c.result.Parts)) {
+		was := recorded.result()
+		// Why a call did not run is told in Bridle's own words, which a release may change.
+		ownWords := recorded.Made && !x.prepared[c.ID] && was.Status != transcript.StatusOK && was.Status != transcript.StatusDenied
+		if was.Status != c.result.Status || !ownWords && !x.scrub.same(text(transcript.Join(was.Parts)), transcript.Join(c.result.Parts)) {
 			x.stale("the result of %s has changed since the recording", c.label())
 		}
 	}

@@ -71,27 +71,28 @@ func (x *execution) answer(ctx context.Context, name string, given *toolbridge.C
 	c := &call{Call: transcript.Call{ID: given.ID, Name: name, Arguments: string(given.Arguments)}, agent: given.Turn.Agent}
 	c.arguments = argumentsOf(c.Call)
 	if tool := x.preparedFor(c); tool != nil {
+		x.mark(x.prepared, c.ID)
 		if retry.Sleep(ctx, tool.delay) != nil {
 			return toolbridge.Errorf("The test has ended.")
 		}
 		return toolbridge.Outcome{Result: *tool.result}
 	}
 	if real != nil {
-		x.markReal(c.ID)
+		x.mark(x.real, c.ID)
 		return real.Run(ctx, given)
 	}
 	if recorded := x.recordedFor(c); recorded != nil {
-		x.markReal(c.ID)
+		x.mark(x.real, c.ID)
 		return toolbridge.Outcome{Result: recorded.result()}
 	}
 	x.abort(fmt.Sprintf("no result is recorded or prepared for the call %s %s", c.label(), c.Arguments), x.alternatives(c)...)
 	return toolbridge.Errorf("The test has no result for this call.")
 }
 
-func (x *execution) markReal(id string) {
+func (x *execution) mark(calls map[string]bool, id string) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.real[id] = true
+	calls[id] = true
 }
 
 func (x *execution) preparedFor(c *call) *prepared {

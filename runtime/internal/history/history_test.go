@@ -132,8 +132,8 @@ func TestShrinkingTrimsThenSummarisesThenEnds(t *testing.T) {
 	for range 10 {
 		remedy := shrinker.AfterOverflow(s.Thread)
 		switch {
-		case remedy.TrimTo > 0:
-			s.add(entry{Trimmed: &transcript.Trimmed{Bytes: remedy.TrimTo}})
+		case remedy.Trimmed != nil:
+			s.add(entry{Trimmed: remedy.Trimmed})
 			steps = append(steps, "trim")
 		case remedy != history.Remedy{}:
 			s.summarize(remedy.Cut)
@@ -144,12 +144,26 @@ func TestShrinkingTrimsThenSummarisesThenEnds(t *testing.T) {
 	rig.Equal(t, "the history", s.shown(), "user: "+history.SummaryPreamble+"S\nuser: 2\n")
 }
 
-func TestOnlyASecondRefusalBlamesEarlierTurns(t *testing.T) {
-	s := newSession(t, user("1"), reply("a"), user("2"))
-	_, found := s.AfterRefusal()
-	rig.Equal(t, "found", found, false)
-	s.add(entry{Trimmed: &transcript.Trimmed{}}, user("3"))
-	cut, found := s.AfterRefusal()
-	rig.Equal(t, "found", found, true)
-	rig.Equal(t, "the summariser's input", s.summarize(cut), "user: 1\nassistant: a\nuser: [A message is left out here: the model's provider refused it.]\n")
+func TestAChangeIsTriedOnACopyAndReadsBackTheSame(t *testing.T) {
+	s := newSession(t, user("1"), reply("a"), user("2"), user("3"), reply("", "a", "b"), result("a", strings.Repeat("x", 30000)), result("b", "2"))
+	before, remedies := s.shown(), s.AfterRefusal()
+	rig.Equal(t, "the remedies", len(remedies), 5)
+	summary, _, err := s.Draft(&s.log, remedies[4].Cut)
+	rig.Must(t, err)
+	change := history.Change{Summary: summary, Trimmed: &transcript.Trimmed{Bytes: 100, LeftOut: remedies[1].Trimmed.LeftOut}}
+	_, err = s.With(&s.log, history.Change{Trimmed: change.Trimmed})
+	rig.Must(t, err)
+	tried, err := s.With(&s.log, change)
+	rig.Must(t, err)
+	rig.Equal(t, "the history", s.shown(), before)
+	s.add(change.Entries()...)
+	rig.Equal(t, "the stored history", s.shown(), history.Describe(tried.SeenBy("")))
+	rig.Contains(t, s.shown(), history.SummaryPreamble, "user: 3", "[Excerpt:", "result of b (ok): [The call ended")
+}
+
+func TestTheZeroTrimmedOfEarlierReleasesLeavesOutAllThatIsNew(t *testing.T) {
+	s := newSession(t, user("1"), reply("", "a"), result("a", "x"), user("2"), entry{Trimmed: &transcript.Trimmed{}}, user("3"))
+	rig.Equal(t, "the history", s.shown(), "user: 1\nassistant called tool {}\n"+
+		"result of a (ok): [The call ended with status \"ok\". Its result is left out: the model's provider refused it.]\n"+
+		"user: [A message is left out here: the model's provider refused it.]\nuser: 3\n")
 }

@@ -3,7 +3,6 @@
 package history
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -35,8 +34,8 @@ type Thread struct {
 	// attached is the size of the large messages and files among messages, and excerpts that of the excerpts.
 	attached, excerpts int
 	toolsDigest        string
-	// refused means that the provider has refused a request since its last reply.
-	refused bool
+	// leftOut means that something since the last reply is left out, and leftOutBefore that something before it was.
+	leftOut, leftOutBefore bool
 	// shared means that the thread has replies of an agent that it was transferred to.
 	// unsigned then keeps each reply as the other agents see it.
 	shared   bool
@@ -81,15 +80,20 @@ func (h *Thread) SkipToSummary(log *transcript.Log, end int) error {
 		if err != nil {
 			return err
 		}
-		summary := entry.Summary
-		*h = Thread{name: h.name, excerptBytes: h.excerptBytes, next: summary.Keep, summary: entry}
-		h.add(&model.Message{User: transcript.Text(SummaryPreamble + summary.Text)}, entry)
-		if summary.Request == 0 {
-			return nil
-		}
-		return h.apply(log, summary.Request)
+		return h.startAt(log, entry)
 	}
 	return nil
+}
+
+// startAt empties the thread of all but a summary and the request that it spares.
+func (h *Thread) startAt(log *transcript.Log, entry *transcript.Entry) error {
+	summary := entry.Summary
+	*h = Thread{name: h.name, excerptBytes: h.excerptBytes, next: summary.Keep, summary: entry}
+	h.add(&model.Message{User: transcript.Text(SummaryPreamble + summary.Text)}, entry)
+	if summary.Request == 0 {
+		return nil
+	}
+	return h.apply(log, summary.Request)
 }
 
 // SummaryPreamble introduces a summary to a model.
@@ -133,7 +137,7 @@ func (h *Thread) apply(log *transcript.Log, index int) error {
 		h.addReply(entry)
 		h.shared = h.shared || entry.Agent != ""
 		h.toolsDigest = entry.Reply.Offer
-		h.refused = false
+		h.leftOutBefore, h.leftOut = h.leftOut, false
 		if h.summary == nil || entry.Index > h.summary.Index {
 			h.promptTokens = entry.Reply.Usage.Total()
 		}
@@ -143,8 +147,7 @@ func (h *Thread) apply(log *transcript.Log, index int) error {
 			h.showResult(pos, entry, h.excerptBytes)
 		}
 	case entry.Trimmed != nil:
-		h.refused = h.refused || entry.Trimmed.Bytes == 0
-		return h.trim(log, entry.Trimmed.Bytes)
+		return h.trim(log, entry.Trimmed)
 	}
 	return nil
 }
@@ -204,29 +207,6 @@ func (h *Thread) unsent() int {
 		pos--
 	}
 	return pos
-}
-
-func (h *Thread) trim(log *transcript.Log, limit int) error {
-	// Requests that were made share the old slice.
-	h.messages = slices.Clone(h.messages)
-	for pos := h.unsent(); pos < len(h.messages); pos++ {
-		switch source := h.sources[pos]; {
-		case source == nil:
-		case source.Result != nil && limit > 0:
-			whole, err := log.Entry(source.Index)
-			if err != nil {
-				return err
-			}
-			h.showResult(pos, whole, limit)
-		case source.Result != nil:
-			result := *source.Result
-			result.Parts = transcript.Text(fmt.Sprintf("[The call ended with status %q. Its result is left out: the model's provider refused it.]", result.Status))
-			h.set(pos, &model.Message{Result: &result})
-		case limit == 0:
-			h.set(pos, &model.Message{User: transcript.Text("[A message is left out here: the model's provider refused it.]")})
-		}
-	}
-	return nil
 }
 
 // Unanswered returns the calls of the last reply that have no result.

@@ -21,6 +21,9 @@ type toolList struct {
 	blob   func() (toolListBlob, error)
 }
 
+// mostTools is how many tools OpenAI takes. A list that just fits gets no more before it must.
+const mostTools = 128
+
 type toolListBlob struct {
 	digest string
 	data   []byte
@@ -52,7 +55,7 @@ func (a *agent) toolList(tools []*toolbridge.Tool, excerpted bool) *toolList {
 	if a.routes != nil {
 		specs = append(specs, a.routes.Spec)
 	}
-	if withReader {
+	if withReader && (excerpted || len(specs) != mostTools) {
 		specs = append(specs, readerSpec())
 	}
 	if len(specs) > 0 {

@@ -120,3 +120,16 @@ func TestFilesSavedOnWindows(t *testing.T) {
 	rig.Must(t, os.WriteFile(RecordingPath(r.file), []byte(asSaved(r.recording())), 0o600))
 	r.want(Replay, true)
 }
+
+func TestBridlesOwnWordsDoNotMakeARecordingStale(t *testing.T) {
+	r := newFixture(t)
+	r.config.SubAgents[0].Mode = revision.Transfer
+	r.write(`{user: 'absent {}', expect: {contains: absent}}`)
+	r.want(Record, true)
+	rig.Contains(t, r.recording(), "no tool named", "Hands the")
+	earlier := strings.NewReplacer("no tool named", "nothing called", "Hands the", "Gives the").Replace(r.recording())
+	rig.Must(t, os.WriteFile(RecordingPath(r.file), []byte(earlier), 0o600))
+	r.want(Replay, true)
+	r.config.SubAgents[0].Description = "New"
+	r.want(Replay, false, "transfer_to_agent has another description")
+}

@@ -42,7 +42,7 @@ func (s *Shrinker) AfterOverflow(h *Thread) Remedy {
 	}
 	if s.trimmed.LeftOut == nil {
 		for _, pos := range h.suspects() {
-			if h.sizeAt(pos) > huge {
+			if pos < h.request && h.sizeAt(pos) > huge {
 				s.trimmed.LeftOut = append(s.trimmed.LeftOut, h.sources[pos].Index)
 			}
 		}

@@ -93,7 +93,7 @@ type Call struct {
 	// ID is unique in the session. The runtime replaces a provider's id that is missing or was used before.
 	ID   string `json:"id"`
 	Name string `json:"name"`
-	// Arguments is the text exactly as the model sent it, which need not be JSON.
+	// Arguments is the text that the model sent, which need not be JSON. The runtime decodes what was encoded twice.
 	Arguments string `json:"arguments"`
 	Opaque    JSON   `json:"opaque,omitzero"`
 }

@@ -39,6 +39,18 @@ type Request struct {
 	Agent string
 	// Notify, if set, is told of each wait for a retry and each new adaptation, on the goroutine of Generate.
 	Notify func(Notice)
+	// Quirks is for adapters to read. The model of providers.New sets it from what the endpoint has refused.
+	Quirks Quirks
+}
+
+// Quirks are the parts of a wire format that an endpoint refuses.
+type Quirks struct {
+	// NoStreamUsage and NoEncryptedReasoning say what not to ask for.
+	NoStreamUsage, NoEncryptedReasoning bool
+	// NoOldReasoning leaves out the signed reasoning of earlier replies.
+	NoOldReasoning bool
+	// AlternateRoles forbids a user's message straight after a result.
+	AlternateRoles bool
 }
 
 // A Notice is news for the caller about a request that is under way.

@@ -179,7 +179,7 @@ func TestStreamEndings(t *testing.T) {
 		`{"type":"content_block_delta","index":1,"delta":{"type":"input_json_delta","partial_json":"{\"ns\":\"pro"}}`,
 	}
 	for reason, want := range map[string]transcript.Finish{
-		"max_tokens": transcript.FinishLength, "model_context_window_exceeded": transcript.FinishLength, "refusal": transcript.FinishFiltered, "end_turn": "",
+		"max_tokens": transcript.FinishLength, "model_context_window_exceeded": transcript.FinishWindowFull, "refusal": transcript.FinishFiltered, "end_turn": "",
 	} {
 		response := providertest.AnthropicEvents(append(call, `{"type":"message_delta","delta":{"stop_reason":"`+reason+`"}}`)...)
 		reply := start(t, nil, response).Ask(model.Request{Stream: true})
@@ -187,6 +187,9 @@ func TestStreamEndings(t *testing.T) {
 			t.Errorf("%s: got %+v", reason, reply)
 		}
 	}
-	_, err := start(t, nil, modeltest.JSON(http.StatusOK, `{"choices":[]}`)).Try(model.Request{})
+	broken := providertest.AnthropicEvents(append(call, `{"type":"message_delta","delta":{"stop_reason":"schema_enforcement_failed"}}`)...)
+	_, err := start(t, nil, broken).Try(model.Request{Stream: true})
+	bt.Fails(t, err, "schema_enforcement_failed")
+	_, err = start(t, nil, modeltest.JSON(http.StatusOK, `{"choices":[]}`)).Try(model.Request{})
 	bt.Fails(t, err, "check the base URL")
 }

@@ -31,10 +31,11 @@ func read(response *http.Response, draft *blocks.Draft) error {
 	}
 	// The SDK's Stream would skip an event without a name, which is how gateways report an error.
 	events := ssestream.NewDecoder(response)
+	var stitcher wire.Stitcher
 	for events.Next() {
 		event := events.Event()
 		if data := bytes.TrimSpace(event.Data); bytes.HasPrefix(data, []byte("{")) {
-			if err := r.add(data); err != nil {
+			if err := r.add(stitcher.Stitch(data)); err != nil {
 				return err
 			}
 		}

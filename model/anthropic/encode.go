@@ -103,15 +103,19 @@ func encodeResult(result *transcript.Result) (list, later []wire.JSON) {
 	if result.Status != transcript.StatusOK {
 		block.IsError = sdk.Bool(true)
 	}
-	if text, files := wire.SplitParts(result.Parts, isMedia); len(files) == 0 {
+	parts, outside := blocks.SplitFailure(result, isMedia)
+	if outside != nil {
+		later = encodeUser(outside)
+	}
+	if text, files := wire.SplitParts(parts, isMedia); len(files) == 0 {
 		// The API also takes a string, which unlike a block may be empty, and which every imitator reads.
 		block.SetExtraFields(map[string]any{"content": blocks.ResultText(result, text)})
 	} else {
-		for _, part := range content(result.Parts) {
+		for _, part := range content(parts) {
 			block.Content = append(block.Content, sdk.ToolResultBlockParamContentUnion{OfText: part.OfText, OfImage: part.OfImage, OfDocument: part.OfDocument})
 		}
 	}
-	return []wire.JSON{encode(block)}, nil
+	return []wire.JSON{encode(block)}, later
 }
 
 func encodeReply(reply []blocks.Block) []wire.JSON {

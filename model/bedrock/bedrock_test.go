@@ -40,8 +40,8 @@ func TestARequestWithEverySetting(t *testing.T) {
 			{"text":"[the document above is a.v2.pdf]"},`+cache+`]},
 		{"role":"assistant","content":[{"reasoningContent":{"reasoningText":{"text":"Hm.","signature":"c2ln"}}},
 			{"toolUse":{"toolUseId":"a","name":"get_pod","input":{"name":"web"}}}]},
-		{"role":"user","content":[{"toolResult":{"toolUseId":"a","status":"error","content":[{"text":"down"},
-			{"image":{"format":"png","source":{"bytes":"iVBORw0KGgo="}}}]}},`+cache+`]}]}`)
+		{"role":"user","content":[{"toolResult":{"toolUseId":"a","status":"error","content":[{"text":"down"}]}},{"text":"[files from the result of get_pod]"},
+			{"image":{"format":"png","source":{"bytes":"iVBORw0KGgo="}}},`+cache+`]}]}`)
 }
 
 // https://github.com/vxcontrol/pentagi/issues/160

@@ -20,7 +20,7 @@ const format = "bedrock"
 func (c *client) dialect() blocks.Dialect[types.ContentBlock] {
 	d := blocks.Dialect[types.ContentBlock]{
 		Format: format, Key: fmt.Sprint(format, c.family), User: encodeUser, Result: c.encodeResult, Reply: c.encodeReply,
-		ResultsAlone: c.toolsAlone, Interlude: appendText(nil, "I have the results."),
+		ResultsAlone: c.toolsAlone, Interlude: appendText(nil, wire.Interlude),
 	}
 	if c.cachePoint != nil && !c.cachesSystemOnly {
 		d.Cache = func(list []types.ContentBlock) []types.ContentBlock {
@@ -117,10 +117,15 @@ func (c *client) encodeResult(result *transcript.Result) (list, later []types.Co
 	if result.Status != transcript.StatusOK && !c.textResults {
 		encoded.Status = types.ToolResultStatusError
 	}
-	text, files := wire.SplitParts(result.Parts, func(file transcript.Part) bool { return !c.textResults && isMedia(file) })
+	fits := func(file transcript.Part) bool { return !c.textResults && isMedia(file) }
+	parts, outside := blocks.SplitFailure(result, fits)
+	if outside != nil {
+		later = encodeUser(outside)
+	}
+	text, files := wire.SplitParts(parts, fits)
 	content := []types.ContentBlock{&types.ContentBlockMemberText{Value: blocks.ResultText(result, text)}}
 	if len(files) > 0 {
-		content = encodeUser(result.Parts)
+		content = encodeUser(parts)
 	}
 	for _, block := range content {
 		switch block := block.(type) {
@@ -132,7 +137,7 @@ func (c *client) encodeResult(result *transcript.Result) (list, later []types.Co
 			encoded.Content = append(encoded.Content, &types.ToolResultContentBlockMemberDocument{Value: block.Value})
 		}
 	}
-	return []types.ContentBlock{&types.ContentBlockMemberToolResult{Value: encoded}}, nil
+	return []types.ContentBlock{&types.ContentBlockMemberToolResult{Value: encoded}}, later
 }
 
 func (c *client) encodeReply(reply []blocks.Block) []types.ContentBlock {

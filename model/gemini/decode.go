@@ -103,12 +103,17 @@ func (r *reader) finish(reason genai.FinishReason) error {
 	case "", genai.FinishReasonUnspecified:
 		return nil
 	case genai.FinishReasonStop:
-	case genai.FinishReasonMaxTokens:
+	case genai.FinishReasonMaxTokens, "CONTINUATION":
 		r.Finish = transcript.FinishLength
 	case genai.FinishReasonMalformedFunctionCall, genai.FinishReasonUnexpectedToolCall, "MALFORMED_RESPONSE":
 		return blocks.Garbled(string(reason))
-	default:
+	case "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION",
+		"IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION":
 		r.Finish = transcript.FinishFiltered
+	default:
+		// Any other is worth a retry, which the status 0 gives.
+		status := map[genai.FinishReason]int{"MISSING_THOUGHT_SIGNATURE": http.StatusBadRequest, "PUP_LIMITED_DISABLED": http.StatusForbidden}
+		return &model.ProviderError{Status: status[reason], Code: string(reason), Message: "the reply ended with the finish reason " + string(reason)}
 	}
 	r.Done = true
 	return nil

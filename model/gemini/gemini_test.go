@@ -75,6 +75,17 @@ func TestOnlyPublicLinksAreFollowed(t *testing.T) {
 		`[{"fileData":{"mimeType":"video/mp4","fileUri":"https://files.example/a.mp4"}},{"text":"[link image/png gs://bucket/b.png]"}]`)
 }
 
+func TestOnlyAFilterIsCalledOne(t *testing.T) {
+	for reason, want := range map[string]string{"CONTINUATION": "length", "RECITATION": "filtered", "OTHER": "OTHER", "MISSING_THOUGHT_SIGNATURE": "SIGNATURE"} {
+		reply, err := start(t, "m", modeltest.JSON(http.StatusOK, `{"candidates":[{"finishReason":"`+reason+`"}]}`)).Try(model.Request{})
+		if err != nil {
+			bt.Fails(t, err, want)
+		} else if string(reply.Finish) != want {
+			t.Errorf("%s: got %+v", reason, reply)
+		}
+	}
+}
+
 func TestEndings(t *testing.T) {
 	ending := func(reason string) modeltest.Response {
 		return modeltest.JSON(http.StatusOK, `{"candidates":[{"finishReason":"`+reason+`"}]}`)

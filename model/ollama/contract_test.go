@@ -14,8 +14,9 @@ import (
 
 var adapter = modeltest.Adapter{
 	Config: func(url string) *revision.Model {
-		return &revision.Model{Type: revision.Ollama, Model: "m", BaseURL: url}
+		return &revision.Model{Type: revision.Ollama, Model: "m", BaseURL: url, Options: map[string]string{"num_ctx": "4096"}}
 	},
+	Middleware:  providertest.OllamaShow(`{}`),
 	New:         ollama.New,
 	Render:      providertest.Ollama,
 	Overflow:    modeltest.JSON(http.StatusBadRequest, `{"error":"the input length exceeds the context length"}`),

@@ -8,8 +8,8 @@ import (
 
 const format = "ollama"
 
-func (s *server) body(request *model.Request) wire.Body {
-	body := append(make(wire.Body, 0, len(request.Messages)+8), s.head, wire.Tools(request.Tools, format, encodeTool))
+func (s *server) body(head wire.JSON, request *model.Request) wire.Body {
+	body := append(make(wire.Body, 0, len(request.Messages)+8), head, wire.Tools(request.Tools, format, encodeTool))
 	if request.Output != nil {
 		body = append(body, []byte(`,"format":`), request.Output)
 	}

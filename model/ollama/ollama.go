@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"strings"
+	"sync/atomic"
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/wire"
@@ -30,11 +31,11 @@ func NewEmbedder(cfg *revision.Model, opts *model.Options) (model.Embedder, erro
 
 // A server is one model on one Ollama server.
 type server struct {
-	cfg      *revision.Model
-	endpoint *wire.Endpoint
-	settings settings
-	head     wire.JSON
-	system   wire.Latest
+	cfg       *revision.Model
+	endpoint  *wire.Endpoint
+	settings  settings
+	described atomic.Pointer[description]
+	system    wire.Latest
 }
 
 func newServer(cfg *revision.Model, opts *model.Options) (*server, error) {
@@ -42,9 +43,7 @@ func newServer(cfg *revision.Model, opts *model.Options) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{cfg: cfg, endpoint: endpoint, settings: settingsOf(cfg)}
-	s.head, err = wire.Open(s.settings)
-	return s, err
+	return &server{cfg: cfg, endpoint: endpoint, settings: settingsOf(cfg)}, nil
 }
 
 func address(cfg *revision.Model) string {
@@ -52,14 +51,18 @@ func address(cfg *revision.Model) string {
 	switch {
 	case cfg.BaseURL != "" && !strings.Contains(cfg.BaseURL, "://"):
 		return "http://" + cfg.BaseURL // as in OLLAMA_HOST
-	case signedIn && (strings.HasSuffix(cfg.Model, "-cloud") || strings.HasSuffix(cfg.Model, ":cloud")):
+	case signedIn && isCloudModel(cfg.Model):
 		return cmp.Or(cfg.BaseURL, "https://ollama.com")
 	}
 	return cmp.Or(cfg.BaseURL, "http://localhost:11434")
 }
 
 func (s *server) Generate(ctx context.Context, request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
-	answer, err := s.endpoint.Post(ctx, request.CallerToken, "/api/chat", s.body(request))
+	head, err := wire.Open(s.sized(ctx, request.CallerToken))
+	if err != nil {
+		return nil, err
+	}
+	answer, err := s.endpoint.Post(ctx, request.CallerToken, "/api/chat", s.body(head, request))
 	if err != nil {
 		return nil, err
 	}
@@ -68,10 +71,14 @@ func (s *server) Generate(ctx context.Context, request *model.Request, stream fu
 		stream = nil
 	}
 	reply, err := read(answer, stream)
-	if err == nil {
-		reply.Model = cmp.Or(reply.Model, s.cfg.Model)
+	if err != nil {
+		return nil, err
 	}
-	return reply, err
+	reply.Model = cmp.Or(reply.Model, s.cfg.Model)
+	if reply.Finish == transcript.FinishLength && s.windowFilled(ctx, request.CallerToken, reply.Usage) {
+		reply.Finish = transcript.FinishWindowFull
+	}
+	return reply, nil
 }
 
 func (s *server) Embed(ctx context.Context, texts []string, dimensions int, callerToken string) ([][]float32, error) {

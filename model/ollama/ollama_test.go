@@ -1,11 +1,13 @@
 package ollama_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/bridle/bridle/internal/testkit/providertest"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/model/ollama"
@@ -56,6 +58,29 @@ func TestSchemasSurviveOllamasParser(t *testing.T) {
 	got := sent(t, nil, model.Request{Tools: &model.Tools{Specs: []*transcript.ToolSpec{{Name: "f", Schema: schema}}}})
 	if properties := got.Get("tools.0.function.parameters.properties").Raw; properties != `{"any":{},"pod":{"type":"string"}}` {
 		t.Errorf("sent %s", properties)
+	}
+}
+
+func TestTheWindowComesFromTheModel(t *testing.T) {
+	const info = `"model_info":{"general.architecture":"qwen3","qwen3.context_length":%d}`
+	cut := providertest.Ollama(modeltest.Answer{Finish: transcript.FinishLength, Usage: transcript.Usage{Input: 9, Output: 50}}, false)
+	for _, c := range []struct {
+		show   modeltest.Response
+		window int64
+		finish transcript.Finish
+	}{
+		{modeltest.JSON(200, fmt.Sprintf("{"+info+"}", 8192)), 8192, transcript.FinishWindowFull},
+		{modeltest.JSON(200, fmt.Sprintf("{"+info+"}", 262144)), 32768, transcript.FinishWindowFull},
+		{modeltest.JSON(200, fmt.Sprintf(`{"parameters":"num_ctx   65536\nnum_predict  50",`+info+"}", 262144)), 65536, transcript.FinishLength},
+		{modeltest.JSON(404, "404 page not found"), 0, transcript.FinishWindowFull},
+	} {
+		server := modeltest.Serve(t, c.show, cut)
+		m := rig.Value(ollama.New(&revision.Model{Model: "qwen3", BaseURL: server.URL}, nil))
+		for range 2 {
+			rig.Equal(t, "the finish", rig.Value(m.Generate(t.Context(), &model.Request{}, nil)).Finish, c.finish)
+		}
+		rig.Equal(t, "num_ctx", server.Last().Get("options.num_ctx").Int(), c.window)
+		rig.Equal(t, "requests", len(server.Requests()), 3)
 	}
 }
 

@@ -5,10 +5,6 @@ package openai
 import (
 	"cmp"
 	"context"
-	"errors"
-	"net/http"
-	"strings"
-	"sync/atomic"
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/chat"
@@ -27,26 +23,29 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 		Model: endpoint.Model, Temperature: cfg.Temperature, TopP: cfg.TopP,
 		FrequencyPenalty: cfg.FrequencyPenalty, PresencePenalty: cfg.PresencePenalty,
 		MaxCompletionTokens: cfg.MaxCompletionTokens, N: cfg.N, Seed: cfg.Seed, ReasoningEffort: cfg.ReasoningEffort,
-		askForUsage: true,
 	}
 	if cfg.MaxCompletionTokens == 0 { // OpenAI refuses the two together
 		first.MaxTokens = cfg.MaxTokens
 	}
 	if cfg.Type == revision.Mistral { // it refuses fields that it does not know, and reports usage unasked
 		first.MaxTokens, first.MaxCompletionTokens = cmp.Or(cfg.MaxCompletionTokens, cfg.MaxTokens), 0
-		first.RandomSeed, first.Seed, first.askForUsage = cfg.Seed, nil, false
+		first.RandomSeed, first.Seed = cfg.Seed, nil
 	}
-	m := &chatModel{endpoint: endpoint, codec: chat.NewCodec(cfg), strict: cfg.StrictOutput}
-	m.settings.Store(&first)
+	m := &chatModel{endpoint: endpoint, codec: chat.NewCodec(cfg), strict: cfg.StrictOutput, askForUsage: cfg.Type != revision.Mistral}
+	m.head, err = wire.Open(first)
+	if err != nil {
+		return nil, err
+	}
 	m.codec.ShortIDs = endpoint.Official()
 	return endpoint.Guard(m), nil
 }
 
 type chatModel struct {
-	endpoint *chat.Service
-	codec    *chat.Codec
-	strict   *bool
-	settings atomic.Pointer[settings]
+	endpoint    *chat.Service
+	codec       *chat.Codec
+	strict      *bool
+	head        wire.JSON
+	askForUsage bool
 }
 
 type settings struct {
@@ -61,57 +60,26 @@ type settings struct {
 	Seed                *int64   `json:"seed,omitzero"`
 	RandomSeed          *int64   `json:"random_seed,omitzero"`
 	ReasoningEffort     string   `json:"reasoning_effort,omitzero"`
-
-	askForUsage bool
 }
 
 func (m *chatModel) Generate(ctx context.Context, request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
-	for {
-		current := m.settings.Load()
-		body, err := m.body(current, request)
-		if err != nil {
-			return nil, err
-		}
-		answer, err := m.endpoint.Post(ctx, request.CallerToken, "/chat/completions", body)
-		if err == nil {
-			defer answer.Close()
-			return m.codec.Read(answer, nil, stream)
-		}
-		repaired := current.repaired(err)
-		if repaired == *current {
-			return nil, err
-		}
-		m.settings.CompareAndSwap(current, &repaired)
-	}
-}
-
-// repaired returns the settings in the spelling that a server's refusal asks for. A deployment's name does
-// not tell which spelling it takes, and kagent's Azure config has no max_completion_tokens.
-func (s settings) repaired(err error) settings {
-	refusal, ok := errors.AsType[*model.ProviderError](err)
-	switch {
-	case !ok || refusal.Status != http.StatusBadRequest && refusal.Status != http.StatusUnprocessableEntity:
-	case s.MaxTokens > 0 && strings.Contains(refusal.Message, "Use 'max_completion_tokens'"):
-		s.MaxCompletionTokens, s.MaxTokens = s.MaxTokens, 0
-	case strings.Contains(refusal.Message, "stream_options"):
-		s.askForUsage = false
-	}
-	return s
-}
-
-func (m *chatModel) body(current *settings, request *model.Request) (wire.Body, error) {
-	head, err := wire.Open(current)
+	answer, err := m.endpoint.Post(ctx, request.CallerToken, "/chat/completions", m.body(request))
 	if err != nil {
 		return nil, err
 	}
+	defer answer.Close()
+	return m.codec.Read(answer, nil, stream)
+}
+
+func (m *chatModel) body(request *model.Request) wire.Body {
 	tail := "]}"
 	switch {
-	case request.Stream && current.askForUsage:
+	case request.Stream && m.askForUsage && !request.Quirks.NoStreamUsage:
 		tail = `],"stream":true,"stream_options":{"include_usage":true}}`
 	case request.Stream:
 		tail = `],"stream":true}`
 	}
 	body := make(wire.Body, 0, len(request.Messages)+8)
-	body = append(body, head, chat.Tools(request.Tools), chat.ResponseFormat(request.Output, m.strict), []byte(`,"messages":[`))
-	return append(m.codec.Messages(body, request), []byte(tail)), nil
+	body = append(body, m.head, chat.Tools(request.Tools), chat.ResponseFormat(request.Output, m.strict), []byte(`,"messages":[`))
+	return append(m.codec.Messages(body, request), []byte(tail))
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/model/internal/adapt"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/model/openai"
 	"github.com/bridle/bridle/runtime/revision"
@@ -25,7 +26,7 @@ func at(server *modeltest.Server, cfg revision.Model) *revision.Model {
 func serve(t testing.TB, cfg revision.Model, responses ...modeltest.Response) (model.Model, *modeltest.Server) {
 	t.Helper()
 	server := modeltest.Serve(t, responses...)
-	m, err := openai.New(at(server, cfg), nil)
+	m, err := adapt.New(at(server, cfg), nil, openai.New)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/model/internal/adapt"
+	"github.com/bridle/bridle/model/internal/markup"
 	"github.com/bridle/bridle/model/ollama"
 	"github.com/bridle/bridle/model/openai"
 	"github.com/bridle/bridle/model/responses"
@@ -13,16 +15,20 @@ import (
 )
 
 // New returns the model of a resolved config, with retries and timeouts. It does no I/O.
+// The model adapts its requests to what the endpoint refuses, and takes no printed call or <think> block for an answer.
 func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 	if cfg == nil {
 		return nil, errors.New("no model is configured")
 	}
-	once, err := newAdapter(cfg, opts)
+	once, err := adapt.New(cfg, opts, newAdapter)
 	if err != nil {
 		return nil, fmt.Errorf("model %s/%s: %w", cfg.Type, cfg.Model, err)
 	}
-	return model.WithRetries(once, opts), nil
+	return model.WithRetries(markup.Guard(once), opts), nil
 }
+
+// Foresee returns a sentence for each setting of cfg that the model is known to refuse, and that New therefore leaves out.
+func Foresee(cfg *revision.Model) []string { return adapt.Foresee(cfg) }
 
 func newAdapter(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 	switch {

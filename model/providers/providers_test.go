@@ -45,7 +45,7 @@ func TestEachTypeHasItsRouteAndIsRetried(t *testing.T) {
 		{revision.Ollama, "", "/api/chat", "/api/embed"},
 	} {
 		server := modeltest.Serve(t, modeltest.JSON(http.StatusServiceUnavailable, "{}"))
-		cfg := &revision.Model{Type: c.provider, Model: "m", APIFormat: c.format, BaseURL: server.URL}
+		cfg := &revision.Model{Type: c.provider, Model: "m", APIFormat: c.format, BaseURL: server.URL, Options: map[string]string{"num_ctx": "4096"}}
 		opts := &model.Options{Retries: 1, Backoff: time.Microsecond}
 		m, err := providers.New(cfg, opts)
 		embedder, embedderErr := providers.NewEmbedder(cfg, opts)

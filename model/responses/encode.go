@@ -18,10 +18,10 @@ type extras struct {
 // An encoded message is input items, each after a comma.
 type encoded struct{ reasoning, items wire.JSON }
 
-func (r *responder) body(request *model.Request, withReasoning bool) wire.Body {
+func (r *responder) body(request *model.Request) wire.Body {
 	body := append(make(wire.Body, 0, len(request.Messages)+8), r.head, wire.Tools(request.Tools, "responses", encodeTool))
 	body = append(body, r.instructions.Encode(request.System, func(text string) wire.JSON { return wire.JSON(`,"instructions":`).Quote(text) }))
-	if !r.plain.Load() {
+	if !request.Quirks.NoEncryptedReasoning {
 		body = append(body, []byte(`,"include":["reasoning.encrypted_content"]`))
 	}
 	if request.Output != nil {
@@ -30,7 +30,7 @@ func (r *responder) body(request *model.Request, withReasoning bool) wire.Body {
 	body = append(body, []byte(`,"input":[`)).Elements(func(body wire.Body) wire.Body {
 		for _, message := range request.Messages {
 			item := model.Encoded(message, r.format, func() *encoded { return r.encode(message) })
-			if withReasoning && item.reasoning != nil {
+			if !request.Quirks.NoOldReasoning && item.reasoning != nil {
 				body = append(body, item.reasoning)
 			}
 			body = append(body, item.items)

@@ -5,9 +5,6 @@ package responses
 import (
 	"cmp"
 	"context"
-	"errors"
-	"strings"
-	"sync/atomic"
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/chat"
@@ -53,26 +50,10 @@ type responder struct {
 	// format names the model too, since no other can decrypt its reasoning.
 	format       string
 	instructions wire.Latest
-	// plain is set once the model has said that it has no encrypted reasoning to give.
-	plain atomic.Bool
 }
 
 func (r *responder) Generate(ctx context.Context, request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
-	reply, err := r.ask(ctx, request, true, stream)
-	refusal, refused := errors.AsType[*model.ProviderError](err)
-	switch {
-	case refused && strings.Contains(refusal.Message, "Encrypted content is not supported"):
-		r.plain.Store(true)
-	case refused && refusal.Code == "invalid_encrypted_content":
-		// Another organization or deployment made it. The session goes on without its old reasoning.
-	default:
-		return reply, err
-	}
-	return r.ask(ctx, request, false, stream)
-}
-
-func (r *responder) ask(ctx context.Context, request *model.Request, withReasoning bool, stream func(model.Delta)) (*transcript.Reply, error) {
-	answer, err := r.endpoint.Post(ctx, request.CallerToken, "/responses", r.body(request, withReasoning))
+	answer, err := r.endpoint.Post(ctx, request.CallerToken, "/responses", r.body(request))
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bridle/bridle/internal/testkit/providertest"
 	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/model/internal/adapt"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/model/responses"
 	"github.com/bridle/bridle/runtime/revision"
@@ -19,10 +20,10 @@ var fine = providertest.Responses(modeltest.Answer{Text: []string{"ok"}}, false)
 func serve(t *testing.T, answers ...modeltest.Response) (func(model.Request) (*transcript.Reply, error), *modeltest.Server) {
 	t.Helper()
 	server := modeltest.Serve(t, answers...)
-	m, err := responses.New(&revision.Model{
+	m, err := adapt.New(&revision.Model{
 		Type: revision.AzureOpenAI, APIFormat: "responses", Endpoint: server.URL, Deployment: "d", APIVersion: "2024-10-21", APIKey: "k",
 		Temperature: new(0.0), MaxTokens: 99, ReasoningEffort: "low",
-	}, nil)
+	}, nil, responses.New)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -41,3 +41,13 @@ func Ollama(answer modeltest.Answer, stream bool) modeltest.Response {
 	line("", "", nil, done)
 	return response
 }
+
+// OllamaShow returns the middleware that describes every model with the given answer to /api/show.
+func OllamaShow(answer string) func(http.Handler) http.Handler {
+	return func(next http.Handler) http.Handler {
+		mux := http.NewServeMux()
+		mux.Handle("/", next)
+		mux.Handle("/api/show", modeltest.JSON(http.StatusOK, answer))
+		return mux
+	}
+}

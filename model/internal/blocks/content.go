@@ -2,13 +2,12 @@ package blocks
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"math"
 	"strings"
 
 	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -32,11 +31,13 @@ func (d *Draft) Stop(reason string) error {
 	switch reason {
 	case "":
 		return nil
-	case "max_tokens", "model_context_window_exceeded":
+	case "model_context_window_exceeded":
+		d.Finish = transcript.FinishWindowFull
+	case "max_tokens":
 		d.Finish = transcript.FinishLength
 	case "refusal", "guardrail_intervened", "content_filtered":
 		d.Finish = transcript.FinishFiltered
-	case "malformed_model_output", "malformed_tool_use":
+	case "malformed_model_output", "malformed_tool_use", "schema_enforcement_failed":
 		return Garbled(reason)
 	}
 	d.Done = true
@@ -51,14 +52,22 @@ func Garbled(reason string) error {
 // Identifier returns a call's id or name as Claude and Bedrock require it: 1 to 64 letters, digits, "_" or "-".
 // One that came from another provider, or that a model made up, is replaced by its hash.
 func Identifier(name string) string {
-	odd := func(r rune) bool {
-		return r != '_' && r != '-' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
-	}
-	if name != "" && len(name) <= 64 && !strings.ContainsFunc(name, odd) {
+	if wire.IsIdentifier(name) {
 		return name
 	}
-	sum := sha256.Sum256([]byte(name))
-	return "x_" + hex.EncodeToString(sum[:12])
+	return "x_" + wire.HashID(name, 24)
+}
+
+// SplitFailure returns the parts that a result can hold, and the files that must follow it: Claude takes only text in a failure.
+func SplitFailure(result *transcript.Result, isMedia func(transcript.Part) bool) (parts, later []transcript.Part) {
+	if result.Status == transcript.StatusOK {
+		return result.Parts, nil
+	}
+	text, files := wire.SplitParts(result.Parts, isMedia)
+	if len(files) == 0 {
+		return result.Parts, nil
+	}
+	return transcript.Text(text), append(transcript.Text("[files from the result of "+result.Name+"]"), files...)
 }
 
 // Arguments returns a call's arguments as an object, whatever the model wrote.

@@ -12,17 +12,34 @@ import (
 
 // ClosedSchema returns the request's output schema with every object closed to other properties, as Claude
 // requires. An answer that matches it matches the original. It is nil if closing would forbid what the schema
-// asks for, as with a map or a value of any type.
+// asks for, as with a map or a value of any type, or if it has more optional properties than Claude compiles.
 func ClosedSchema(request *model.Request) transcript.JSON {
-	ok := true
-	closed := closeSchema(nil, gjson.ParseBytes(request.Output), 0, &ok)
+	schema := gjson.ParseBytes(request.Output)
+	ok := countOptional(schema, 0) <= maxOptional
+	closed := closeSchema(nil, schema, 0, &ok)
 	if !ok {
 		return nil
 	}
 	return transcript.JSON(closed)
 }
 
-const maxSchemaDepth = 32
+const (
+	maxSchemaDepth = 32
+	maxOptional    = 24
+)
+
+func countOptional(node gjson.Result, depth int) (count int) {
+	if node.Type != gjson.JSON || depth > 2*maxSchemaDepth {
+		return 0
+	}
+	if properties := node.Get("properties"); properties.IsObject() {
+		count = max(len(properties.Map())-len(node.Get("required").Array()), 0)
+	}
+	for _, inner := range node.ForEach {
+		count += countOptional(inner, depth+1)
+	}
+	return count
+}
 
 func closeSchema(j wire.JSON, schema gjson.Result, depth int, ok *bool) wire.JSON {
 	if !schema.IsObject() || depth > maxSchemaDepth {

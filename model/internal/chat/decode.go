@@ -176,7 +176,9 @@ func (a *assembly) addFinish(reason string) error {
 	switch reason {
 	case "":
 		return nil
-	case "length", "model_length", "max_tokens":
+	case "model_length", "model_context_window_exceeded":
+		a.finish = transcript.FinishWindowFull
+	case "length", "max_tokens":
 		a.finish = transcript.FinishLength
 	case "content_filter":
 		a.finish = transcript.FinishFiltered

@@ -2,8 +2,6 @@
 package chat
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -43,6 +41,9 @@ func (c *Codec) Messages(body wire.Body, request *model.Request) wire.Body {
 		body = append(body, c.system.Encode(request.System, wire.SystemMessage))
 		var files wire.Body
 		for i, message := range request.Messages {
+			if request.Quirks.NoOldReasoning && message.Reply != nil {
+				message = &model.Message{Reply: &transcript.Reply{Text: message.Reply.Text, Calls: message.Reply.Calls}}
+			}
 			item := c.encodingOf(message)
 			body = append(body, item.message)
 			if item.files != nil {
@@ -52,9 +53,9 @@ func (c *Codec) Messages(body wire.Body, request *model.Request) wire.Body {
 			if message.Result == nil || len(rest) > 0 && rest[0].Result != nil {
 				continue
 			}
-			if c.mistral && (len(files) > 0 || userIsNext(rest)) {
+			if (c.mistral || request.Quirks.AlternateRoles) && (len(files) > 0 || userIsNext(rest)) {
 				// Mistral refuses a user message straight after a tool's.
-				body = append(body, []byte(`,{"role":"assistant","content":"I have the results."}`))
+				body = append(body, []byte(`,{"role":"assistant","content":"`+wire.Interlude+`"}`))
 			}
 			body, files = append(body, files...), nil
 		}
@@ -206,26 +207,13 @@ func member(j wire.JSON, name string, value jsontext.Value) wire.JSON {
 	return append(j.Raw(",").Quote(name).Raw(":"), value...)
 }
 
-// id returns a call's id in a form that the provider takes. Mistral's are nine letters or digits.
+// id returns a call's id in a form that the provider takes.
 func (c *Codec) id(id string) string {
-	var size int
 	switch {
-	case c.mistral && (len(id) != 9 || !alphanumeric(id)):
-		size = 9
+	case c.mistral:
+		return wire.MistralID(id)
 	case c.ShortIDs && len(id) > 40:
-		size = 40
-	default:
-		return id
+		return wire.HashID(id, 40)
 	}
-	sum := sha256.Sum256([]byte(id))
-	return hex.EncodeToString(sum[:])[:size]
-}
-
-func alphanumeric(text string) bool {
-	for _, r := range text {
-		if (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'z') {
-			return false
-		}
-	}
-	return true
+	return id
 }

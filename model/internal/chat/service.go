@@ -3,7 +3,9 @@ package chat
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -93,6 +95,17 @@ func keyOrSignIn(cfg *revision.Model, withKey wire.Authorizer, signIn func(conte
 		}
 		return authorize(request, callerToken)
 	}
+}
+
+// Post is the endpoint's, and names the usual cause of a 404 that is not about the model.
+func (s *Service) Post(ctx context.Context, callerToken, path string, body wire.Body) (io.ReadCloser, error) {
+	answer, err := s.Endpoint.Post(ctx, callerToken, path, body)
+	failure, ok := errors.AsType[*model.ProviderError](err)
+	if ok && failure.Status == http.StatusNotFound && s.cfg.Type == revision.OpenAI && !strings.HasSuffix(s.Base(), "/v1") &&
+		!strings.Contains(strings.ToLower(failure.Message), "model") {
+		failure.Message = strings.TrimSpace(failure.Message + " (the base URL may lack /v1 at its end)")
+	}
+	return answer, err
 }
 
 // Guard returns m with what an unknown server needs: any OpenAI-compatible one may be llama.cpp or Ollama.

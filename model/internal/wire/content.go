@@ -9,6 +9,16 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
+// Interlude is the reply that goes between results and the user, for a model that insists on one.
+const Interlude = "I have the results."
+
+// MoveSchemaToPrompt asks in words for what the provider will not enforce. request must be the caller's own copy.
+func MoveSchemaToPrompt(request *model.Request) {
+	const instruction = "Give your final answer as one JSON object, with no code fence and no other text. It must match this JSON Schema:\n"
+	request.System = strings.TrimLeft(request.System+"\n\n"+instruction+string(request.Output), "\n")
+	request.Output = nil
+}
+
 // URL appends where a file is: its own URL, or a data URL of its bytes.
 func (j JSON) URL(file transcript.Part) JSON {
 	if file.URL != "" {

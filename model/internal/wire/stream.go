@@ -33,16 +33,18 @@ func Payloads(body io.Reader) iter.Seq2[[]byte, error] {
 			reader.Reset(nil)
 			readers.Put(reader)
 		}()
+		var stitcher Stitcher
+		stitched := func(payload []byte, err error) bool { return yield(stitcher.Stitch(payload), err) }
 		first, err := skipBlank(reader)
 		switch {
 		case err != nil:
 		case first == '{':
-			err = readValues(reader, yield)
+			err = readValues(reader, stitched)
 		case first == '<':
 			page, _ := reader.Peek(min(reader.Buffered(), 200))
 			err = fmt.Errorf("the server sent a web page, not a model's reply; check the base URL: %q", page)
 		default:
-			err = readEvents(reader, yield)
+			err = readEvents(reader, stitched)
 		}
 		if err != nil && !errors.Is(err, io.EOF) {
 			yield(nil, err)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/model/internal/adapt"
 	"github.com/bridle/bridle/model/internal/blocks"
 	"github.com/bridle/bridle/model/modeltest"
 	"github.com/bridle/bridle/runtime/revision"
@@ -36,7 +37,7 @@ func Start(t *testing.T, adapter modeltest.Adapter, change func(*revision.Model)
 		change(cfg)
 	}
 	var err error
-	p.Model, err = adapter.New(cfg, nil)
+	p.Model, err = adapt.New(cfg, nil, adapter.New)
 	if err != nil {
 		t.Fatal(err)
 	}

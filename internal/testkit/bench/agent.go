@@ -39,7 +39,7 @@ var providers = []provider{
 	{"Anthropic", revision.Model{Type: revision.Anthropic, APIKey: "unused"}, providertest.Anthropic},
 	{"Gemini", revision.Model{Type: revision.Gemini, APIKey: "unused"}, providertest.Gemini},
 	{"Bedrock, signed", revision.Model{Type: revision.Bedrock, Region: "eu-west-1", AWSAccessKeyID: "unused", AWSSecretKey: "unused"}, providertest.Bedrock},
-	{"Ollama", revision.Model{Type: revision.Ollama}, providertest.Ollama},
+	{"Ollama", revision.Model{Type: revision.Ollama, Options: map[string]string{"num_ctx": "32768"}}, providertest.Ollama},
 	{"SAP AI Core", revision.Model{Type: revision.SAPAICore, APIKey: "unused"}, providertest.SAP},
 }
 

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"regexp"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -34,7 +35,7 @@ func TestACallerSeesTheRetryAndTheSameFailure(t *testing.T) {
 		},
 	})
 	e.ask("helper", "outage", "", "failed", failure)
-	p.await(t, "progress", retryNotice)
+	p.await(t, "progress", regexp.QuoteMeta(retryNotice))
 }
 
 func TestUnderKagentARetryIsInTheStreamAndNotInTheTask(t *testing.T) {

@@ -34,7 +34,7 @@ func Example() {
 	rt := runtime.New(snapshot.Dir(dir), &runtime.Options{Models: func(*revision.Model) (model.Model, error) { return greeter{}, nil }})
 	defer rt.Close()
 
-	agent, err := revision.New("team", "greeter", &revision.Agent{Model: &revision.Model{Type: revision.OpenAI, Model: "gpt-5"}}, nil)
+	agent, err := revision.New("team", "greeter", &revision.Agent{Model: &revision.Model{Type: revision.OpenAI, Model: "gpt-6.2-sol"}}, nil)
 	if err != nil {
 		log.Fatal(err)
 	}

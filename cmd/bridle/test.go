@@ -16,6 +16,7 @@ import (
 
 	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/internal/app/prompttest"
+	"github.com/bridle/bridle/internal/modelnames"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/providers"
 	"github.com/bridle/bridle/runtime/manifest"
@@ -58,7 +59,7 @@ The exit code is 1 if a test fails.`,
 		Example: `  bridle test -f agents/ --record           # once, with the real tools
   bridle test -f agents/ --watch            # while you edit a prompt
   bridle test -f agents/ --replay           # in CI, with no key
-  bridle test -f agents/ -m ollama/qwen3:8b -m openai/gpt-5 --repeat 10 --threshold 0.8`,
+  bridle test -f agents/ -m ollama/qwen3:8b -m openai/` + modelnames.OpenAI + ` --repeat 10 --threshold 0.8`,
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, stop := untilSignal(command.Context())
 			defer stop()

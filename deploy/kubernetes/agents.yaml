@@ -24,7 +24,7 @@ metadata:
   name: default-model-config
 spec:
   provider: OpenAI
-  model: gpt-4.1-mini
+  model: gpt-5.4-mini
   apiKeySecret: bridle
   apiKeySecretKey: OPENAI_API_KEY
 ---

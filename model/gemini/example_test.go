@@ -16,7 +16,7 @@ func ExampleNew() {
 	server := httptest.NewServer(modeltest.Events(`{"candidates":[{"content":{"parts":[{"text":"Hello."}]},"finishReason":"STOP"}]}`))
 	defer server.Close()
 
-	m, err := gemini.New(&revision.Model{Type: revision.Gemini, Model: "gemini-2.5-flash", APIKey: "key", BaseURL: server.URL}, nil)
+	m, err := gemini.New(&revision.Model{Type: revision.Gemini, Model: "gemini-3.8-flash", APIKey: "key", BaseURL: server.URL}, nil)
 	if err != nil {
 		log.Fatal(err)
 	}

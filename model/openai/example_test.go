@@ -16,7 +16,7 @@ func ExampleNew() {
 	server := httptest.NewServer(modeltest.Events(`{"choices":[{"delta":{"content":"Hello."}}]}`, "[DONE]"))
 	defer server.Close()
 
-	m, err := openai.New(&revision.Model{Type: revision.OpenAI, Model: "gpt-4.1", BaseURL: server.URL}, nil)
+	m, err := openai.New(&revision.Model{Type: revision.OpenAI, Model: "gpt-5.4-mini", BaseURL: server.URL}, nil)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -19,7 +19,7 @@ func ExampleNew() {
 	}))
 	defer server.Close()
 
-	m, err := providers.New(&revision.Model{Type: revision.OpenAI, Model: "gpt-4.1", BaseURL: server.URL}, nil)
+	m, err := providers.New(&revision.Model{Type: revision.OpenAI, Model: "gpt-5.4-mini", BaseURL: server.URL}, nil)
 	if err != nil {
 		log.Fatal(err)
 	}

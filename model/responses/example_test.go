@@ -16,7 +16,7 @@ func ExampleNew() {
 	server := httptest.NewServer(modeltest.Events(`{"type":"response.output_text.delta","delta":"Hello."}`, `{"type":"response.completed","response":{}}`))
 	defer server.Close()
 
-	m, err := responses.New(&revision.Model{Type: revision.OpenAI, Model: "gpt-5", BaseURL: server.URL}, nil)
+	m, err := responses.New(&revision.Model{Type: revision.OpenAI, Model: "gpt-6.2-sol", BaseURL: server.URL}, nil)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -18,7 +18,7 @@ func ExampleNew() {
 	server := httptest.NewServer(providertest.SAPDeployments(modeltest.JSON(http.StatusOK, `{"final_result":{"choices":[{"message":{"content":"Hello."},"finish_reason":"stop"}]}}`)))
 	defer server.Close()
 
-	m, err := sap.New(&revision.Model{Type: revision.SAPAICore, Model: "gpt-4.1", APIKey: "access token", BaseURL: server.URL}, nil)
+	m, err := sap.New(&revision.Model{Type: revision.SAPAICore, Model: "gpt-5.4-mini", APIKey: "access token", BaseURL: server.URL}, nil)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -7,12 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/modelnames"
 	"github.com/bridle/bridle/internal/yamlfile"
 	"github.com/bridle/bridle/runtime/revision"
 )
-
-// chartModel is the model of the default-model-config that kagent's chart installs.
-const chartModel = "gpt-4.1-mini"
 
 func (m *modelConfig) provider() revision.Provider {
 	provider, _ := revision.ParseProvider(cmp.Or(m.Provider, "OpenAI")) // the enum has reported any other
@@ -126,8 +124,8 @@ func (c *compilation) model(from *resource, ref *objectRef) (m *revision.Model, 
 		c.checkReference(from, at, r, spec.AllowedNamespaces)
 		return c.declaredModel(r, spec), stream
 	case given != "":
-		m = &revision.Model{Type: revision.OpenAI, Model: chartModel}
-		c.warn(ResolvedRefs, at, "%s is not in the manifests, so openai/%s is asked for at its --url; choose another with --model PROVIDER/MODEL", k, chartModel)
+		m = &revision.Model{Type: revision.OpenAI, Model: modelnames.OpenAISmall}
+		c.warn(ResolvedRefs, at, "%s is not in the manifests, so openai/%s is asked for at its --url; choose another with --model PROVIDER/MODEL", k, modelnames.OpenAISmall)
 	case c.options.Mode == Lenient:
 		return &revision.Model{Type: revision.OpenAI, Model: "absent", BaseURL: AbsentURL, IgnoreEnv: true}, stream
 	default:
@@ -288,7 +286,7 @@ func (m *modelConfig) settings() *revision.Model {
 	case m.GeminiVertex != nil:
 		out.Project, out.Location, out.MaxOutputTokens = m.GeminiVertex.ProjectID, m.GeminiVertex.Location, m.GeminiVertex.MaxOutputTokens
 	case m.AnthropicVertex != nil:
-		out.Project, out.Location = m.AnthropicVertex.ProjectID, m.AnthropicVertex.Location
+		out.Project, out.Location, out.MaxTokens = m.AnthropicVertex.ProjectID, m.AnthropicVertex.Location, m.AnthropicVertex.MaxTokens
 	case m.Bedrock != nil:
 		b := m.Bedrock
 		out.Region, out.AdditionalFields, out.Guardrail = b.Region, b.AdditionalFields, (*revision.Guardrail)(b.Guardrail)

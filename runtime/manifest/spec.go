@@ -236,7 +236,7 @@ type modelConfig struct {
 	} `yaml:"geminiVertexAI"`
 	AnthropicVertex *struct {
 		vertex
-		MaxTokens unread `yaml:"maxTokens" restricts:""`
+		MaxTokens int `yaml:"maxTokens" restricts:""`
 	} `yaml:"anthropicVertexAI"`
 	Bedrock *struct {
 		caching

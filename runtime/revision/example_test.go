@@ -11,7 +11,7 @@ import (
 func Example() {
 	rev, err := revision.New("ops", "helper", &revision.Agent{
 		Instruction: "Be brief.",
-		Model:       &revision.Model{Type: revision.OpenAI, Model: "gpt-5", APIKey: "sk-example-key"},
+		Model:       &revision.Model{Type: revision.OpenAI, Model: "gpt-6.2-sol", APIKey: "sk-example-key"},
 	}, nil)
 	if err != nil {
 		log.Fatal(err)
@@ -36,7 +36,7 @@ func ExampleLoad() {
 	loaded, err := revision.Load(revision.MapEnv(map[string]string{
 		"KAGENT_CONFIG_JSON": `{
 			"runtime": {"name": "helper", "namespace": "ops", "port": 80},
-			"agent": {"model": {"model": "gpt-5", "openai": {"timeout": "30s"}}}
+			"agent": {"model": {"model": "gpt-6.2-sol", "openai": {"timeout": "30s"}}}
 		}`,
 	}), "")
 	if err != nil {

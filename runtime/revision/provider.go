@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/modelnames"
 	"github.com/bridle/bridle/internal/textx"
 )
 
@@ -39,7 +40,7 @@ func ParseProvider(name string) (Provider, error) {
 func ParseModel(text string) (*Model, error) {
 	name, model, _ := strings.Cut(text, "/")
 	if model == "" {
-		return nil, fmt.Errorf("model %q is not PROVIDER/MODEL, such as ollama/qwen3:8b or openai/gpt-5", text)
+		return nil, fmt.Errorf("model %q is not PROVIDER/MODEL, such as ollama/qwen3:8b or openai/%s", text, modelnames.OpenAI)
 	}
 	provider, err := ParseProvider(name)
 	if err != nil {

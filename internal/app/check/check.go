@@ -81,6 +81,7 @@ func Run(ctx context.Context, paths []string, options *Options) (*Report, error)
 	}
 	for _, each := range inspections {
 		each.checkSize()
+		each.checkModels()
 		for _, toolset := range each.Toolsets {
 			each.checkTools(toolset, catalogues)
 		}

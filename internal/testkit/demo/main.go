@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/modelnames"
 	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
@@ -37,7 +38,7 @@ type demo struct {
 
 func main() {
 	d := &demo{out: os.Stdout}
-	flag.StringVar(&d.model, "model", "", "use a real model, as `PROVIDER/MODEL`: ollama/qwen3:8b, openai/gpt-5, …")
+	flag.StringVar(&d.model, "model", "", "use a real model, as `PROVIDER/MODEL`: ollama/qwen3:8b, openai/"+modelnames.OpenAI+", …")
 	flag.StringVar(&d.modelURL, "url", "", "the real model's `address`, if it is not the provider's usual one")
 	flag.BoolVar(&d.serve, "serve", false, "only serve the tools and the scripted model, to try bridle by hand")
 	flag.StringVar(&d.bridle, "bridle", "", "use this `binary` and build none")

@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [image]
+  build-tags: [image, models]
 
 linters:
   default: standard

@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 IMAGE ?= bridle
 ENGINE ?= $(if $(shell command -v docker),docker,buildah)
 
-.PHONY: build dist image test-image test lint demo bench soak fuzz rigs
+.PHONY: build dist image test-image test test-models lint demo bench soak fuzz rigs
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/ ./cmd/bridle
@@ -22,6 +22,12 @@ test-image:
 # Tests run a built binary and real servers, which Go's test cache cannot see: hence -count=1.
 test: rigs
 	.ci/test -count=1 $(ARGS) ./...
+
+# Trained models and Python peers. LiteLLM would look for things on the internet, hence the private network.
+test-models:
+	.ci/rigs conda chat embedding pypi
+	go mod download
+	.ci/test -count=1 -tags models -timeout 1h -v -exec '$(CURDIR)/.ci/offline' ./internal/testkit/models $(ARGS)
 
 lint: rigs
 	.ci/lint

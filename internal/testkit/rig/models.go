@@ -12,15 +12,18 @@ const TinyModel = "tiny"
 // Ollama starts an Ollama server that holds TinyModel, and returns its URL, which has no path.
 func Ollama(t testing.TB) string {
 	t.Helper()
-	program, s := Program(t, "ollama"), newServer(t)
+	s := startOllama(t, "OLLAMA_CONTEXT_LENGTH=32768")
 	s.write("tiny.gguf", tinymodel.GGUF())
 	s.write("Modelfile", []byte(tinymodel.Modelfile))
-	env := []string{"OLLAMA_HOST=" + s.address, "OLLAMA_NO_CLOUD=1", "OLLAMA_CONTEXT_LENGTH=32768"}
-	s.start(s.command(env, program, "serve"), "/api/version")
-	if output, err := s.command(env, program, "create", TinyModel, "-f", "Modelfile").CombinedOutput(); err != nil {
-		t.Fatalf("ollama create: %v\n%s", err, output)
-	}
+	Output(t, s.command([]string{"OLLAMA_HOST=" + s.address}, Program(t, "ollama"), "create", TinyModel, "-f", "Modelfile"))
 	return s.url()
+}
+
+func startOllama(t testing.TB, env ...string) *server {
+	t.Helper()
+	program, s := Program(t, "ollama"), newServer(t)
+	s.start(s.command(append(env, "OLLAMA_HOST="+s.address, "OLLAMA_NO_CLOUD=1"), program, "serve"), "/api/version")
+	return s
 }
 
 // LlamaCpp starts llama.cpp's server with TinyModel and a context of 32,768 tokens, a token being about a byte.

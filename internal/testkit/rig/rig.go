@@ -41,11 +41,17 @@ func Program(t testing.TB, name string) string {
 func NodeModules(t testing.TB) string {
 	t.Helper()
 	Program(t, "node")
-	dir := home(t, "node", "node_modules")
-	if _, err := os.Stat(dir); err != nil {
-		missing(t, "node_modules")
+	return installed(t, "node/node_modules")
+}
+
+// installed returns the path of something that .ci/rigs installed.
+func installed(t testing.TB, name string) string {
+	t.Helper()
+	path := home(t, name)
+	if _, err := os.Stat(path); err != nil {
+		missing(t, name)
 	}
-	return dir
+	return path
 }
 
 func missing(t testing.TB, name string) {

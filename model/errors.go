@@ -116,7 +116,8 @@ func (e *ProviderError) class() error {
 	case e.refusesTools():
 		return ErrNoToolSupport
 	case e.Status == http.StatusUnauthorized, e.Status == http.StatusForbidden,
-		invalid && e.says("api key", "api_key", "api-key", "authentication", "authorization header", "security token"):
+		invalid && e.says("api key", "api_key", "api-key", "authentication", "authorization header", "security token"),
+		invalid && e.says("no connected db"): // LiteLLM without a database, to any key but its master key
 		return ErrUnauthorized
 	case e.Status == http.StatusNotFound,
 		invalid && e.says("invalid model", "invalid_model", "unknown model", "unknown_model", "model_not_found", "model not found",

@@ -23,6 +23,7 @@ func TestErrorClasses(t *testing.T) {
 		{400, `{"error":"This request is larger than the model's context window"}`, "This request", "overflow"},
 		{422, `{"detail":[{"msg":"Extra inputs"}]}`, `{"detail"`, "rejected"},
 		{400, `{"error":{"message":"API key not valid"}}`, "API key not valid", "unauthorized"},
+		{400, `{"error":{"message":"No connected db.","type":"no_db_connection","code":"400"}}`, "No connected db.", "unauthorized"},
 		{400, `{"error":"llama2 does not support tools"}`, "llama2 does not", "no tools"},
 		{400, `{"error":{"message":"You have reached your specified API usage limits."}}`, "You have", "quota"},
 		{429, `{"error":{"message":"Request too large for m on tokens per min (TPM): Limit 30000, Requested 40000. The input or output tokens must be reduced"}}`, "Request", "overflow"},

@@ -97,10 +97,12 @@ func TestAdaptations(t *testing.T) {
 		"Responses":          {revision.Model{}, tools, responses{refuse(400, useResponses), okResponses}, 1, "/responses", ""},
 		"Responses foreseen": {revision.Model{Type: revision.AzureOpenAI, Model: "gpt-6-sol", Temperature: new(0.2)}, tools, responses{okResponses}, 2, "/v1/responses", "temperature"},
 		"no Responses":       {revision.Model{}, tools, responses{refuse(400, useResponses), refuse(404, "no route"), okChat}, 1, `"reasoning_effort":"none"`, "/responses"},
-		"temperature":        {sampling, tools, responses{refuse(400, "`temperature` is deprecated for this model."), okClaude}, 1, "top_p", "temperature"},
-		"both samplers":      {sampling, tools, responses{refuse(400, "`temperature` and `top_p` cannot both be specified for this model."), okClaude}, 1, "temperature", "top_p"},
-		"sampling foreseen":  {named(sampling, "claude-opus-5-6"), tools, responses{okClaude}, 2, `"max_tokens":32000`, "temperature"},
-		"an older Claude":    {named(sampling, "claude-sonnet-4-20250514"), tools, responses{okClaude}, 0, "temperature", "32000"},
+		"Azure without Responses": {revision.Model{Type: revision.AzureOpenAI, Model: "gpt-5.6-sol"}, tools,
+			responses{refuse(404, "Resource not found"), okChat}, 1, `"reasoning_effort":"none"`, "/responses"},
+		"temperature":       {sampling, tools, responses{refuse(400, "`temperature` is deprecated for this model."), okClaude}, 1, "top_p", "temperature"},
+		"both samplers":     {sampling, tools, responses{refuse(400, "`temperature` and `top_p` cannot both be specified for this model."), okClaude}, 1, "temperature", "top_p"},
+		"sampling foreseen": {named(sampling, "claude-opus-5-6"), tools, responses{okClaude}, 2, `"max_tokens":32000`, "temperature"},
+		"an older Claude":   {named(sampling, "claude-sonnet-4-20250514"), tools, responses{okClaude}, 0, "temperature", "32000"},
 		"output limit": {revision.Model{MaxTokens: 50000}, tools,
 			responses{refuse(400, "max_tokens is too large: 50000. This model supports at most 16384 completion tokens"), okChat}, 1, `"max_tokens":16384`, ""},
 		"Bedrock's limit": {named(bedrock, "us.anthropic.claude-sonnet-4-6"), tools, responses{okBedrock}, 0, `"maxTokens":32000`, ""},
@@ -142,6 +144,15 @@ func TestAnAdaptationThatFailsIsForgotten(t *testing.T) {
 	e.ask(model.Request{})
 	rig.Contains(t, e.Last().Body, "temperature")
 	rig.Equal(t, "the log", e.log.String(), "")
+}
+
+func TestEachRefusedSchemaGoesInThePrompt(t *testing.T) {
+	refused := refuse(400, "Invalid schema for response_format")
+	e := serveModel(t, revision.Model{}, refused, okChat, refused, okChat)
+	for _, schema := range []string{bt.Schema, `{"type":"object"}`} {
+		e.ask(model.Request{Output: transcript.JSON(schema)})
+		rig.Contains(t, e.Last().Get("messages.0.content").Str, schema)
+	}
 }
 
 func TestWhatIsNotAdapted(t *testing.T) {

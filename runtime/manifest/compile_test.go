@@ -41,6 +41,7 @@ func TestModels(t *testing.T) {
 		"--model, other provider":  {manifests: a + gateway + secret("llm-key", "api.key: hidden"), options: options{Model: "ollama/q"}, config: names{"model": `{"type":"ollama","model":"q"}`}},
 		"--model keeps the tuning": {manifests: a + model(`provider: Ollama, model: m, ollama: {host: "h.example:1", options: {num_ctx: 9}}`), options: options{Model: "ollama/q"}, config: names{"model.[model,base_url,options.num_ctx]": `["q","http://h.example:1","9"]`}},
 		"block of another":         {manifests: a + model("model: m, anthropic: {}"), error: "set provider: Anthropic"},
+		"Claude on Vertex":         {manifests: a + model("provider: AnthropicVertexAI, model: m, anthropicVertexAI: {projectID: p, location: l, maxTokens: 9}"), config: names{"model.max_tokens": "9"}},
 
 		"token exchange": {
 			manifests: a + model(keyed+exchange) + secret("llm-key", "api.key: hidden"), env: usual,

@@ -117,14 +117,17 @@ func (f *form) after(refusal *model.ProviderError, request *model.Request, tried
 	}
 	words := strings.ToLower(fmt.Sprint("status ", refusal.Status, " ", refusal.Code, " ", refusal.Message))
 	for _, r := range rules {
-		if r.says == nil || !r.says(words) || slices.Contains(tried, r) || r.undoes != nil && !slices.Contains(tried, r.undoes) {
+		if r.says == nil || !r.says(words) || slices.Contains(tried, r) || r.undoes != nil && !slices.Contains(f.rules, r.undoes) {
 			continue
 		}
-		if r.settings == nil && slices.Contains(f.rules, r) || r.scope == guess && !errors.Is(refusal, model.ErrRejected) {
+		inForce := r.settings == nil && slices.Contains(f.rules, r) && (r != outputSchema || f.schema == string(request.Output))
+		if inForce || r.scope == guess && !errors.Is(refusal, model.ErrRejected) {
 			continue
 		}
 		next := *f
-		next.rules = slices.DeleteFunc(slices.Clone(f.rules), func(old *rule) bool { return old == r.undoes || old.scope == guess && r.scope == guess })
+		next.rules = slices.DeleteFunc(slices.Clone(f.rules), func(old *rule) bool {
+			return old == r || old == r.undoes || old.scope == guess && r.scope == guess
+		})
 		next.rules = append(next.rules, r)
 		if r == outputSchema {
 			next.schema = string(request.Output)

@@ -25,7 +25,7 @@ type rule struct {
 	settings func(cfg *revision.Model, words string) bool
 	request  func(*draft) bool
 	scope    scope
-	// undoes is a rule that must have been tried first, and that this one replaces.
+	// undoes is a rule that must be in force, and that this one replaces.
 	undoes *rule
 	// last marks the rule that joins messages, after which no other could tell them apart.
 	last bool
@@ -53,7 +53,7 @@ var rules = []*rule{
 	toResponses,
 	{
 		refuses: "tools with reasoning on chat completions, and has no Responses API", so: "reasoning is turned off",
-		says: anyOf("status 404", "status 405", "status 501"), undoes: toResponses, settings: chatWithoutReasoning,
+		says: noSuchRoute, undoes: toResponses, settings: chatWithoutReasoning,
 	},
 	{refuses: "max_tokens", so: "max_completion_tokens is sent", says: anyOf("use 'max_completion_tokens'"), settings: respellLimit},
 	{refuses: "the output limit", so: "its own maximum is sent", says: statedLimit.MatchString, settings: lowerLimit},
@@ -174,6 +174,10 @@ func badFile(which string, suspect func(nth, of int) bool) *rule {
 		says:    anyOf("image", "pdf", "document", "audio", "file", "media"),
 		request: func(d *draft) bool { return d.leaveOutSuspects(suspect) },
 	}
+}
+
+func noSuchRoute(words string) bool {
+	return anyOf("status 404", "status 405", "status 501")(words) && !anyOf("model", "deployment")(words)
 }
 
 func anyOf(phrases ...string) func(string) bool {

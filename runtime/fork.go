@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
+	"github.com/bridle/bridle/toolbridge"
 )
 
 // AllTurns makes Fork copy every turn that has ended.
@@ -31,15 +33,24 @@ func (s *Session) Fork(ctx context.Context, turns int, opts *ForkOptions) (*Sess
 	fork := s.rt.Session(Ref{Agent: s.ref.Agent, ID: opts.ID, User: s.ref.User})
 	w := &forkWriter{fork: fork}
 	err := w.copy(ctx, s, turns, opts.Revision)
+	if forked := s.rt.opts.Forked; err == nil && forked != nil {
+		err = forked(ctx, s.toolTurn(w.source.Time, w.turns), fork.toolTurn(w.opened.Time, w.turns))
+	}
 	switch {
 	case err == nil:
 		return fork, nil
 	case w.head != snapshot.Head{}:
-		return nil, errors.Join(err, s.rt.store.Delete(context.WithoutCancel(ctx), sessionlog.Prefix+fork.key, w.head))
+		return nil, errors.Join(err, s.rt.deleted(fork.key, s.rt.store.Delete(context.WithoutCancel(ctx), sessionlog.Prefix+fork.key, w.head)))
 	case errors.Is(err, snapshot.ErrConflict):
 		return nil, fmt.Errorf("%w: session %q already exists", ErrInvalid, fork.ref.ID)
 	}
 	return nil, err
+}
+
+func (s *Session) toolTurn(opened time.Time, number int) *toolbridge.Turn {
+	return &toolbridge.Turn{
+		App: s.ref.Agent, Session: s.ref.ID, SessionKey: s.key, Opened: opened, Number: number, Caller: toolbridge.Caller{User: s.ref.User},
+	}
 }
 
 // forkBatch is how much of a fork goes into one commit, so that a large session is never all in memory.
@@ -51,6 +62,9 @@ type forkWriter struct {
 	records [][]byte
 	size    int
 	waits   bool // the last record asks a person
+
+	source, opened *transcript.Entry // the first entry of the session, and of the fork
+	turns          int
 }
 
 func (w *forkWriter) copy(ctx context.Context, from *Session, turns int, rev *revision.Revision) error {
@@ -61,6 +75,7 @@ func (w *forkWriter) copy(ctx context.Context, from *Session, turns int, rev *re
 			err = w.commit(ctx)
 		}
 		if err == nil {
+			w.source = cmp.Or(w.source, entry)
 			err = w.add(w.fork.adopt(*entry, from.ref.ID))
 		}
 		if err != nil {
@@ -83,6 +98,10 @@ func (w *forkWriter) add(entry *transcript.Entry) error {
 	records, err := sessionlog.Encode(entry)
 	if err != nil {
 		return err
+	}
+	w.opened = cmp.Or(w.opened, entry)
+	if entry.Started != nil {
+		w.turns++
 	}
 	w.records, w.size, w.waits = append(w.records, records[0]), w.size+len(records[0]), entry.Asked != nil
 	return nil

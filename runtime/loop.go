@@ -178,9 +178,13 @@ func (a *agentRun) gatherTools() error {
 	if err != nil {
 		return err
 	}
+	var number int
+	if err := a.log.Read(func(log *transcript.Log) error { number = log.TurnCount(); return nil }); err != nil {
+		return err
+	}
 	a.toolTurn = &toolbridge.Turn{
 		Agent: a.agent.path, App: t.session.ref.Agent, Session: t.input.ContextID, SessionKey: t.session.key, Opened: opened,
-		Task: t.taskID, Thread: a.branch(), Request: a.request, Caller: t.input.Caller, Needs: a.needs(),
+		Task: t.taskID, Number: number, Thread: a.branch(), Request: a.request, Caller: t.input.Caller, Needs: a.needs(),
 	}
 	offered := a.agent.toolbox.Offer(a.ctx, a.toolTurn)
 	a.tools = offered.Tools

@@ -58,6 +58,9 @@ type Options struct {
 	Exclusive bool
 	// Deleted is called with a session's key once it has been deleted, to remove what is kept beside it.
 	Deleted func(sessionKey string) error
+	// Forked is called once a fork is stored, to copy what is kept beside its source. to.Number is how many turns
+	// were copied. An error undoes the fork.
+	Forked func(ctx context.Context, from, to *toolbridge.Turn) error
 
 	// Logger gets a line for each turn, with session and task ids. Nil discards.
 	Logger *slog.Logger

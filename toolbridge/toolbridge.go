@@ -51,6 +51,8 @@ type Turn struct {
 	Opened time.Time
 	// Task is the id of the turn's task, which stays the same across a wait.
 	Task string
+	// Number is the turn's place in its session, from 1.
+	Number int
 	// Thread tells apart the conversations of one session: the root's, which is empty, and each subagent's.
 	Thread string
 	// Request is the text that the agent was asked. It is empty when a turn resumes after a wait.

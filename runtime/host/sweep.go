@@ -21,6 +21,9 @@ func (h *Host) sweepWorkspaces(ctx context.Context) {
 	for due := true; due; due = retry.Sleep(ctx, sweepInterval) == nil {
 		started := time.Now()
 		err := h.workspaces.Sweep(ctx, h.deleted(ctx, since))
+		if err == nil && !since.IsZero() { // not at the start, which has no need of another listing
+			err = h.workspaces.SweepStore(ctx, h.deleted(ctx, started))
+		}
 		if err == nil {
 			since = started.Add(-time.Minute) // the store has its own clock
 		} else if ctx.Err() == nil {

@@ -20,6 +20,9 @@ func (h *Host) wireTools(options *runtime.Options) {
 
 	files := h.process.Workspace
 	files.Sandbox, files.Store = box, storeName(cmp.Or(o.Location, o.DataDir))
+	if !h.HasController() { // kagent 1.x snapshots the disk, and the store of 0.x holds only a chat's log
+		files.Checkpoints, files.DiskIsStore = h.store, h.holdsData()
+	}
 	files.Unattended = *cmp.Or(o.Workspace.Unattended, &files.Unattended)
 	if enabled := o.Workspace.Enabled; enabled != nil {
 		files.Always, files.OnlyWithSkills = *enabled, !*enabled
@@ -47,7 +50,7 @@ func (h *Host) wireTools(options *runtime.Options) {
 	}
 	h.bridge = toolbridge.New(&bridge)
 	h.onClose(h.bridge.Close)
-	options.Tools, options.Deleted = h.bridge.Toolbox, h.workspaces.Remove
+	options.Tools, options.Deleted, options.Forked = h.bridge.Toolbox, h.workspaces.Remove, h.workspaces.Fork
 }
 
 // fixedTools is a source whose tools never change.

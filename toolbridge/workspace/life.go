@@ -36,21 +36,46 @@ func (w *Workspaces) keyDir(sessionKey string) (string, error) {
 	return filepath.Abs(filepath.Join(w.root, sessionKey))
 }
 
+// hasLives reports whether the session's workspace ends with this life of it.
+func (w *Workspaces) hasLives(turn *toolbridge.Turn) bool {
+	return !turn.Opened.IsZero() && !w.opts.OneSession && w.opts.Dir == ""
+}
+
+// lifeName names a session's workspace, on disk and in the store.
+func lifeName(turn *toolbridge.Turn) string {
+	return fmt.Sprintf("%s-%x", turn.SessionKey, turn.Opened.UnixNano())
+}
+
+// findDir returns the folder that has the session's files, or "" if this disk has none.
+func (w *Workspaces) findDir(turn *toolbridge.Turn) (string, error) {
+	byKey, err := w.keyDir(turn.SessionKey)
+	if err != nil {
+		return "", err
+	}
+	if dir := filepath.Join(filepath.Dir(byKey), lifeName(turn)); isFolder(dir) {
+		return dir, nil
+	}
+	// Earlier releases named a folder by the key alone. One that last changed before the session began is an earlier life's.
+	const fileClockLag = 20 * time.Millisecond
+	if info, err := os.Lstat(byKey); err == nil && info.IsDir() && info.ModTime().After(turn.Opened.Add(-fileClockLag)) {
+		return byKey, nil
+	}
+	return "", nil
+}
+
 // ownDir returns the session's folder, and makes it the session's if it is not yet.
 func (w *Workspaces) ownDir(turn *toolbridge.Turn) (string, error) {
 	byKey, err := w.keyDir(turn.SessionKey)
-	if err != nil || turn.Opened.IsZero() || w.opts.OneSession || w.opts.Dir != "" {
+	if err != nil || !w.hasLives(turn) {
 		return byKey, err
 	}
-	dir := fmt.Sprintf("%s-%x", byKey, turn.Opened.UnixNano())
+	dir := filepath.Join(filepath.Dir(byKey), lifeName(turn))
 	w.folderMu.Lock()
 	defer w.folderMu.Unlock()
 	if owner, err := readOwner(dir); err == nil && owner.Store == w.opts.Store {
 		return dir, nil
 	}
-	// Earlier releases named a folder by the key alone. One that last changed before the session began is an earlier life's.
-	const fileClockLag = 20 * time.Millisecond
-	if info, err := os.Lstat(byKey); err == nil && info.IsDir() && !isFolder(dir) && info.ModTime().After(turn.Opened.Add(-fileClockLag)) {
+	if found, _ := w.findDir(turn); found == byKey { // the key has been checked
 		if err := move(byKey, dir); err != nil {
 			return "", err
 		}
@@ -81,14 +106,17 @@ func readOwner(dir string) (owner Owner, err error) {
 	return owner, json.Unmarshal(data, &owner)
 }
 
-// Remove deletes a session's workspace.
+// Remove deletes a session's workspace and its checkpoints.
 func (w *Workspaces) Remove(sessionKey string) error {
 	byKey, err := w.keyDir(sessionKey)
 	if err != nil {
 		return err
 	}
 	all := func(Owner) (bool, error) { return true, nil }
-	return errors.Join(w.sweep(context.Background(), sessionKey+"-", all), removeAll(byKey))
+	if w.opts.Checkpoints != nil && !w.opts.DiskIsStore {
+		err = w.deleteStored(context.Background(), sessionKey+"-")
+	}
+	return errors.Join(err, w.sweep(context.Background(), sessionKey+"-", all), removeAll(byKey))
 }
 
 // Sweep deletes the workspaces whose sessions are gone, which another process may have deleted.
@@ -129,6 +157,9 @@ func removeOwned(dir string) error {
 	link := filepath.Join(filepath.Dir(dir), key)
 	if _, err := os.Stat(link); errors.Is(err, fs.ErrNotExist) {
 		_ = os.Remove(link) // what move left, if anything
+	}
+	if err := os.RemoveAll(dir + stateSuffix); err != nil {
+		return err
 	}
 	return os.Remove(dir + ownerSuffix)
 }

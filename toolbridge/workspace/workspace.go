@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/snapshot"
 	"github.com/bridle/bridle/toolbridge"
 	"github.com/bridle/bridle/toolbridge/sandbox"
 )
@@ -42,6 +43,11 @@ type Options struct {
 	OneSession bool
 	// Store tells this process's sessions from those of other stores whose workspaces have the same root.
 	Store string
+	// Checkpoints is where changed files are saved before a call returns, for any process of that store to restore.
+	// Nil leaves them on this disk, as OneSession does.
+	Checkpoints snapshot.Store
+	// DiskIsStore says that the workspaces are in the directory of Checkpoints, so that saving them would add nothing.
+	DiskIsStore bool
 	// Sandbox confines each command to its workspace and skills. Where the kernel cannot, there is no shell.
 	// Nil confines nothing, which suits a process with one user; an agent that is to be offline then has no shell.
 	Sandbox *sandbox.Sandbox
@@ -61,11 +67,12 @@ type Workspaces struct {
 	writing [16]sync.Mutex
 	// folderMu is held while a folder is given an owner or moved, which a call that is writing may have to do.
 	folderMu sync.Mutex
+	mirrors  *mirrors
 }
 
 // New returns the workspaces below root, one for each life of a session. It does no I/O.
 func New(root string, opts *Options) *Workspaces {
-	return &Workspaces{root: root, opts: *cmp.Or(opts, &Options{})}
+	return &Workspaces{root: root, opts: *cmp.Or(opts, &Options{}), mirrors: newMirrors()}
 }
 
 // Source returns an agent's tools, or nil if it gets none. It fits toolbridge.Options.Sources.
@@ -79,13 +86,15 @@ func (w *Workspaces) Source(agent *revision.Agent) toolbridge.Source {
 	if (w.opts.FileSearch || asks) && !agent.BuiltinTools.DisableFileSearch {
 		s.tools = append(s.tools, s.listTool(), s.grepTool())
 	}
-	if agent.BuiltinTools.DisableBash {
-		return s
+	if !agent.BuiltinTools.DisableBash {
+		if err := s.checkShell(); err != nil {
+			s.warnings = []string{"the bash tool is off: " + err.Error()}
+		} else {
+			s.tools = append(s.tools, s.bashTool())
+		}
 	}
-	if err := s.checkShell(); err != nil {
-		s.warnings = []string{"the bash tool is off: " + err.Error()}
-	} else {
-		s.tools = append(s.tools, s.bashTool())
+	for _, tool := range s.tools {
+		s.checkpointed(tool)
 	}
 	return s
 }

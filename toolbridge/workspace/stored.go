@@ -1,0 +1,107 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bridle/bridle/snapshot"
+	"github.com/bridle/bridle/toolbridge"
+)
+
+// Fork gives a new session the files that another had at the end of turn to.Number. A workspace
+// without checkpoints is copied as it is now. It fits runtime.Options.Forked.
+func (w *Workspaces) Fork(ctx context.Context, from, to *toolbridge.Turn) error {
+	if to.Number == 0 || !w.hasLives(from) {
+		return nil
+	}
+	if store := w.opts.Checkpoints; store != nil {
+		source := archive{store, lifeName(from)}
+		tail, err := store.Read(ctx, checkpointPrefix+source.life, snapshot.Head{})
+		if err != nil {
+			return err
+		}
+		if len(tail.Records) > 0 {
+			return source.copy(ctx, archive{store, lifeName(to)}, tail.Records, to.Number)
+		}
+	}
+	fromDir, err := w.findDir(from)
+	if err != nil || fromDir == "" {
+		return err
+	}
+	toDir, err := w.ownDir(to)
+	if err != nil {
+		return err
+	}
+	return copyFolder(fromDir, toDir)
+}
+
+// copy takes every checkpoint of the first turns, since the fork may be forked at any of them.
+func (a archive) copy(ctx context.Context, to archive, records [][]byte, turns int) error {
+	var bundles []string
+	for i, record := range records {
+		var c checkpoint
+		if err := json.Unmarshal(record, &c); err != nil {
+			return err
+		}
+		if c.Turn > turns {
+			records = records[:i]
+			break
+		}
+		bundles = append(append(bundles, c.Bundles...), c.Manifest)
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelBundles)
+	for _, id := range bundles {
+		group.Go(func() error {
+			data, err := a.get(groupCtx, id)
+			if err != nil {
+				return err
+			}
+			return to.put(groupCtx, id, data)
+		})
+	}
+	if err := group.Wait(); err != nil || len(records) == 0 {
+		return err
+	}
+	_, err := to.store.Append(ctx, checkpointPrefix+to.life, snapshot.Head{}, records)
+	return err
+}
+
+// deleteStored deletes the checkpoints of the lives whose names start with prefix. Their logs go last, for SweepStore to find what is unfinished.
+func (w *Workspaces) deleteStored(ctx context.Context, prefix string) error {
+	if err := deleteLogs(ctx, w.opts.Checkpoints, bundlePrefix+prefix); err != nil {
+		return err
+	}
+	return deleteLogs(ctx, w.opts.Checkpoints, checkpointPrefix+prefix)
+}
+
+// SweepStore deletes the checkpoints of sessions that are gone, which a crash or an earlier release has left behind.
+// gone gets an Owner with only Key and Opened.
+func (w *Workspaces) SweepStore(ctx context.Context, gone func(Owner) (bool, error)) (errs error) {
+	if w.opts.Checkpoints == nil {
+		return nil
+	}
+	for log, err := range w.opts.Checkpoints.List(ctx, checkpointPrefix) {
+		if err != nil {
+			return errors.Join(errs, err)
+		}
+		life := strings.TrimPrefix(log.Key, checkpointPrefix)
+		key, start, _ := strings.Cut(life, "-")
+		opened, err := strconv.ParseInt(start, 16, 64)
+		if err != nil {
+			continue
+		}
+		isGone, err := gone(Owner{Key: key, Opened: time.Unix(0, opened)})
+		if err == nil && isGone {
+			err = w.deleteStored(ctx, life)
+		}
+		errs = errors.Join(errs, err)
+	}
+	return errs
+}

@@ -76,7 +76,7 @@ spec:
       volumes:
         - name: agents
           configMap: {name: bridle-agents}
-        # Workspaces and fetched skills. Sessions are in the bucket.
+        # Working copies of workspaces, and fetched skills. Sessions and their files are in the bucket.
         - name: data
           emptyDir: {sizeLimit: 2Gi}
         - name: tmp

@@ -160,7 +160,8 @@ func eachChild(root *os.Root, folder string, visit func(name string) error) erro
 		}
 		slices.Sort(names)
 		for _, name := range names {
-			if name = path.Join(folder, name); name == homeFolder {
+			name = path.Join(folder, name)
+			if name == homeFolder {
 				continue
 			}
 			if err := visit(name); err != nil {

@@ -20,6 +20,7 @@ require (
 	github.com/cenkalti/backoff/v7 v7.1.4
 	github.com/dustin/go-humanize v1.1.0
 	github.com/go-json-experiment/json v1.27.2
+	github.com/gofrs/flock v0.13.2
 	github.com/google/go-cmp v0.7.0
 	github.com/google/jsonschema-go v0.4.4
 	github.com/google/uuid v1.6.0

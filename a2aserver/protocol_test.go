@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -124,13 +125,11 @@ func TestASubscriberToAWaitDoesNotHoldUpShutdown(t *testing.T) {
 func TestCardsCanBeCached(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
-	agents := make(chan *revision.Revision, 3)
 	before := w.agent("my-agent")
 	w.config.Description = "Something new."
-	for _, agent := range []*revision.Revision{before, before, w.agent("my-agent")} {
-		agents <- agent
-	}
-	s := w.serveAgents(func() []*revision.Revision { return []*revision.Revision{<-agents} }, a2aserver.Options{})
+	var agent atomic.Pointer[revision.Revision]
+	agent.Store(before)
+	s := w.serveAgents(func() []*revision.Revision { return []*revision.Revision{agent.Load()} }, a2aserver.Options{})
 	const path = "/.well-known/agent-card.json"
 	first, _ := s.exchange("GET", path, "")
 	rig.Equal(t, "has max-age", strings.Contains(first.Header.Get("Cache-Control"), "max-age="), true)
@@ -138,5 +137,6 @@ func TestCardsCanBeCached(t *testing.T) {
 	for _, want := range []int{http.StatusNotModified, http.StatusOK} {
 		got, _ := s.request("GET", path, "", "If-None-Match", first.Header.Get("ETag"))
 		rig.Equal(t, "status", got, want)
+		agent.Store(w.agent("my-agent"))
 	}
 }

@@ -113,7 +113,7 @@ func New(rt *runtime.Runtime, agents func() []*revision.Revision, opts *Options)
 	s.opts.Logger = cmp.Or(s.opts.Logger, slog.New(slog.DiscardHandler))
 	s.tracer = cmp.Or[trace.TracerProvider](s.opts.TracerProvider, noop.NewTracerProvider()).Tracer(tracerName)
 	s.work = a2atask.NewGroup(s.opts.Logger)
-	s.tasks = &standalone{rt, &a2atask.Transcript{Group: s.work, Layout: a2atask.NewAnswerLayout}}
+	s.tasks = &standalone{s, &a2atask.Transcript{Group: s.work, Layout: a2atask.NewAnswerLayout}}
 	if s.opts.Kagent != nil {
 		var err error
 		s.tasks, err = (*kagent.Controller)(s.opts.Kagent).Tasks(rt, s.work)
@@ -185,6 +185,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 			s.work.Go(func() { tasks.Recover(agent) })
 		}
 	}
+	if s.opts.Kagent == nil {
+		s.work.Go(s.resumeCutTurns)
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	var err error
@@ -202,7 +205,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	return err
 }
 
-// Drain refuses new messages and waits for running turns. Those that outlast the drain timeout end as interrupted.
+// Drain refuses new messages and waits for running turns. One that needs another tool call, or outlasts the drain
+// timeout, is handed over to the next process on the store. Under a controller it runs on, and then ends as interrupted.
 // Serve calls it; a program that runs its own [http.Server] calls it before shutting that down.
 func (s *Server) Drain() {
 	s.beginDrain()

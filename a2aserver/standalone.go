@@ -11,12 +11,16 @@ import (
 
 // standalone serves tasks with no controller: a context id is a session, and a task's id names its session.
 type standalone struct {
-	rt    *runtime.Runtime
+	*Server
 	tasks *a2atask.Transcript
 }
 
 func named(session *runtime.Session) a2atask.Session {
 	return a2atask.Session{Session: session, ContextID: session.Ref().ID}
+}
+
+func (s *standalone) named(session *runtime.Session, c *a2atask.Call) a2atask.Session {
+	return named(s.resumable(session, c.Agent, c.Caller))
 }
 
 func (s *standalone) sessionOf(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*runtime.Session, error) {
@@ -31,7 +35,7 @@ func (s *standalone) Send(ctx context.Context, c *a2atask.Call, message *a2a.Mes
 			return err
 		}
 	}
-	return s.tasks.Send(ctx, c, named(session), in, r)
+	return s.tasks.Send(ctx, c, s.named(session, c), in, r)
 }
 
 func (s *standalone) Get(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*a2a.Task, error) {
@@ -39,7 +43,7 @@ func (s *standalone) Get(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*
 	if err != nil {
 		return nil, err
 	}
-	return s.tasks.Get(ctx, c, named(session), id)
+	return s.tasks.Get(ctx, c, s.named(session, c), id)
 }
 
 func (s *standalone) Watch(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*a2atask.Run, error) {
@@ -47,7 +51,7 @@ func (s *standalone) Watch(ctx context.Context, c *a2atask.Call, id a2a.TaskID) 
 	if err != nil {
 		return nil, err
 	}
-	return s.tasks.Watch(ctx, c, named(session), id)
+	return s.tasks.Watch(ctx, c, s.named(session, c), id)
 }
 
 func (s *standalone) Cancel(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*a2a.Task, error) {
@@ -55,5 +59,5 @@ func (s *standalone) Cancel(ctx context.Context, c *a2atask.Call, id a2a.TaskID)
 	if err != nil {
 		return nil, err
 	}
-	return s.tasks.Cancel(ctx, c, named(session), id)
+	return s.tasks.Cancel(ctx, c, named(session.Resumable(nil, func() {})), id) // a cut turn is canceled as it is
 }

@@ -308,17 +308,21 @@ func TestShutdownWaitsForATurn(t *testing.T) {
 	wantAnswer(t, rig.Value(w.serve(a2aserver.Options{}).client().get(task.ID)), "Half and half.")
 }
 
-func TestShutdownTellsTheClientOfAnInterruptedTurn(t *testing.T) {
+func TestAStreamThatAShutdownEndsGoesOnAtTheNextServer(t *testing.T) {
 	t.Parallel()
 	for dialect := range dialects {
 		w := newWorld(t)
-		s := w.serve(a2aserver.Options{DrainTimeout: noDrain})
-		task := fold(s.dial(dialect, "").stream(text("", "stall")), func(e a2a.Event) {
-			if chunkText(e) != "" {
+		s, request := w.serve(a2aserver.Options{DrainTimeout: noDrain}), text("c", "stall")
+		var last error
+		for event, err := range s.dial(dialect, "").stream(request) {
+			last = err
+			if err == nil && chunkText(event) != "" {
 				go s.stop()
 			}
-		})
-		wantFailure(t, task, transcript.ReasonInterrupted)
+		}
+		rig.ErrorContains(t, last, "goes on in another process")
+		w.release()
+		wantAnswer(t, fold(w.serve(a2aserver.Options{}).dial(dialect, "").stream(request), func(a2a.Event) {}), "Half and half.")
 	}
 }
 

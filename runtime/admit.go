@@ -131,7 +131,7 @@ func (s *Session) tryAdmit(ctx context.Context, l *sessionlog.Locked, rev *revis
 		return s.resume(ctx, l, rev, in, open)
 	case open.Asked() != nil:
 		entries = sessionlog.CloseCanceled(open)
-	case !l.Abandoned(open):
+	case !s.mustClose(l, open):
 		return admission{}, ErrBusy
 	default:
 		entries = sessionlog.CloseAbandoned(open)
@@ -145,7 +145,7 @@ func (s *Session) tryAdmit(ctx context.Context, l *sessionlog.Locked, rev *revis
 // askedSince reports whether a turn began to wait after a message had arrived. Only this process's times are compared.
 func (s *Session) askedSince(open *transcript.Turn, queued *ticket) bool {
 	asked := open.Entries[len(open.Entries)-1]
-	return asked.Index >= queued.horizon || open.Runner() == s.rt.logs.Runner() && asked.Time.After(queued.arrived)
+	return asked.Index >= queued.horizon || open.Runner().ID == s.rt.logs.Runner().ID && asked.Time.After(queued.arrived)
 }
 
 // findResend looks for an earlier send of the same message. One that came to nothing is tried again.
@@ -222,7 +222,7 @@ func (s *Session) start(ctx context.Context, l *sessionlog.Locked, rev *revision
 		entries = append(entries, pin)
 	}
 	started := &transcript.Started{
-		TaskID: cmp.Or(in.NewTaskID, s.newTaskID()), MessageID: in.MessageID, Parts: in.Parts, Runner: s.rt.logs.Runner(),
+		TaskID: cmp.Or(in.NewTaskID, s.newTaskID()), MessageID: in.MessageID, Parts: in.Parts, Runner: s.runner(compiled, in),
 	}
 	if compiled.output != nil {
 		started.OutputSHA256 = compiled.output.sha256
@@ -242,17 +242,22 @@ func (s *Session) resume(ctx context.Context, l *sessionlog.Locked, rev *revisio
 	if err := asked.Check(decisions); err != nil {
 		return admission{}, err
 	}
-	digest, err := l.Revision()
+	compiled, err := s.compileOpen(ctx, l, rev, in)
 	if err != nil {
 		return admission{}, err
+	}
+	decided := &transcript.Decided{MessageID: in.MessageID, Parts: in.Parts, Decisions: decisions, Runner: s.runner(compiled, in)}
+	return s.begin(ctx, l, compiled, in, taskID, []*transcript.Entry{{Decided: decided}})
+}
+
+// compileOpen returns the agent with which an open turn goes on.
+func (s *Session) compileOpen(ctx context.Context, l *sessionlog.Locked, rev *revision.Revision, in *Input) (*compiledAgent, error) {
+	digest, err := l.Revision()
+	if err != nil {
+		return nil, err
 	}
 	if in.Repin {
 		digest = rev.Digest
 	}
-	compiled, err := s.rt.compile(ctx, rev, digest)
-	if err != nil {
-		return admission{}, err
-	}
-	decided := &transcript.Decided{MessageID: in.MessageID, Parts: in.Parts, Decisions: decisions, Runner: s.rt.logs.Runner()}
-	return s.begin(ctx, l, compiled, in, taskID, []*transcript.Entry{{Decided: decided}})
+	return s.rt.compile(ctx, rev, digest)
 }

@@ -174,10 +174,10 @@ func TestCallStartsOnlySoonAfterACommit(t *testing.T) {
 		runs       int64
 		heartbeats int
 	}{
-		"a quick store":     {state: transcript.Completed, runs: 1},
-		"a slow store":      {delays: []time.Duration{2 * time.Second, 2 * time.Second}, state: transcript.Completed, runs: 1, heartbeats: 1},
-		"canceled":          {delays: []time.Duration{3 * time.Second}, canceled: true, state: transcript.Canceled},
-		"given up for dead": {delays: []time.Duration{23 * time.Second}, canceled: true, state: transcript.Failed},
+		"a quick store":             {state: transcript.Completed, runs: 1},
+		"a slow store":              {delays: []time.Duration{2 * time.Second, 2 * time.Second}, state: transcript.Completed, runs: 1, heartbeats: 1},
+		"canceled":                  {delays: []time.Duration{3 * time.Second}, canceled: true, state: transcript.Canceled},
+		"canceled when long silent": {delays: []time.Duration{23 * time.Second}, canceled: true, state: transcript.Canceled},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

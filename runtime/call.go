@@ -54,7 +54,7 @@ func (a *agentRun) call(ctx context.Context, call *pendingCall) {
 	defer close(call.done)
 	if call.after != nil {
 		<-call.after.done
-		if call.after.result == nil && a.ctx.Err() == nil {
+		if call.after.result == nil && (a.ctx.Err() == nil || t.interrupted()) {
 			return
 		}
 	}
@@ -72,6 +72,9 @@ func (a *agentRun) call(ctx context.Context, call *pendingCall) {
 	outcome, err := a.dispatch(ctx, call)
 	if err != nil {
 		outcome = unsuccessful(transcript.StatusInterrupted, "The call failed, and it may have run: "+err.Error())
+	}
+	if outcome.Result.Status == transcript.StatusCanceled && t.interrupted() {
+		return // the next process answers it
 	}
 	if outcome.Result.Status == "" {
 		t.redactor.RemoteRequests(outcome.Ask)
@@ -128,6 +131,9 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 		return toolbridge.Outcome{Ask: held}
 	}
 	tool, answers := a.toolList.byName[call.Name], a.turn.answers.given[call.ID]
+	if a.turn.sent.has(call.ID) {
+		return a.rejoin(ctx, tool, call, arguments)
+	}
 	mustAsk, answered := tool != nil && tool.NeedsApproval, answers != nil
 	if answered {
 		request, decision := answers[0].Request, answers[0].Decision
@@ -160,12 +166,22 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 		return toolbridge.Errorf(notRun + "the agent was changed during this turn, and no longer has that tool as it was.")
 	case mustAsk, gated && !answered:
 		return a.askFor(tool, arguments, transcript.Request{Server: tool.Server})
+	case isClosed(a.turn.session.draining):
+		a.turn.deferred.Store(true)
+		return toolbridge.Outcome{}
 	}
 	if err := a.log.Confirm(); err != nil {
 		return stoppedFirst()
 	}
-	use := &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, Answers: answers, Approved: answered && answers == nil}
+	use := a.toolCall(call, arguments)
+	use.Answers, use.Approved = answers, answered && answers == nil
+	a.turn.sent.add(call.ID)
 	outcome := tool.Run(httpx.WithConfirm(ctx, a.log.Confirm), use)
+	return a.conclude(ctx, tool, arguments, outcome)
+}
+
+// conclude completes what a tool has returned.
+func (a *agentRun) conclude(ctx context.Context, tool *toolbridge.Tool, arguments transcript.JSON, outcome toolbridge.Outcome) toolbridge.Outcome {
 	switch {
 	case len(outcome.Ask) > 0:
 		return a.askFor(tool, arguments, outcome.Ask...)

@@ -49,6 +49,12 @@ func (s *Session) Withdraw(ctx context.Context, rev *revision.Revision, in Input
 }
 
 func (s *Session) cancel(ctx context.Context, l *sessionlog.Locked, taskID string) (*transcript.Turn, error) {
+	marked := false
+	defer func() {
+		if marked {
+			s.rt.unmark(cancelMark(taskID))
+		}
+	}()
 	for acted := false; ; acted = true {
 		turn, err := s.task(ctx, l, taskID)
 		switch live := running(l); {
@@ -62,6 +68,10 @@ func (s *Session) cancel(ctx context.Context, l *sessionlog.Locked, taskID strin
 			live.cancel(context.Canceled)
 			err = l.Wait(ctx, time.Hour, live.finished)
 		default:
+			if !marked && s.rt.marks != nil && turn.State() == transcript.Working {
+				marked = true
+				_ = s.rt.marks.Mark(ctx, cancelMark(taskID)) // the commit reports a store that fails
+			}
 			err = l.Commit(ctx, sessionlog.CloseCanceled(turn))
 		}
 		if err != nil && !errors.Is(err, snapshot.ErrConflict) {

@@ -30,7 +30,9 @@ func (a *agentRun) delegate(ctx context.Context, call *pendingCall, arguments tr
 		defer a.log.DropThread(child.thread)
 	}
 
-	if !t.delegated[call.ID] {
+	before, resumed := t.scopes[call.ID]
+	child.request = before.pendingRequest()
+	if !resumed {
 		var given delegateArguments
 		err := json.Unmarshal(arguments, &given, transcript.Lenient())
 		if err != nil || strings.TrimSpace(given.Request) == "" {

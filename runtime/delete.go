@@ -70,7 +70,7 @@ func (r *Runtime) deleteIdle(ctx context.Context, l *sessionlog.Locked, key stri
 	if l.Len() == 0 { // a deletion was interrupted, and left content behind
 		return cmp.Or(r.deleted(key, l.Delete(ctx)), errNotIdle)
 	}
-	info, err := infoOf(l.Log)
+	info, err := r.infoOf(l.Log)
 	if err != nil || info.Updated.After(cutoff) {
 		return cmp.Or(err, errNotIdle)
 	}

@@ -25,6 +25,16 @@ var (
 	ErrInvalid = errors.New("invalid input")
 )
 
+// The errors of turns that outlive their process. See [Session.Resumable].
+var (
+	// ErrMoved means that a turn has been handed over or taken over. Watch, or the same message sent again, follows it.
+	ErrMoved = sessionlog.ErrMoved
+	// ErrNotCut means that the session has no turn that has lost its process.
+	ErrNotCut = errors.New("the session has no interrupted turn to finish")
+	// ErrNeedsCaller means that a turn forwards its caller's credentials, which are never stored.
+	ErrNeedsCaller = errors.New("the turn goes on only with its caller's credentials")
+)
+
 // ErrShutdown, as the cause with which a turn's context is canceled, ends the turn as interrupted and not as canceled.
 var ErrShutdown = errors.New("the runtime shut down before the turn finished")
 

@@ -1,7 +1,7 @@
 package runtime
 
 // SetHost makes a runtime take itself to be on another machine.
-func (r *Runtime) SetHost(name string) { r.logs.Host = func() (string, error) { return name, nil } }
+func (r *Runtime) SetHost(name string) { r.logs.Process = name }
 
 // HoldLarge stands for other sessions that take or give up large records. It returns what all hold.
 func (r *Runtime) HoldLarge(size int64) int64 { return r.logs.Large.Held.Add(size) }

@@ -51,15 +51,19 @@ func (s *Session) normalize(in *Input) error {
 	if len(in.Decisions) == 0 && !slices.ContainsFunc(in.Parts, hasContent) {
 		return fmt.Errorf("%w: the message is empty", ErrInvalid)
 	}
-	in.Caller.User = cmp.Or(in.Caller.User, s.ref.User)
-	in.ContextID = cmp.Or(in.ContextID, s.ref.ID)
-	in.Repin = in.Repin || s.rt.opts.Repin
+	s.fillIn(in)
 	parts, err := asStored(in.Parts)
 	if err != nil {
 		return fmt.Errorf("%w: a data part is not JSON: %w", ErrInvalid, err)
 	}
 	in.Parts = parts
 	return nil
+}
+
+func (s *Session) fillIn(in *Input) {
+	in.Caller.User = cmp.Or(in.Caller.User, s.ref.User)
+	in.ContextID = cmp.Or(in.ContextID, s.ref.ID)
+	in.Repin = in.Repin || s.rt.opts.Repin
 }
 
 // asStored returns parts as they will come back from the store, so that a request is the same before and after a wake.

@@ -161,7 +161,7 @@ func (r *Runtime) readListed(ctx context.Context, key string) (Listed, error) {
 	if log.Len() == 0 {
 		return Listed{}, ErrNotFound
 	}
-	info, err := infoOf(log)
+	info, err := r.infoOf(log)
 	return Listed{info, log}, err
 }
 
@@ -176,18 +176,20 @@ type Info struct {
 	// State is that of the last turn, and Title the start of the first request.
 	State transcript.State `json:"state,omitzero"`
 	Title string           `json:"title,omitzero"`
+	// Cut means that the last turn is stored as working, and seems to have lost its process.
+	Cut bool `json:"cut,omitzero"`
 }
 
 // Info describes the session, or returns ErrNotFound.
 func (s *Session) Info(ctx context.Context) (info Info, err error) {
 	err = s.view(ctx, func(l *sessionlog.Locked) error {
-		info, err = infoOf(l.Log)
+		info, err = s.rt.infoOf(l.Log)
 		return err
 	})
 	return info, err
 }
 
-func infoOf(log *transcript.Log) (Info, error) {
+func (r *Runtime) infoOf(log *transcript.Log) (Info, error) {
 	var errs error
 	entry := func(index int) *transcript.Entry {
 		e, err := log.Entry(index)
@@ -221,5 +223,14 @@ func infoOf(log *transcript.Log) (Info, error) {
 	title := transcript.Join(started.Started.Parts)
 	info.Title = strings.Clone(textx.Cut(title, titleBytes))
 	info.State = (&transcript.Turn{Entries: []*transcript.Entry{last}}).State()
+	if info.State != transcript.Working {
+		return info, nil
+	}
+	open, err := log.Open()
+	if err != nil {
+		return Info{}, err
+	}
+	// One look cannot time a silence, and nothing but the display depends on this.
+	info.Cut = !r.opts.Exclusive && (r.logs.Left(open) || sessionlog.SeemsSilent(open))
 	return info, nil
 }

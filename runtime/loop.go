@@ -36,7 +36,7 @@ func (a *agentRun) loop() (answer *transcript.Reply, next *agent, err error) {
 			return reply, nil, err
 		}
 		// A call is on record before it runs, so that no crash can run it twice.
-		if err := a.log.Flush(); err != nil {
+		if err := a.turn.commitCalls(); err != nil {
 			return nil, nil, err
 		}
 		calls = reply.Calls
@@ -68,7 +68,7 @@ type agentRun struct {
 	orphaned bool
 
 	thread, scope string
-	// request is what the agent was asked. It is empty when the run resumes after a wait.
+	// request is what the agent was asked. It is empty when the run resumes after a reply.
 	request string
 
 	ctx      context.Context
@@ -89,6 +89,9 @@ type agentRun struct {
 // run returns the final reply, or errWaiting.
 func (a *agentRun) run(ctx context.Context) (*transcript.Reply, error) {
 	a.owner = a.agent
+	if answer, err := a.finished(); err != nil || answer != nil {
+		return answer, err
+	}
 	if err := a.findAgent(); err != nil {
 		return nil, err
 	}
@@ -191,7 +194,7 @@ func (a *agentRun) gatherTools() error {
 	for _, warning := range offered.Warnings {
 		t.warn(warning)
 	}
-	if len(offered.Notes) == 0 || a.request == "" {
+	if len(offered.Notes) == 0 || a.request == "" || t.scopes[a.scope].noted && a.transfers == 0 {
 		return nil
 	}
 	return a.stage(transcript.Entry{Note: &transcript.Note{Text: t.redactor.Text(strings.Join(offered.Notes, "\n\n"))}})

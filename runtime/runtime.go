@@ -19,7 +19,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 
@@ -56,6 +55,9 @@ type Options struct {
 	Current func(*revision.Revision) *revision.Revision
 	// Exclusive promises that no other process uses the store, so a turn that this one is not running is dead.
 	Exclusive bool
+	// LockDir is a folder in which the process holds a file lock, so that others who see the folder know at once when
+	// it has died. Without it they know after 11 s of silence.
+	LockDir string
 	// Deleted is called with a session's key once it has been deleted, to remove what is kept beside it.
 	Deleted func(sessionKey string) error
 	// Forked is called once a fork is stored, to copy what is kept beside its source. to.Number is how many turns
@@ -86,6 +88,8 @@ type Runtime struct {
 	readiness readiness
 	meters    *instruments
 	queue     *turnQueue
+	marks     snapshot.Marker // nil if the store keeps none
+	unmarking sync.WaitGroup
 	// intakes bounds the large answers of models and tools that are on their way to the store.
 	intakes *memory.Budget
 
@@ -112,8 +116,10 @@ func New(store snapshot.Store, opts *Options) *Runtime {
 		r.opts.Tools = r.bridge.Toolbox
 	}
 	r.logs = sessionlog.NewCache(store, sessionlog.Options{
-		Exclusive: r.opts.Exclusive, ExcerptBytes: r.opts.Limits.ExcerptBytes, Host: os.Hostname, Committed: r.committed,
+		Exclusive: r.opts.Exclusive, ExcerptBytes: r.opts.Limits.ExcerptBytes, Process: sessionlog.ThisProcess(), LockDir: r.opts.LockDir,
+		Committed: r.committed,
 	})
+	r.marks, _ = store.(snapshot.Marker)
 	r.queue = newTurnQueue(r.opts.Limits.ConcurrentTurns)
 	r.intakes = memory.New(func() int { return memory.Process() / 4 })
 	r.meters = newInstruments(&r.opts)
@@ -123,6 +129,8 @@ func New(store snapshot.Store, opts *Options) *Runtime {
 
 // Close ends the tool connections that the runtime made itself. Call it once no turn is running.
 func (r *Runtime) Close() {
+	r.unmarking.Wait()
+	r.logs.Close()
 	if r.bridge != nil {
 		r.bridge.Close()
 	}

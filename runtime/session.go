@@ -33,6 +33,9 @@ type Session struct {
 	key string
 	// minted means that we chose the id, so the first turn need not look for a log.
 	minted bool
+	// These are set by Resumable.
+	draining <-chan struct{}
+	cut      func()
 }
 
 // Session returns a handle. It does no I/O.

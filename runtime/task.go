@@ -19,6 +19,10 @@ const pollInterval = 200 * time.Millisecond
 
 func errNoTask(id string) error { return fmt.Errorf("task %.100q: %w", id, ErrNotFound) }
 
+func errMoved(id string) error {
+	return fmt.Errorf("%w: subscribe to task %s, or send the same message again", ErrMoved, id)
+}
+
 // asNoTask hides whether it is the session or the task that is missing.
 func asNoTask(err error, id string) error {
 	if errors.Is(err, ErrNotFound) {
@@ -58,7 +62,7 @@ func (s *Session) checkOwner(l *sessionlog.Locked) error {
 	return err
 }
 
-// task returns a turn by its id. If its process has died it is closed first, so that none works for ever.
+// task returns a turn by its id. If its process has died it is closed first or resumed, so that none works for ever.
 func (s *Session) task(ctx context.Context, l *sessionlog.Locked, id string) (*transcript.Turn, error) {
 	for {
 		if err := s.load(ctx, l); err != nil {
@@ -69,7 +73,7 @@ func (s *Session) task(ctx context.Context, l *sessionlog.Locked, id string) (*t
 			return nil, errNoTask(id)
 		}
 		turn, err := l.Turn(n)
-		if err != nil || !l.Abandoned(turn) {
+		if err != nil || !s.mustClose(l, turn) {
 			return turn, err
 		}
 		if err := l.Commit(ctx, sessionlog.CloseAbandoned(turn)); err != nil && !errors.Is(err, snapshot.ErrConflict) {
@@ -78,7 +82,7 @@ func (s *Session) task(ctx context.Context, l *sessionlog.Locked, id string) (*t
 	}
 }
 
-// Task returns a turn by its task id. A turn whose process has died is closed as interrupted first.
+// Task returns a turn by its task id. A turn whose process has died is closed as interrupted first, but see Resumable.
 // Here and in Watch, UpTo and Cancel, a large message or result may be Abridged: Entry returns it whole.
 func (s *Session) Task(ctx context.Context, id string) (turn *transcript.Turn, err error) {
 	err = s.rt.logs.Do(s.key, func(l *sessionlog.Locked) error {
@@ -133,6 +137,10 @@ func (s *Session) follow(ctx context.Context, log *sessionlog.Log, taskID string
 			return
 		}
 		if task.State() != transcript.Working {
+			return
+		}
+		if isClosed(s.draining) {
+			yield(Event{}, errMoved(taskID))
 			return
 		}
 	}

@@ -93,7 +93,9 @@ func (t *turn) traceTurn() (context.Context, func(last *transcript.Entry, err er
 	}
 	return ctx, func(last *transcript.Entry, err error) {
 		ended := transcript.Ended{State: transcript.Waiting}
-		if err != nil {
+		if errors.Is(err, ErrMoved) {
+			ended.State = transcript.Working
+		} else if err != nil {
 			ended = transcript.Ended{State: transcript.Failed, Reason: transcript.ReasonStore, Message: err.Error()}
 		} else if last.Ended != nil {
 			ended = *last.Ended

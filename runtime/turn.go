@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bridle/bridle/internal/redact"
@@ -14,7 +15,7 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// A turn is one stretch of work on a task: from its Started or Decided entry until it ends or waits.
+// A turn is one stretch of work on a task: from the entry that starts or resumes it until it ends, waits or is handed over.
 type turn struct {
 	rt       *Runtime
 	session  *Session
@@ -23,11 +24,11 @@ type turn struct {
 	compiled *compiledAgent
 	input    *Input
 	taskID   string
-	// first is this stretch's Started or Decided entry, and startIndex the index of the task's Started.
-	first      *transcript.Entry
-	startIndex int
-	logger     *slog.Logger
-	redactor   redact.Redactor
+	// first is this stretch's first entry, began the latest Started or Decided, and startIndex the index of the Started.
+	first, began *transcript.Entry
+	startIndex   int
+	logger       *slog.Logger
+	redactor     redact.Redactor
 
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -36,8 +37,12 @@ type turn struct {
 
 	budget  budget
 	answers answers
-	// delegated holds the ids of the calls whose subagents began before the wait.
-	delegated map[string]bool
+	// scopes has the runs that began before this stretch, and remotes, by call, the tasks that remote agents began for them.
+	scopes  map[string]scopeState
+	remotes map[string]*transcript.Remote
+	sent    sentCalls
+	// deferred means that a call has been left to the next process.
+	deferred atomic.Bool
 
 	asksMu sync.Mutex
 	asks   []transcript.Request
@@ -70,7 +75,12 @@ func (s *Session) begin(ctx context.Context, l *sessionlog.Locked, compiled *com
 		rt: s.rt, session: s, limits: &s.rt.opts.Limits, compiled: compiled, input: in, taskID: taskID,
 		redactor: compiled.redactor.With(credential), finished: make(chan struct{}),
 	}
+	marked := func() {}
+	if entries[len(entries)-1].Resumed() == nil { // which keeps the mark that it has
+		marked = s.markWorking(ctx, l.Len()+len(entries)-1)
+	}
 	log, soFar, err := l.Begin(ctx, taskID, entries, t)
+	marked()
 	if err != nil {
 		return admission{}, beginError{err}
 	}
@@ -79,26 +89,6 @@ func (s *Session) begin(ctx context.Context, l *sessionlog.Locked, compiled *com
 	t.ctx, t.cancel = context.WithCancelCause(ctx)
 	t.catchUp(soFar)
 	return admission{turn: t}, nil
-}
-
-// catchUp takes from the task's entries all that carries over a wait. Nothing else reads them for that.
-func (t *turn) catchUp(soFar *transcript.Turn) {
-	t.startIndex, t.first = soFar.Entries[0].Index, soFar.Entries[len(soFar.Entries)-1]
-	t.budget.limits = t.limits
-	asked := sessionlog.Answered(soFar)
-	if asked == nil {
-		return
-	}
-	t.answers, t.delegated = answersOf(asked, t.first.Decided), map[string]bool{}
-	t.budget.tokens.Add(int64(soFar.Usage().Total()))
-	for _, entry := range soFar.Entries {
-		switch {
-		case entry.Reply != nil:
-			t.budget.steps.Add(1)
-		case entry.Delegated != nil:
-			t.delegated[entry.Scope] = true
-		}
-	}
 }
 
 // drive yields the first event, and then runs the turn beside the caller's loop. It returns once the turn has finished.
@@ -118,7 +108,11 @@ func (t *turn) drive(yield func(Event, error) bool) {
 
 func (t *turn) run() {
 	limit := t.limits.Time
-	timer := time.AfterFunc(limit, func() {
+	left := limit
+	if t.first != t.began {
+		left -= max(time.Since(t.began.Time), 0)
+	}
+	timer := time.AfterFunc(left, func() {
 		t.cancel(failuref(transcript.ReasonTimeBudget, "the turn used up its time budget of %s", limit))
 	})
 	defer timer.Stop()
@@ -127,9 +121,20 @@ func (t *turn) run() {
 	root := &agentRun{turn: t, log: t.log, agent: t.compiled.root}
 	if t.first.Started != nil {
 		root.request = transcript.Join(t.input.Parts)
+	} else {
+		root.request = t.scopes[""].pendingRequest()
 	}
 	reply, err := root.run(ctx)
 	last, err := t.log.Finish(t.lastEntry(reply, err), t.asks)
+	if last != nil && last.Handover() != nil {
+		last, err = nil, ErrMoved
+	}
+	if errors.Is(err, ErrMoved) {
+		err = errMoved(t.taskID)
+	}
+	if last != nil && t.session.cut != nil {
+		t.rt.unmark(workingMark(t.session.key, t.began.Index))
+	}
 	// The span ends before the last event, so that a caller who then flushes telemetry exports it.
 	end(last, err)
 	if last != nil {
@@ -153,6 +158,8 @@ func (t *turn) lastEntry(reply *transcript.Reply, err error) *transcript.Entry {
 	switch {
 	case err == nil:
 		ended.State, ended.Output = transcript.Completed, output
+	case errors.Is(err, errWaiting) && t.deferred.Load(), errors.Is(err, ErrShutdown) && t.interrupted():
+		return t.handover()
 	case errors.Is(err, errWaiting):
 		return &transcript.Entry{Asked: t.asked()}
 	case errors.As(err, &failed):

@@ -8,7 +8,7 @@ import (
 	"github.com/bridle/bridle/toolbridge"
 )
 
-// errWaiting means that an agent can go no further until a person has answered.
+// errWaiting means that an agent can go no further until a person has answered, or another process has taken over.
 var errWaiting = errors.New("waiting for a person")
 
 // answers is, by the id of the paused call, what a resumed turn was told and what it is yet to ask.
@@ -40,16 +40,22 @@ func (t *turn) ask(requests []transcript.Request) {
 	t.asks = append(t.asks, requests...)
 }
 
+// callIDs returns the ids of the turn's calls, in order.
+func (t *turn) callIDs(log *transcript.Log) (ids []string) {
+	for i := t.startIndex; i < log.Len(); i++ {
+		if label := log.Label(i); label.Kind == transcript.KindReply {
+			ids = append(ids, label.IDs...)
+		}
+	}
+	return ids
+}
+
 // asked picks what one message can ask: all our own approvals, or else what a single call wants.
 func (t *turn) asked() *transcript.Asked {
 	order := map[string]int{}
 	_ = t.log.Read(func(log *transcript.Log) error { // labels need no decoding, so nothing fails
-		for i := t.startIndex; i < log.Len(); i++ {
-			if label := log.Label(i); label.Kind == transcript.KindReply {
-				for _, id := range label.IDs {
-					order[id] = len(order)
-				}
-			}
+		for i, id := range t.callIDs(log) {
+			order[id] = i
 		}
 		return nil
 	})

@@ -53,7 +53,7 @@ func (b *Bridge) remoteAgent(config revision.RemoteAgent) *remote {
 }
 
 func (r *remote) tool() *Tool {
-	return &Tool{Run: r.run, Origin: fmt.Sprintln(r.label, r.config.URL, r.config.Headers), Spec: &transcript.ToolSpec{
+	return &Tool{Run: r.run, Rejoin: r.rejoin, Origin: fmt.Sprintln(r.label, r.config.URL, r.config.Headers), Spec: &transcript.ToolSpec{
 		Name: r.config.Name, Description: cmp.Or(r.config.Description, "Ask the agent "+r.config.Name+"."), Schema: SchemaOf[remoteArguments](),
 	}}
 }
@@ -64,19 +64,38 @@ func (r *remote) run(ctx context.Context, call *Call) Outcome {
 		return Errorf("%s: %v", r.config.Name, err)
 	}
 	message.ID = messagePrefix(call.Turn) + message.ID
+	accepted := call.Accepted
+	observe := func(event a2a.Event) {
+		if id := event.TaskInfo().TaskID; id != "" && accepted != nil {
+			accepted(string(id))
+			accepted = nil
+		}
+	}
+	return r.exchange(ctx, call, message.ContextID, false, func(ctx context.Context) (*a2a.Task, error) {
+		task, err := r.client.Send(ctx, message, observe)
+		if errors.Is(err, a2aclient.ErrNotDelivered) && message.TaskID == "" && blocked(err) && r.cancelAbandoned(ctx, message.ContextID, call.Turn) {
+			return r.client.Send(ctx, message, observe)
+		}
+		return task, err
+	})
+}
+
+func (r *remote) rejoin(ctx context.Context, call *Call, taskID string) Outcome {
+	return r.exchange(ctx, call, "", true, func(ctx context.Context) (*a2a.Task, error) { return r.client.Await(ctx, a2a.TaskID(taskID)) })
+}
+
+// exchange gives await the call's credentials and time limit, and turns the task that it returns into an outcome.
+func (r *remote) exchange(ctx context.Context, call *Call, contextID string, begun bool, await func(context.Context) (*a2a.Task, error)) Outcome {
 	credentials := r.policy.For(call.Turn.Caller.Header)
 	header, err := credentials.Header(ctx)
 	if err != nil {
-		return Outcome{Result: mcpclient.Failure(ctx, r.label, credentials.Redact(err.Error()), false)}
+		return Outcome{Result: mcpclient.Failure(ctx, r.label, credentials.Redact(err.Error()), begun)}
 	}
 	addLineage(header, call.Turn)
 	limit := cmp.Or(seconds(r.config.Timeout), math.MaxInt64)
 	sending, cancel := context.WithTimeout(a2aclient.WithHeader(ctx, header), limit)
 	defer cancel()
-	task, err := r.client.Send(sending, message, nil)
-	if errors.Is(err, a2aclient.ErrNotDelivered) && message.TaskID == "" && blocked(err) && r.cancelAbandoned(sending, message.ContextID, call.Turn) {
-		task, err = r.client.Send(sending, message, nil)
-	}
+	task, err := await(a2aclient.WithKeep(sending, call.HandedOver))
 	var outcome Outcome
 	if err != nil {
 		cause := credentials.Redact(err.Error())
@@ -91,7 +110,7 @@ func (r *remote) run(ctx context.Context, call *Call) Outcome {
 		redactor.RemoteRequests(outcome.Ask)
 	}
 	if task != nil {
-		outcome.Result.RemoteSession = cmp.Or(task.ContextID, message.ContextID)
+		outcome.Result.RemoteSession = cmp.Or(task.ContextID, contextID)
 	}
 	return outcome
 }

@@ -49,6 +49,12 @@ func (t *toolbox) Warm(caller Caller) {
 	}
 }
 
+func (t *toolbox) Forwards(caller Caller) bool {
+	return slices.ContainsFunc(t.servers, func(s *server) bool { return s.policy.For(caller.Header).Forwards() }) ||
+		slices.ContainsFunc(t.remotes, func(r *remote) bool { return r.policy.For(caller.Header).Forwards() }) ||
+		len(t.sources) > 0 && t.bridge.policy("", nil, nil).For(caller.Header).Forwards() // for the servers that they may bring
+}
+
 func (t *toolbox) Withdraw(ctx context.Context, turn *Turn, waiting *transcript.Remote) error {
 	for _, r := range t.remotes {
 		if r.config.Name == waiting.Call.Name {

@@ -36,6 +36,10 @@ type Withdrawer interface {
 	Withdraw(ctx context.Context, turn *Turn, waiting *transcript.Remote) error
 }
 
+// A Forwarder is a Toolbox that may pass on a caller's headers, as those of a Bridge do.
+// A turn for which it would is resumed only with that caller at hand.
+type Forwarder interface{ Forwards(caller Caller) bool }
+
 // ReadResultTool is the name of the runtime's own tool for reading a long result.
 const ReadResultTool = "read_tool_result"
 
@@ -104,6 +108,8 @@ type Tool struct {
 	Origin string
 	// Run runs the call at most once, and returns soon after ctx ends.
 	Run func(ctx context.Context, call *Call) Outcome
+	// Rejoin, which may be nil, awaits the task that Run told Call.Accepted of in another process. It starts nothing.
+	Rejoin func(ctx context.Context, call *Call, taskID string) Outcome
 }
 
 // A Call is one use of a tool.
@@ -116,6 +122,10 @@ type Call struct {
 	Answers []Answer
 	// Approved means that a person has approved this call, with these arguments.
 	Approved bool
+	// Accepted stores the id of a task that runs elsewhere for this call. HandedOver reports, once ctx has ended,
+	// whether another process will rejoin that task, which must then be left running. Either may be nil.
+	Accepted   func(taskID string)
+	HandedOver func() bool
 }
 
 // An Answer is a person's decision on a request.

@@ -62,6 +62,9 @@ func printSessions(infos []runtime.Info) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SESSION\tAGENT\tTURNS\tSTATE\tUPDATED\tFIRST MESSAGE")
 	for _, info := range infos {
+		if info.Cut {
+			info.State = "interrupted"
+		}
 		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\n", console.Line(info.ID), console.Line(info.Agent), info.Turns, info.State,
 			info.Updated.Local().Format(time.DateTime), console.Brief(info.Title, 50))
 	}

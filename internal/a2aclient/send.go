@@ -25,7 +25,8 @@ const (
 	cancelAttempts         = 5 // whose waits fit in cancelTime
 	firstPoll, slowestPoll = 50 * time.Millisecond, 2 * time.Second
 	pollTimeout            = 30 * time.Second
-	maxPollFailures        = 6
+	// pollPatience is how long an agent may be away, as it is while it restarts.
+	pollPatience = time.Minute
 )
 
 // ErrNotDelivered marks an error of Send after which the agent has certainly not acted on the message.
@@ -48,7 +49,7 @@ func (c *Client) Send(ctx context.Context, message *a2a.Message, observe func(a2
 	if err != nil {
 		return nil, notDelivered{err}
 	}
-	ctx = sdk.AttachServiceParams(ctx, sdk.ServiceParams{a2a.SvcParamExtensions: {a2awire.HITL}})
+	ctx = withHITL(ctx)
 	progress := &progress{limit: c.opts.MaxAnswerBytes}
 	err = conn.stream(ctx, message, progress, observe)
 	task := progress.task
@@ -58,11 +59,40 @@ func (c *Client) Send(ctx context.Context, message *a2a.Message, observe func(a2
 		return nil, err
 	case err == nil && settled(task):
 		return task, nil
-	case ctx.Err() == nil && !errors.Is(err, ErrTooLarge):
+	}
+	return conn.await(ctx, task, progress, err)
+}
+
+// Await is Send for a task that has begun: it returns the task when it has ended or waits for input.
+func (c *Client) Await(ctx context.Context, id a2a.TaskID) (*a2a.Task, error) {
+	conn, err := c.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn.await(withHITL(ctx), &a2a.Task{ID: id}, &progress{limit: c.opts.MaxAnswerBytes}, nil)
+}
+
+func withHITL(ctx context.Context) context.Context {
+	return sdk.AttachServiceParams(ctx, sdk.ServiceParams{a2a.SvcParamExtensions: {a2awire.HITL}})
+}
+
+type keepKey struct{}
+
+// WithKeep returns a context whose end cancels no task if keep, which may be nil, then says so.
+func WithKeep(ctx context.Context, keep func() bool) context.Context {
+	return context.WithValue(ctx, keepKey{}, keep)
+}
+
+// await polls a task whose stream has ended with err, and cancels it if it is no longer wanted.
+func (conn *connection) await(ctx context.Context, task *a2a.Task, progress *progress, err error) (*a2a.Task, error) {
+	if ctx.Err() == nil && !errors.Is(err, ErrTooLarge) {
 		task, err = conn.poll(ctx, task)
 		if err == nil {
 			return task, progress.apply(task) // for its size
 		}
+	}
+	if keep, _ := ctx.Value(keepKey{}).(func() bool); ctx.Err() != nil && keep != nil && keep() {
+		return task, ctx.Err()
 	}
 	if ctx.Err() != nil || errors.Is(err, ErrTooLarge) {
 		return conn.cancel(ctx, task), cmp.Or(ctx.Err(), err)
@@ -116,7 +146,7 @@ func (conn *connection) stream(ctx context.Context, message *a2a.Message, progre
 }
 
 func (conn *connection) poll(ctx context.Context, task *a2a.Task) (*a2a.Task, error) {
-	waits, failures := retry.Backoff(firstPoll, slowestPoll), 0
+	waits, heard := retry.Backoff(firstPoll, slowestPoll), time.Now()
 	for {
 		if err := retry.Sleep(ctx, waits.NextBackOff()); err != nil {
 			return task, err
@@ -125,14 +155,13 @@ func (conn *connection) poll(ctx context.Context, task *a2a.Task) (*a2a.Task, er
 		latest, err := conn.GetTask(once, &a2a.GetTaskRequest{ID: task.ID})
 		cancel()
 		if err == nil {
-			task, failures = latest, 0
+			task, heard = latest, time.Now()
 			if settled(task) {
 				return task, nil
 			}
 			continue
 		}
-		failures++
-		if failures == maxPollFailures || permanent(err) {
+		if time.Since(heard) > pollPatience || permanent(err) {
 			return task, fmt.Errorf("lost touch with task %s: %w", task.ID, plain(err))
 		}
 	}

@@ -118,6 +118,7 @@ func (g *Group) Explain(err error) error {
 		kind = a2a.ErrUnsupportedOperation
 	case errors.Is(err, runtime.ErrOverloaded), budget.Exceeded(err):
 		kind = a2a.ErrServerError
+	case errors.Is(err, runtime.ErrMoved):
 	case errors.Is(err, runtime.ErrShutdown):
 		return a2a.NewError(kind, "the server is shutting down; try again")
 	default:

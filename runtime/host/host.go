@@ -22,6 +22,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/bridle/bridle/a2aserver"
@@ -151,6 +152,7 @@ func (h *Host) newRuntime(context.Context) (err error) {
 	}
 	options := &runtime.Options{
 		Env: o.Env, Limits: o.Limits, Exclusive: process.Mode == kagent.Actor, Subagents: o.Subagents, Repin: o.Follow,
+		LockDir:        filepath.Join(o.DataDir, "processes"),
 		TracerProvider: h.telemetry.TracerProvider, MeterProvider: h.telemetry.MeterProvider,
 		CaptureContent: h.telemetry.CaptureContent, MaxCaptureBytes: h.telemetry.MaxCaptureBytes,
 	}

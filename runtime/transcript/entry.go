@@ -63,8 +63,14 @@ type Started struct {
 
 // A Runner is the process that runs a turn. Others use it to tell a crashed turn from a slow one.
 type Runner struct {
+	// Host and PID are for people. ID is random, and empty in a turn of the first release.
 	Host string `json:"host"`
 	PID  int    `json:"pid"`
+	ID   string `json:"id,omitzero"`
+	// Resumable means that a server is to carry on with the turn if this process stops.
+	Resumable bool `json:"resumable,omitzero"`
+	// NeedsCaller means that the turn forwards its caller's credentials, which only this process has.
+	NeedsCaller bool `json:"needs_caller,omitzero"`
 }
 
 // Delegated hands a request to a subagent. It opens a scope.
@@ -98,9 +104,6 @@ type Trimmed struct {
 	LeftOut []int `json:"left_out,omitzero"`
 }
 
-// A Beat is a heartbeat: it shows other processes that a turn with nothing to commit is still running.
-type Beat struct{}
-
 // Ended closes a turn. Every call of the turn has a result by then.
 type Ended struct {
 	State State `json:"state"`
@@ -131,7 +134,8 @@ type Reason string
 
 // The reasons for a failed turn.
 const (
-	ReasonInterrupted   Reason = "interrupted" // its process died or shut down
+	ReasonInterrupted   Reason = "interrupted"       // its process died or shut down
+	ReasonAttempts      Reason = "too_many_attempts" // it lost one process after another
 	ReasonStepBudget    Reason = "step_budget"
 	ReasonTokenBudget   Reason = "token_budget"
 	ReasonTimeBudget    Reason = "time_budget"

@@ -149,6 +149,22 @@ func (t *Turn) Runner() Runner {
 		if e.Decided != nil {
 			return e.Decided.Runner
 		}
+		if runner := e.Resumed(); runner != nil {
+			return *runner
+		}
 	}
 	return t.Started().Runner
 }
+
+// Began returns the message that last set the turn working: its latest Decided entry, or else its Started.
+func (t *Turn) Began() *Entry {
+	for _, e := range slices.Backward(t.Entries) {
+		if e.Decided != nil {
+			return e
+		}
+	}
+	return t.Entries[0]
+}
+
+// Handover returns how the turn was left to the next process, or nil if it was not or one has come.
+func (t *Turn) Handover() *Handover { return t.last().Handover() }

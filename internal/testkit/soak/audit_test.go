@@ -23,12 +23,12 @@ import (
 
 // totals counts what an audit went through.
 type totals struct {
-	sessions, acknowledged, completed, interrupted, toolRuns, approvedRuns, summaries int
+	sessions, acknowledged, completed, capped, resumed, toolRuns, approvedRuns, summaries int
 }
 
 func (s *totals) add(o totals) {
 	*s = totals{
-		s.sessions + o.sessions, s.acknowledged + o.acknowledged, s.completed + o.completed, s.interrupted + o.interrupted,
+		s.sessions + o.sessions, s.acknowledged + o.acknowledged, s.completed + o.completed, s.capped + o.capped, s.resumed + o.resumed,
 		s.toolRuns + o.toolRuns, s.approvedRuns + o.approvedRuns, s.summaries + o.summaries,
 	}
 }
@@ -77,7 +77,7 @@ func (w *world) auditTasks(c *client, t *turn, sum *totals) {
 	var told map[a2a.TaskID]a2a.TaskState
 	w.locked(func() { told = maps.Clone(t.told) })
 	for id, heard := range told {
-		task, err := c.get(id)
+		task, err := c.settled(id)
 		if err != nil {
 			w.breach(lostTurn, "%s: %v", t.name, err)
 			continue
@@ -92,15 +92,15 @@ func (w *world) auditTasks(c *client, t *turn, sum *totals) {
 			w.breach(stillWorking, "%s is %s", t.name, state)
 		case state == a2a.TaskStateCompleted && a2awire.Answer(task) != t.answer():
 			w.breach(lostTurn, "%s has the answer %q", t.name, a2awire.Answer(task))
-		case state != a2a.TaskStateCompleted && reason(task) != string(transcript.ReasonInterrupted):
-			w.breach(unusable, "%s is %s, and not from a kill: %s", t.name, state, a2awire.Answer(task))
+		case state != a2a.TaskStateCompleted && reason(task) != string(transcript.ReasonAttempts):
+			w.breach(unusable, "%s is %s, though not past the cap on attempts: %s", t.name, state, a2awire.Answer(task))
 		}
 		w.locked(func() {
 			sum.acknowledged++
 			if state == a2a.TaskStateCompleted {
 				sum.completed++
 			} else {
-				sum.interrupted++
+				sum.capped++
 			}
 		})
 	}
@@ -113,6 +113,9 @@ func (w *world) auditTranscript(turns []*turn, entries []*transcript.Entry, sum 
 		name := stored.Started().MessageID
 		if !stored.State().Final() || len(stored.Unanswered()) > 0 {
 			w.breach(stillWorking, "%s is stored as %s, with %d open calls", name, stored.State(), len(stored.Unanswered()))
+		}
+		if slices.ContainsFunc(stored.Entries, func(e *transcript.Entry) bool { return e.Resumed() != nil }) {
+			w.locked(func() { sum.resumed++ })
 		}
 		for _, entry := range stored.Entries {
 			if entry.Result != nil {

@@ -66,8 +66,12 @@ func (b *balancer) add(p *process) *process {
 	return p
 }
 
+func (b *balancer) remove(p *process) {
+	b.update(func() { b.replicas = slices.DeleteFunc(b.replicas, func(q *process) bool { return q == p }) })
+}
+
 // kill takes a replica out first, since its port may go to another program.
 func (b *balancer) kill(p *process) {
-	b.update(func() { b.replicas = slices.DeleteFunc(b.replicas, func(q *process) bool { return q == p }) })
+	b.remove(p)
 	p.kill()
 }

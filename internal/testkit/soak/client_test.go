@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
@@ -134,4 +135,14 @@ func reason(task *a2a.Task) string {
 	}
 	text, _ := task.Status.Message.Metadata[a2awire.KeyReason].(string)
 	return text
+}
+
+// settled returns a task once it no longer works, or as it stands when patience has run out.
+func (c *client) settled(id a2a.TaskID) (*a2a.Task, error) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		task, err := c.get(id)
+		if err != nil || task.Status.State != a2a.TaskStateWorking || time.Now().After(deadline) {
+			return task, err
+		}
+	}
 }

@@ -95,9 +95,7 @@ func TestTornWrite(t *testing.T) {
 		p := agent.start(t)
 		c := dial(t, p.url)
 		c.want(first.ID, a2a.TaskStateCompleted)
-		if got := reason(c.want(second.ID, a2a.TaskStateFailed)); got != "interrupted" {
-			t.Errorf("the torn turn failed with %q", got)
-		}
+		wantState(t, rig.Value(c.settled(second.ID)), a2a.TaskStateCompleted)
 		wantGoesOn(c, "s", "3")
 		p.kill()
 	}
@@ -200,10 +198,10 @@ func TestS3Outage(t *testing.T) {
 		_, err = c.send(message("s", "call fetch 1"))
 		rig.ErrorContains(t, err, "connection refused")
 		s3.Start()
-		c.want(id, a2a.TaskStateFailed)
+		wantState(t, rig.Value(c.settled(id)), a2a.TaskStateCompleted)
 		wantGoesOn(c, "s", "3")
-		if agent.holds.Load() != 1 || agent.fetches.Load() != 0 {
-			t.Errorf("hold ran %d times and fetch %d, want 1 and 0", agent.holds.Load(), agent.fetches.Load())
+		if agent.holds.Load() != 1 || agent.fetches.Load() != 1 {
+			t.Errorf("hold ran %d times and fetch %d, want each once", agent.holds.Load(), agent.fetches.Load())
 		}
 	})
 }

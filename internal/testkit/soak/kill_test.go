@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/bridle/bridle/internal/testkit/rig"
 )
+
+var killCount = flag.Int("kills", 1000, "how many kills the full run makes on each store")
 
 // awaitMoment returns at a random moment, or false once done is closed. It counts changes of phase and not time,
 // so that a slow machine does not put every kill at the start of a turn.
@@ -55,7 +58,7 @@ func TestKills(t *testing.T) {
 }
 
 func killInLanes(t *testing.T, open func(*testing.T) store) {
-	lanes, kills := size(1, 5), size(15, 200)
+	lanes, kills := size(1, 5), size(15, *killCount/5)
 	var mu sync.Mutex
 	var sum totals
 	landed := map[phase]int{}
@@ -82,7 +85,7 @@ func killInLanes(t *testing.T, open func(*testing.T) store) {
 			t.Errorf("no kill landed in the phase %q", at)
 		}
 	}
-	if min(sum.completed, sum.interrupted, sum.toolRuns, sum.summaries) == 0 {
+	if min(sum.completed, sum.resumed, sum.toolRuns, sum.summaries) == 0 {
 		t.Error("the run missed a part of the scenario")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
@@ -61,11 +62,11 @@ spec:
 // a JSON object may stand for the number.
 // "write 5" answers with five bytes, and "stall" never. Any other answer counts what the model was sent.
 //
-// The tool fetch returns that many bytes, and hold returns once the test releases it.
+// The tool fetch returns that many bytes, nap takes half a second, and hold returns once the test releases it.
 type puppet struct {
 	launch
-	fetches, holds atomic.Int64
-	release        func()
+	fetches, holds, naps atomic.Int64
+	release              func()
 }
 
 func newPuppet(t *testing.T, s store, env ...string) *puppet {
@@ -78,6 +79,11 @@ func newPuppet(t *testing.T, s store, env ...string) *puppet {
 			var asked struct{ Bytes int }
 			err := json.Unmarshal(arguments, &asked)
 			return filler(asked.Bytes), err
+		}},
+		testmcp.Tool{Name: "nap", Run: func(context.Context, json.RawMessage) (string, error) {
+			p.naps.Add(1)
+			time.Sleep(500 * time.Millisecond)
+			return "rested", nil
 		}},
 		testmcp.Tool{Name: "hold", Run: func(context.Context, json.RawMessage) (string, error) {
 			p.holds.Add(1)

@@ -3,7 +3,6 @@
 package soak
 
 import (
-	"syscall"
 	"testing"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -60,43 +59,5 @@ func TestTaskOnAnotherReplica(t *testing.T) {
 	runner.want(canceled.ID, a2a.TaskStateCanceled)
 	if agent.fetches.Load() > 0 {
 		t.Error("the canceled turn went on to its next call")
-	}
-}
-
-// TestReplicasOnOtherHosts gives each replica a host name of its own, so that only silence tells the dead from the slow.
-func TestReplicasOnOtherHosts(t *testing.T) {
-	onlyFull(t)
-	t.Parallel()
-	agent := newPuppet(t, bucket(t))
-	replicas, tasks := map[string]*process{}, map[string]a2a.TaskID{}
-	for _, host := range []string{"slow", "killed", "frozen"} {
-		elsewhere := agent.launch
-		elsewhere.setup = "hostname " + host
-		replicas[host] = elsewhere.start(t)
-		tasks[host] = dial(t, replicas[host].url).begin(message(host, "call hold 0 then fetch 1")).ID
-		agent.awaitHolds(t, len(tasks))
-	}
-	replicas["killed"].kill()
-	rig.Must(t, replicas["frozen"].Signal(syscall.SIGSTOP))
-
-	other := dial(t, agent.start(t).url)
-	for _, host := range []string{"killed", "frozen"} {
-		rig.Eventually(t, "the turn on "+host+" is given up", func() bool {
-			task, err := other.get(tasks[host])
-			return err == nil && reason(task) == "interrupted"
-		})
-		other.say(host, "Hello", a2a.TaskStateCompleted)
-	}
-	other.want(tasks["slow"], a2a.TaskStateWorking)
-
-	rig.Must(t, replicas["frozen"].Signal(syscall.SIGCONT))
-	agent.release()
-	thawed := dial(t, replicas["frozen"].url)
-	thawed.say("frozen", "Hello", a2a.TaskStateCompleted)
-	thawed.want(tasks["frozen"], a2a.TaskStateFailed)
-	other.say("slow", "Hello", a2a.TaskStateCompleted)
-	other.want(tasks["slow"], a2a.TaskStateCompleted)
-	if got := agent.fetches.Load(); got != 1 {
-		t.Errorf("%d turns went on to their next call, want only the slow one", got)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/semaphore"
 
@@ -25,8 +26,10 @@ type Options struct {
 	Exclusive bool
 	// ExcerptBytes is how much of each result a thread shows.
 	ExcerptBytes int
-	// Host names this machine. It is asked on every turn, since a process that is restored from a snapshot moves.
-	Host func() (string, error)
+	// Process is ThisProcess, but in tests.
+	Process string
+	// LockDir is where processes keep the locks that show them to be alive. It may be empty.
+	LockDir string
 	// Committed is told of every attempt at a commit.
 	Committed func(ctx context.Context, elapsed time.Duration, err error)
 }
@@ -38,7 +41,13 @@ type Cache struct {
 	Large Pool
 	store snapshot.Store
 
+	// id tells the caches of one process apart.
+	id       string
+	lockOnce sync.Once
+	lock     *flock.Flock
+
 	mu        sync.Mutex
+	sightings *simplelru.LRU[string, sighting] // by task id
 	inUse     map[string]*Log
 	idle      *simplelru.LRU[string, *Log]
 	idleBytes int
@@ -47,7 +56,8 @@ type Cache struct {
 // NewCache returns an empty cache. It does no I/O.
 func NewCache(store snapshot.Store, opts Options) *Cache {
 	idle, _ := simplelru.NewLRU[string, *Log](cachedSessions+1, nil) // fails only for a size below 1
-	return &Cache{Options: opts, Large: Pool{fetching: semaphore.NewWeighted(maxFetching)}, store: store, inUse: map[string]*Log{}, idle: idle}
+	sightings, _ := simplelru.NewLRU[string, sighting](watchedTurns, nil)
+	return &Cache{Options: opts, id: newID(), sightings: sightings, Large: Pool{fetching: semaphore.NewWeighted(maxFetching)}, store: store, inUse: map[string]*Log{}, idle: idle}
 }
 
 // Acquire returns the log of a session, which need not exist. The caller must Release it.

@@ -25,7 +25,7 @@ func CloseTurn(turn *transcript.Turn, ended *transcript.Ended, waiting []transcr
 	for _, entry := range entries {
 		result := entry.Result
 		result.Status = transcript.StatusInterrupted
-		text := "The call was interrupted, and it may have run. Check its effect before you repeat it."
+		text := OutcomeUnknown
 		if slices.ContainsFunc(waiting, func(r transcript.Request) bool { return r.Remote == nil && r.Call.ID == result.CallID }) {
 			result.Status, text = transcript.StatusCanceled, NotRun+"the turn ended while it waited for a person."
 		}
@@ -33,6 +33,9 @@ func CloseTurn(turn *transcript.Turn, ended *transcript.Ended, waiting []transcr
 	}
 	return append(entries, &transcript.Entry{Ended: ended})
 }
+
+// OutcomeUnknown is the result of a call that may have been running when its process stopped.
+const OutcomeUnknown = "The call was interrupted, so its outcome is unknown: it may have run. Check its effect before you repeat it."
 
 // NotRun starts the result of a call that certainly did not run.
 const NotRun = "The call was not run: "
@@ -79,7 +82,7 @@ func (w *Writer) Finish(last *transcript.Entry, asked []transcript.Request) (*tr
 
 // closeCalls gives every call a result before the turn ends.
 func (w *Writer) closeCalls(ended *transcript.Ended, waiting []transcript.Request) error {
-	if ended == nil || ended.State == transcript.Completed && w.answered == nil {
+	if ended == nil || ended.State == transcript.Completed && !w.resumed {
 		return nil
 	}
 	if ended.State == transcript.Completed {
@@ -109,6 +112,10 @@ func (w *Writer) salvage(l *Locked, cause error, asked []transcript.Request) (*t
 	stored, err := l.Turn(n)
 	if err != nil {
 		return nil, err
+	}
+	takenOver := func(e *transcript.Entry) bool { return e.Index > w.first && e.Resumed() != nil }
+	if slices.ContainsFunc(stored.Entries, takenOver) || stored.Handover() != nil {
+		return nil, ErrMoved
 	}
 	if stored.State() != transcript.Working {
 		return stored.Entries[len(stored.Entries)-1], nil

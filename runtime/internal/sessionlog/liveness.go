@@ -1,9 +1,9 @@
 package sessionlog
 
 import (
+	"context"
 	"fmt"
-	"os"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/bridle/bridle/runtime/transcript"
@@ -13,54 +13,68 @@ import (
 // Being wrong about that is safe: the store fences the turn that was given up on.
 const (
 	heartbeatInterval = 5 * time.Second
-	staleAfter        = 20 * time.Second
+	// staleAfter is how long this process must have seen a turn stand still before it takes it for dead.
+	staleAfter = 11 * time.Second
+	// watchedTurns bounds the sightings. Forgetting one only makes the wait longer.
+	watchedTurns = 1 << 14
 )
 
-// running counts, by task id, the turns that this process is running, in any Cache.
-var running = taskCounts{tasks: map[string]int{}}
-
-type taskCounts struct {
-	mu    sync.Mutex
-	tasks map[string]int
+// A sighting is when this process first saw a task end in the entry at an index.
+type sighting struct {
+	index int
+	since time.Time
 }
 
-func (c *taskCounts) add(taskID string, delta int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.tasks[taskID] += delta
-	if c.tasks[taskID] <= 0 {
-		delete(c.tasks, taskID)
-	}
-}
-
-func (c *taskCounts) has(taskID string) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.tasks[taskID] > 0
-}
-
-// Runner names this process, for the entry that starts or resumes a turn.
-func (c *Cache) Runner() transcript.Runner {
-	host, _ := c.Host() // without a name, others fall back on the turn's heartbeats
-	return transcript.Runner{Host: host, PID: os.Getpid()}
-}
-
-// Abandoned reports whether a turn of the session has lost its process.
+// Abandoned reports whether a turn of the session has lost its process. It reads no clock but this process's monotonic one.
 func (l *Locked) Abandoned(turn *transcript.Turn) bool {
 	if l.writer != nil || turn.State() != transcript.Working {
 		return false
 	}
-	if l.cache.Exclusive || time.Since(turn.Updated()) > staleAfter {
-		return true
-	}
-	runner, self := turn.Runner(), l.cache.Runner()
+	return l.cache.Left(turn) || l.cache.silence(turn) > staleAfter
+}
+
+// Left reports whether there is proof that nothing runs a working turn.
+func (c *Cache) Left(turn *transcript.Turn) bool {
+	runner := turn.Runner().ID
 	switch {
-	case runner.Host == "" || runner.Host != self.Host:
-		return false
-	case runner.PID == self.PID:
+	case c.Exclusive, turn.Handover() != nil:
+		return true
+	case strings.HasPrefix(runner, c.Process+"-"):
 		return !running.has(turn.Started().TaskID)
 	}
-	return !processExists(runner.PID)
+	return c.hasExited(runner)
+}
+
+// SeemsSilent goes by the clock of the turn's host, which may be off. It decides nothing about the turn.
+func SeemsSilent(turn *transcript.Turn) bool { return time.Since(turn.Updated()) > staleAfter }
+
+// awaitSilence times the silence of a turn that seems dead, for a caller who will not ask again.
+// It returns ErrBusy for any other, or if the log has moved meanwhile.
+func (l *Locked) awaitSilence(ctx context.Context, turn *transcript.Turn) error {
+	if !SeemsSilent(turn) {
+		return ErrBusy
+	}
+	head := l.head
+	if err := l.Wait(ctx, staleAfter-l.cache.silence(turn), nil); err != nil {
+		return err
+	}
+	if l.head != head {
+		return ErrBusy
+	}
+	return nil
+}
+
+// silence returns for how long this process has seen a turn stand still.
+func (c *Cache) silence(turn *transcript.Turn) time.Duration {
+	taskID, index := turn.Started().TaskID, turn.Entries[len(turn.Entries)-1].Index
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	seen, found := c.sightings.Get(taskID)
+	if !found || seen.index != index {
+		seen = sighting{index, time.Now()}
+		c.sightings.Add(taskID, seen)
+	}
+	return time.Since(seen.since)
 }
 
 func (w *Writer) commitHeartbeat() error {

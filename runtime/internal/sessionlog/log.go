@@ -23,6 +23,7 @@ const Prefix = "sessions/"
 var (
 	ErrNotFound   = errors.New("not found")
 	ErrBusy       = errors.New("the session is busy with another turn")
+	ErrMoved      = errors.New("the turn goes on in another process")
 	ErrOverloaded = errors.New("too many turns at once")
 )
 
@@ -153,8 +154,13 @@ func (l *Locked) Delete(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if l.writer != nil || open != nil && open.State() == transcript.Working && !l.Abandoned(open) {
+	if l.writer != nil {
 		return ErrBusy
+	}
+	if open != nil && open.State() == transcript.Working && !l.Abandoned(open) {
+		if err := l.awaitSilence(ctx, open); err != nil {
+			return err
+		}
 	}
 	return l.deleted(l.cache.store.Delete(ctx, Prefix+l.key, l.head))
 }

@@ -3,7 +3,6 @@ package sessionlog
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -28,7 +27,7 @@ func (p *process) StoreFailed(err error)  { p.failure = err }
 func newProcess(t *testing.T, store snapshot.Store, host string) *process {
 	p := &process{t: t}
 	p.Cache = NewCache(store, Options{
-		Host:      func() (string, error) { return host, nil },
+		Process:   host,
 		Committed: func(context.Context, time.Duration, error) { p.commits++ },
 	})
 	return p
@@ -144,12 +143,11 @@ func TestASilentTurnIsAbandonedAndThenFenced(t *testing.T) {
 		w := here.begin()
 		time.Sleep(2*staleAfter + time.Millisecond)
 		there.withOpenTurn(func(l *Locked, open *transcript.Turn) {
-			rig.Equal(t, "the outcome", open.Runner(), transcript.Runner{Host: "a", PID: os.Getpid()})
 			rig.Equal(t, "abandoned", l.Abandoned(open), false)
 		})
 
 		w.heartbeat.Stop() // as if the process were frozen
-		time.Sleep(staleAfter)
+		time.Sleep(staleAfter + time.Millisecond)
 		there.withOpenTurn(func(l *Locked, open *transcript.Turn) {
 			rig.Equal(t, "abandoned", l.Abandoned(open), true)
 			there.must(l.Commit(t.Context(), CloseAbandoned(open)))

@@ -36,7 +36,10 @@ type Writer struct {
 	ctx    context.Context // never canceled
 	turn   Turn
 	taskID string
-	// answered is what the turn waited for, if it was resumed.
+	// first is the index of the entry with which this process took the turn on, and resumed whether that is not its start.
+	first   int
+	resumed bool
+	// answered is what the turn waited for, if it was resumed by an answer.
 	answered *transcript.Asked
 
 	// commitMu is held across a commit.
@@ -69,6 +72,7 @@ func (l *Locked) Begin(ctx context.Context, taskID string, entries []*transcript
 		return nil, nil, err
 	}
 	l.writer, w.answered = w, Answered(soFar)
+	w.first, w.resumed = l.Len()-1, len(soFar.Entries) > 1
 	if !l.cache.Exclusive {
 		w.heartbeat = time.AfterFunc(heartbeatInterval, func() { _ = w.commitHeartbeat() }) // the turn is told of an error
 	}

@@ -76,6 +76,9 @@ func (c *Credentials) forward(name, value string) {
 	c.forwarded.Set(name, value)
 }
 
+// Forwards reports whether anything was taken from the caller.
+func (c Credentials) Forwards() bool { return c.forwarded != nil || c.subject != "" }
+
 // Check reports whether the caller lacks the token that the peer takes.
 func (c Credentials) Check() error {
 	if c.policy.Passthrough && c.forwarded.Get(authorization) == "" {

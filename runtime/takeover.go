@@ -1,0 +1,198 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
+	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/snapshot"
+	"github.com/bridle/bridle/toolbridge"
+)
+
+// A turn may itself be what kills its process, so it is resumed only so often: in a row with no new reply, and in all.
+// A handover does not count.
+const (
+	maxFruitlessAttempts = 5
+	maxAttempts          = 20
+)
+
+// Resumable returns a handle whose turns outlive their process: they are handed over at a shutdown, and listed by
+// a [Scanner] after a crash. Where any other handle would close such a turn as interrupted, this one leaves it working
+// and calls cut, which must not block and should have Resume called.
+//
+// Once draining is closed, its turns start no more tool calls. One that needs a call, or whose context ends with the
+// cause ErrShutdown, is handed over: it stays working, and its events end with ErrMoved.
+func (s *Session) Resumable(draining <-chan struct{}, cut func()) *Session {
+	resumable := *s
+	resumable.draining, resumable.cut = draining, cut
+	return &resumable
+}
+
+// mustClose reports whether a turn has lost its process and is to be closed. For one that is to be resumed it calls s.cut.
+func (s *Session) mustClose(l *sessionlog.Locked, turn *transcript.Turn) bool {
+	if !l.Abandoned(turn) {
+		return false
+	}
+	if s.cut == nil || !turn.Runner().Resumable {
+		return true
+	}
+	s.cut()
+	return false
+}
+
+// runner names this process for a turn that it takes on.
+func (s *Session) runner(compiled *compiledAgent, in *Input) transcript.Runner {
+	runner := s.rt.logs.Runner()
+	runner.Resumable, runner.NeedsCaller = s.cut != nil, compiled.root.forwards(in.Caller)
+	return runner
+}
+
+// forwards reports whether an agent or one below it passes on anything of a caller's headers.
+func (a *agent) forwards(caller toolbridge.Caller) bool {
+	if len(caller.Header) == 0 {
+		return false
+	}
+	if tools, ok := a.toolbox.(toolbridge.Forwarder); ok && tools.Forwards(caller) {
+		return true
+	}
+	for _, config := range a.config.Models() {
+		if config.APIKeyPassthrough && caller.Token() != "" {
+			return true
+		}
+	}
+	forwards := func(child *agent) bool { return child.forwards(caller) }
+	return slices.ContainsFunc(a.children, forwards) || slices.ContainsFunc(a.successors, forwards)
+}
+
+// Cut returns the session's last turn if it has lost its process, and else nil. It never writes.
+// If the turn works elsewhere, Cut waits until that shows a sign of life or has been silent for too long.
+func (s *Session) Cut(ctx context.Context) (cut *transcript.Turn, err error) {
+	err = s.view(ctx, func(l *sessionlog.Locked) error {
+		for length := l.Len(); l.Len() == length && l.Running() == nil; {
+			open, err := l.Open()
+			if err != nil || open == nil || open.State() != transcript.Working {
+				return err
+			}
+			if l.Abandoned(open) {
+				cut = open
+				return nil
+			}
+			if err := l.Wait(ctx, pollInterval, nil); err != nil {
+				return err
+			}
+			if err := s.load(ctx, l); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return cut, err
+}
+
+// Resume carries on, in the same task, with a turn that has lost its process, and yields what happens as Turn does.
+// Of in it reads Caller, ContextID, Metadata and Repin. Of several processes that try, the store admits one.
+//
+// Finished steps are not redone. A call that may have been running is not run again: the model is told that its
+// outcome is unknown. If there is no such turn the error is ErrNotCut, and if the turn forwarded its caller's
+// credentials and in has none, ErrNeedsCaller. For a turn that is past its time budget or has been resumed too often,
+// the only event is the Ended entry with which it fails.
+func (s *Session) Resume(ctx context.Context, rev *revision.Revision, in Input) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		queued, err := s.rt.queue.enter(queueKey{s.key, s.ref.User})
+		if err != nil {
+			yield(Event{}, err)
+			return
+		}
+		defer s.rt.queue.leave(queued)
+		s.rt.queue.advance(queued) // the messages that wait are waiting for this turn
+		log := s.rt.logs.Acquire(s.key)
+		defer log.Release()
+
+		s.fillIn(&in)
+		var resumed *turn
+		var failed *transcript.Entry
+		err = log.Do(func(l *sessionlog.Locked) (err error) {
+			resumed, failed, err = s.takeOver(ctx, l, rev, &in)
+			return err
+		})
+		switch {
+		case errors.Is(err, snapshot.ErrConflict):
+			yield(Event{}, ErrNotCut)
+		case err != nil:
+			yield(Event{}, err)
+		case failed != nil:
+			yield(Event{Entry: failed}, nil)
+		default:
+			resumed.drive(yield)
+		}
+	}
+}
+
+// takeOver commits the entry that resumes a cut turn, or else the one that fails it.
+func (s *Session) takeOver(ctx context.Context, l *sessionlog.Locked, rev *revision.Revision, in *Input) (_ *turn, failed *transcript.Entry, _ error) {
+	if err := s.load(ctx, l); err != nil {
+		return nil, nil, err
+	}
+	open, err := l.Open()
+	if err != nil {
+		return nil, nil, err
+	}
+	if open == nil || !l.Abandoned(open) {
+		return nil, nil, ErrNotCut
+	}
+	taskID := open.Started().TaskID
+	if ended := s.giveUp(open); ended != nil {
+		entries := sessionlog.CloseTurn(open, ended, nil)
+		if err := l.Commit(ctx, entries); err != nil {
+			return nil, nil, err
+		}
+		s.rt.opts.Logger.Warn(ended.Message, "agent", s.ref.Agent, "session", s.ref.ID, "task", taskID)
+		return nil, entries[len(entries)-1], nil
+	}
+	compiled, err := s.compileOpen(ctx, l, rev, in)
+	if err != nil {
+		return nil, nil, err
+	}
+	runner := s.runner(compiled, in)
+	if open.Runner().NeedsCaller && !runner.NeedsCaller {
+		return nil, nil, ErrNeedsCaller
+	}
+	admitted, err := s.begin(ctx, l, compiled, in, taskID, []*transcript.Entry{{Beat: &transcript.Beat{Resumed: &runner}}})
+	if err != nil {
+		return nil, nil, err
+	}
+	admitted.turn.logger.Info("resumed a turn", "from", open.Runner().Host, "handover", open.Handover() != nil)
+	return admitted.turn, nil, nil
+}
+
+// giveUp returns why a cut turn is not to be resumed, or nil.
+func (s *Session) giveUp(cut *transcript.Turn) *transcript.Ended {
+	var attempts, fruitless int
+	for i, entry := range cut.Entries {
+		switch {
+		case entry.Reply != nil, entry.Decided != nil:
+			fruitless = 0
+		case entry.Resumed() != nil && cut.Entries[i-1].Handover() == nil:
+			attempts++
+			fruitless++
+		}
+	}
+	ended := &transcript.Ended{State: transcript.Failed}
+	switch limit := s.rt.opts.Limits.Time; {
+	case time.Since(cut.Began().Time) >= limit:
+		ended.Reason = transcript.ReasonTimeBudget
+		ended.Message = fmt.Sprintf("the turn was interrupted, and its time budget of %s ran out before it could go on", limit)
+	case cut.Handover() == nil && (attempts >= maxAttempts || fruitless >= maxFruitlessAttempts):
+		ended.Reason = transcript.ReasonAttempts
+		ended.Message = fmt.Sprintf("the turn lost its process %d times and may be the cause, so it is not resumed again", attempts+1)
+	default:
+		return nil
+	}
+	return ended
+}

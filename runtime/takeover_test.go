@@ -1,0 +1,278 @@
+package runtime_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/bridle/bridle/internal/testkit/scripted"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
+	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/snapshot"
+	"github.com/bridle/bridle/toolbridge"
+)
+
+// A mortal is a process whose turns are resumable. Once dead it can reach the store no more.
+type mortal struct {
+	*runtime.Session
+	dead     atomic.Bool
+	draining chan struct{}
+}
+
+// mortal calls before, which may be nil, ahead of each store operation.
+func (w *world) mortal(before func(*mortal)) *mortal {
+	m := &mortal{draining: make(chan struct{})}
+	store := hookedStore{Store: w.store, hook: func(apply func() error) error {
+		if before != nil {
+			before(m)
+		}
+		if m.dead.Load() {
+			return errInjected
+		}
+		return apply()
+	}}
+	rt := runtime.New(markedStore{store, w.store.(snapshot.Marker)}, &w.opts)
+	w.t.Cleanup(rt.Close)
+	m.Session = rt.Session(ref).Resumable(m.draining, func() {})
+	return m
+}
+
+type markedStore struct {
+	snapshot.Store
+	snapshot.Marker
+}
+
+func (w *world) resume(m *mortal, in runtime.Input) (*transcript.Turn, error) {
+	return runtime.Collect(m.Resume(w.t.Context(), w.revision(), in))
+}
+
+func countEntries(entries []*transcript.Entry, is func(*transcript.Entry) bool) int {
+	return len(slices.DeleteFunc(slices.Clone(entries), func(e *transcript.Entry) bool { return !is(e) }))
+}
+
+func TestEveryTurnFinishesWhereverItsProcessStops(t *testing.T) {
+	for _, fault := range []string{"kill", "drain", "drain and kill"} {
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			w := gatedWorld(t, nil)
+			w.addChild("worker")
+			w.config.ContextConfig = &revision.ContextConfig{Compaction: &revision.Compaction{Interval: 2}}
+			bridge := toolbridge.New(nil)
+			defer bridge.Close()
+			w.opts.Tools = bridge.Toolbox
+			for operation := 1; !t.Failed(); operation++ {
+				name := fmt.Sprint("run ", operation, ":")
+				w.model, w.store = crashScript(name), snapshot.Dir(t.TempDir())
+				run := &crashRun{world: w, rev: w.revision(), approved: map[string]bool{}, random: rand.New(rand.NewPCG(0, 0))}
+				run.left.Store(int64(operation))
+				strike := func(m *mortal) {
+					// The second blow meets the process that took over, soon after it has.
+					switch left := run.left.Add(-1); {
+					case left == 0 && fault != "kill":
+						close(m.draining)
+					case left == 0, left == -4 && fault == "drain and kill":
+						m.dead.Store(true)
+					}
+				}
+				m := w.mortal(strike)
+				for turn := range 3 {
+					for tries := 0; !run.converse(m.Session, fmt.Sprint("turn ", turn), fmt.Sprint("m", turn)); tries++ {
+						if tries == 3 {
+							t.Fatalf("turn %d does not complete after a fault at operation %d", turn, operation)
+						}
+						for again := true; again; again = m.dead.Load() {
+							m = w.mortal(strike)
+							_, _ = w.resume(m, runtime.Input{}) // there may be nothing to resume
+						}
+					}
+				}
+				entries := must(w.session().Entries(t.Context()))
+				calls := slices.DeleteFunc(w.mcp.Calls(), func(call testmcp.Call) bool { return !strings.Contains(call.Arguments, name) })
+				equal(t, len(transcript.Turns(entries)), 3)
+				equal(t, countEntries(entries, func(e *transcript.Entry) bool { return e.Reply != nil }), 8)
+				equal(t, countEntries(entries, func(e *transcript.Entry) bool { return e.Delegated != nil }), 1)
+				if fault == "drain" {
+					equal(t, len(calls), 5)
+					equal(t, countEntries(entries, func(e *transcript.Entry) bool { return e.Result != nil && e.Result.Status != transcript.StatusOK }), 0)
+				}
+				run.verify(calls)
+				if t.Failed() {
+					t.Logf("the fault was at operation %d", operation)
+				}
+				if run.left.Load() > 0 {
+					return
+				}
+			}
+		})
+	}
+}
+
+// cutWorld returns a world with a turn whose process died in its first tool call. So does every later one that runs a call.
+func cutWorld(t *testing.T, script scripted.Script, prepare func(*world), in runtime.Input) (w *world, next func() *mortal) {
+	var current atomic.Pointer[mortal]
+	w = newWorld(t, scripted.New(script), testmcp.Tool{Name: "crash", Run: func(context.Context, json.RawMessage) (string, error) {
+		current.Load().dead.Store(true)
+		return "ran", nil
+	}})
+	if prepare != nil {
+		prepare(w)
+	}
+	next = func() *mortal {
+		current.Store(w.mortal(nil))
+		return current.Load()
+	}
+	_, err := w.try(next().Session, in)
+	isError(t, err, errInjected)
+	return w, next
+}
+
+func alwaysCrash(context.Context, *scripted.Request) (*transcript.Reply, error) {
+	return scripted.Call("crash", "{}"), nil
+}
+
+func TestACutTurnIsFoundAndGoesOnWithoutItsOpenCall(t *testing.T) {
+	w, next := cutWorld(t, callsThenSays("crash", "{}"), nil, say("go"))
+	equal(t, must(w.session().Info(t.Context())).Cut, true)
+	rt := w.runtime()
+	scanner := rt.Scanner()
+	equal(t, len(must(scanner.Scan(t.Context(), "kagent/other"))), 0)
+	equal(t, fmt.Sprint(must(scanner.Scan(t.Context(), ref.Agent))), fmt.Sprint([]runtime.Ref{ref}))
+
+	contains(t, must(w.resume(next(), runtime.Input{})).Answer(), "outcome is unknown")
+	equal(t, w.ran(), "crash {}")
+	equal(t, len(must(scanner.Scan(t.Context(), ref.Agent))), 0)
+	equal(t, len(must(w.store.(snapshot.Marker).Marks(t.Context(), ""))), 0)
+	_, err := w.resume(next(), runtime.Input{})
+	isError(t, err, runtime.ErrNotCut)
+}
+
+func TestATurnThatKeepsKillingItsProcessFails(t *testing.T) {
+	for name, c := range map[string]struct {
+		limits  runtime.Limits
+		inModel bool
+		resumes int
+		reason  transcript.Reason
+	}{
+		"with progress":    {resumes: 21, reason: transcript.ReasonAttempts},
+		"without progress": {inModel: true, resumes: 6, reason: transcript.ReasonAttempts},
+		"over its steps":   {limits: runtime.Limits{Steps: 3}, resumes: 3, reason: transcript.ReasonStepBudget},
+		"over its time":    {limits: runtime.Limits{Time: time.Nanosecond}, resumes: 1, reason: transcript.ReasonTimeBudget},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, next := cutWorld(t, alwaysCrash, nil, say("go"))
+			w.opts.Limits = c.limits
+			for resumes := 1; resumes <= c.resumes; resumes++ {
+				m := next()
+				if c.inModel {
+					w.model = scripted.New(func(ctx context.Context, r *scripted.Request) (*transcript.Reply, error) {
+						m.dead.Store(true)
+						return alwaysCrash(ctx, r)
+					})
+				}
+				turn, err := w.resume(m, runtime.Input{})
+				equal(t, err == nil, resumes == c.resumes)
+				if err == nil {
+					equal(t, turn.Ended().Reason, c.reason)
+				}
+			}
+		})
+	}
+}
+
+func TestATurnThatForwardsATokenWaitsForItsCaller(t *testing.T) {
+	in := say("go")
+	in.Caller.Header = http.Header{"Authorization": {"Bearer the-callers-own"}}
+	w, next := cutWorld(t, callsThenSays("crash", "{}"), func(w *world) { w.config.HTTPTools[0].AllowedHeaders = []string{"Authorization"} }, in)
+	_, err := w.resume(next(), runtime.Input{})
+	isError(t, err, runtime.ErrNeedsCaller)
+	equal(t, must(w.resume(next(), in)).State(), transcript.Completed)
+}
+
+func TestAFrozenProcessLosesItsTurnAndASlowOneDoesNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var asked atomic.Int64
+		w := newWorld(t, scripted.New(func(ctx context.Context, r *scripted.Request) (*transcript.Reply, error) {
+			if asked.Add(1) == 1 {
+				time.Sleep(10 * time.Minute)
+			}
+			return echoPrompt(ctx, r)
+		}))
+		var frozen atomic.Bool
+		thaw := make(chan struct{})
+		here := w.mortal(func(*mortal) {
+			if frozen.Load() {
+				<-thaw
+			}
+		})
+		var turning sync.WaitGroup
+		turning.Go(func() {
+			_, err := w.try(here.Session, say("slow"))
+			isError(t, err, runtime.ErrMoved)
+		})
+		there := w.runtime()
+		there.SetHost("elsewhere")
+		scanner := there.Scanner()
+		scans := func(n int) (found int) {
+			for range n {
+				time.Sleep(2 * time.Second)
+				found = max(found, len(must(scanner.Scan(t.Context(), ref.Agent))))
+			}
+			return found
+		}
+		equal(t, scans(60), 0)
+		frozen.Store(true)
+		equal(t, scans(7), 1)
+		equal(t, must(runtime.Collect(there.Session(ref).Resume(t.Context(), w.revision(), runtime.Input{}))).Answer(), "re: slow")
+		close(thaw)
+		turning.Wait()
+	})
+}
+
+func TestACancelStopsATurnThatCommitsFasterThanIt(t *testing.T) {
+	var steps atomic.Int64
+	w := newWorld(t, scripted.New(func(context.Context, *scripted.Request) (*transcript.Reply, error) {
+		return scripted.Call("unknown", fmt.Sprintf(`{"n":%d}`, steps.Add(1))), nil
+	}))
+	// The turn takes its steps only while the canceler's commit is on its way, so that this always comes too late.
+	step, stopped := make(chan struct{}), make(chan struct{})
+	id, wait := w.start(t.Context(), w.mortal(func(*mortal) {
+		if steps.Load() > 0 {
+			<-step
+		}
+	}).Session, "go")
+	go func() {
+		defer close(stopped)
+		wait()
+	}()
+	late := hookedStore{Store: w.store, hook: func(apply func() error) error {
+		if len(must(w.store.(snapshot.Marker).Marks(t.Context(), "cancel/"))) > 0 {
+			for range 2 {
+				select {
+				case step <- struct{}{}:
+				case <-stopped:
+				}
+			}
+		}
+		return apply()
+	}}
+	rt := runtime.New(markedStore{late, w.store.(snapshot.Marker)}, &w.opts)
+	defer rt.Close()
+	turn, err := rt.Session(ref).Cancel(t.Context(), id)
+	close(step)
+	<-stopped
+	if err != nil && !errors.Is(err, runtime.ErrFinished) || turn.State() != transcript.Canceled || steps.Load() > 3 {
+		t.Errorf("after %d steps the turn is %s: %v", steps.Load(), turn.State(), err)
+	}
+}

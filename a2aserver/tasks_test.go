@@ -14,6 +14,7 @@ import (
 	"github.com/bridle/bridle/a2aserver"
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/testkit/rig"
+	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -168,6 +169,24 @@ func TestApprovalInsideARemoteAgent(t *testing.T) {
 	if calls := far.tools.Calls(); len(calls) != 1 || calls[0].Arguments != `{"n":9007199254740993}` {
 		t.Errorf("the calls were %+v", calls)
 	}
+}
+
+func TestARemoteAgentsTaskIsPickedUpAfterAShutdown(t *testing.T) {
+	t.Parallel()
+	near, far := newWorld(t), newWorld(t)
+	near.config.RemoteAgents = []revision.RemoteAgent{{Name: "far", URL: far.serve(a2aserver.Options{}).url}}
+	first := near.serve(a2aserver.Options{DrainTimeout: noDrain})
+	request := text("c", `call far {"request":"call hold {}"}`)
+	first.client().start(request)
+	<-far.held
+	rig.Eventually(t, "the remote task's id is stored", func() bool {
+		entries := rig.Value(runtime.New(near.store, nil).Session(runtime.Ref{Agent: near.agent("my-agent").ID(), ID: "c"}).Entries(t.Context()))
+		return slices.ContainsFunc(entries, func(e *transcript.Entry) bool { return e.Beat != nil && e.Beat.Remote != nil })
+	})
+	first.stop()
+	far.release()
+	rig.Contains(t, a2awire.Answer(rig.Value(near.serve(a2aserver.Options{}).client().send(request))), "The tool said: The tool said: ")
+	rig.Equal(t, "calls", len(far.tools.Calls()), 1)
 }
 
 func TestRejectionAndQuestions(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/host"
 	"github.com/bridle/bridle/runtime/manifest"
+	"github.com/bridle/bridle/runtime/transcript"
 )
 
 func newRun(s *settings) *cobra.Command {
@@ -36,6 +38,9 @@ Exit codes: 0 answered, 1 failed, 2 bad usage, 3 waiting for an approval or an a
 		RunE: func(command *cobra.Command, _ []string) error {
 			if t.answers.given() && t.session == "" {
 				return usagef("say which session is answered with --session ID")
+			}
+			if t.finish && t.session == "" {
+				return usagef("say which session's turn is to be finished with --session ID")
 			}
 			if err := t.check(command, src.readsStdin()); err != nil {
 				return err
@@ -61,6 +66,9 @@ Exit codes: 0 answered, 1 failed, 2 bad usage, 3 waiting for an approval or an a
 			if err := introduce(ctx, &t, local); err != nil {
 				return err
 			}
+			if err := offerToFinish(ctx, &t, local); err != nil {
+				return err
+			}
 			err = t.run(ctx)
 			if errors.Is(err, runtime.ErrNotFound) || errors.Is(err, errNothingWaits) {
 				return cmp.Or(checkUser(ctx, h, local.Session.Ref()), err)
@@ -73,6 +81,7 @@ Exit codes: 0 answered, 1 failed, 2 bad usage, 3 waiting for an approval or an a
 	s.addHostFlags(command.Flags())
 	t.addFlags(command)
 	command.Flags().BoolVar(&upgrade, "upgrade", false, "move a session that runs an earlier revision to the current one")
+	command.Flags().BoolVar(&t.finish, "finish", false, "carry on with the session's turn that a crash cut short")
 	return command
 }
 
@@ -116,4 +125,34 @@ func introduce(ctx context.Context, t *talk, local *conversation.Local) error {
 		t.printer.Note("note: the session keeps its earlier revision %.12s, with its prompt and model, and calls only what both allow; --upgrade moves it to %.12s", info.Revision, current)
 	}
 	return nil
+}
+
+// offerToFinish tells of a turn that has lost its process, and carries on with it if the person at the terminal agrees.
+func offerToFinish(ctx context.Context, t *talk, local *conversation.Local) error {
+	if t.session == "" || t.answers.given() {
+		return nil
+	}
+	cut, err := local.Session.Cut(ctx)
+	switch {
+	case errors.Is(err, runtime.ErrNotFound):
+		return nil
+	case err != nil || cut == nil || t.finish:
+		return err
+	case t.prompter == nil:
+		t.printer.Note("note: the last turn was cut short, and this message closes it; --finish would have carried on with it")
+		return nil
+	}
+	t.printer.Note("The last turn was cut short: %s", console.Brief(transcript.Join(cut.Started().Parts), 80))
+	answer, err := t.prompter.Read("Finish it? [y/N] ")
+	if err != nil || !strings.HasPrefix(strings.ToLower(answer), "y") {
+		return err
+	}
+	outcome, err := t.send(ctx, conversation.Message{Finish: true})
+	if err == nil {
+		outcome, err = t.askUser(ctx, outcome)
+	}
+	if err != nil {
+		return err
+	}
+	return t.conclude(outcome)
 }

@@ -30,6 +30,8 @@ type talk struct {
 	asJSON, quiet       bool
 	stream              bool
 	answers             answerFlags
+	// finish says to carry on with the session's interrupted turn first.
+	finish bool
 
 	with conversation.Conversation
 	// command returns the command line that goes on with the session that an outcome is of.
@@ -65,6 +67,10 @@ func (t *talk) check(command *cobra.Command, stdinTaken bool) error {
 	}
 	hasTask := command.Flags().Changed("task")
 	switch {
+	case t.finish && (hasTask || t.answers.given()):
+		return usagef("--finish sends no message or answer: finish the turn first")
+	case t.finish:
+		return nil
 	case t.answers.given() && hasTask:
 		return usagef("--task cannot go with --approve, --reject, --answer or --cancel: answer first, then send the next message")
 	case t.answers.given():
@@ -114,7 +120,7 @@ func (t *talk) progress(progress conversation.Progress) {
 	t.printer.Progress(progress)
 }
 
-func (t *talk) isChat() bool { return t.task == "" && !t.answers.given() }
+func (t *talk) isChat() bool { return t.task == "" && !t.answers.given() && !t.finish }
 
 func (t *talk) run(ctx context.Context) error {
 	waiting, err := t.with.Waiting(ctx)
@@ -139,8 +145,8 @@ func (t *talk) begin(ctx context.Context, waiting *conversation.Outcome) (*conve
 	switch {
 	case waiting == nil && t.answers.given():
 		return nil, errNothingWaits
-	case waiting == nil:
-		return t.send(ctx, conversation.Message{Text: t.task})
+	case waiting == nil, t.finish:
+		return t.send(ctx, conversation.Message{Text: t.task, Finish: t.finish})
 	case t.answers.cancel:
 		return t.with.Cancel(ctx, waiting.Task)
 	case t.answers.given():

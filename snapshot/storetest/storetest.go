@@ -39,6 +39,7 @@ func Run(t *testing.T, empty func(*testing.T) (open func() snapshot.Store)) {
 		"a head from a replaced store": testReplaced,
 		"list":                         testList,
 		"blobs":                        testBlobs,
+		"marks":                        testMarks,
 		"a canceled context":           testCanceled,
 		"random operations":            testRandomOperations,
 	} {
@@ -263,4 +264,30 @@ func testBlobs(t *testing.T, open opener) {
 		}
 		wantLog(t, store, key, snapshot.Head{})
 	}
+}
+
+func testMarks(t *testing.T, open opener) {
+	writer, ok := open().(snapshot.Marker)
+	if !ok {
+		return // marks are optional
+	}
+	ctx, reader := t.Context(), open().(snapshot.Marker)
+	must(t, writer.Unmark(ctx, "a/absent"))
+	for _, key := range []string{"a/kept", "a/kept", "a/removed", "b/other"} {
+		must(t, writer.Mark(ctx, key))
+	}
+	must(t, writer.Unmark(ctx, "a/removed"))
+	keys, err := reader.Marks(ctx, "a/")
+	must(t, err)
+	if !slices.Equal(keys, []string{"a/kept"}) {
+		t.Errorf("the marks are %q", keys)
+	}
+	for key, want := range map[string]bool{"a/kept": true, "a/removed": false} {
+		marked, err := reader.Marked(ctx, key)
+		must(t, err)
+		if marked != want {
+			t.Errorf("%s is marked: %v", key, marked)
+		}
+	}
+	wantKeys(t, open(), "")
 }

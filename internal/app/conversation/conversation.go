@@ -25,6 +25,8 @@ type Message struct {
 	Decisions []transcript.Decision
 	// Task names the waiting turn that is being answered.
 	Task string
+	// Finish sends nothing, and has a Local conversation carry on with its interrupted turn.
+	Finish bool
 }
 
 // Progress is something that happened in a turn. One of Text, Call, Result and Warning is set.

@@ -36,7 +36,11 @@ func (l *Local) Send(ctx context.Context, message Message, observe func(Progress
 		in.Parts = transcript.Text(message.Text)
 	}
 	turn, agents := &transcript.Turn{}, map[string]string{}
-	for event, err := range l.Session.Turn(ctx, l.Revision, in) {
+	run := l.Session.Turn
+	if message.Finish {
+		run = l.Session.Resume
+	}
+	for event, err := range run(ctx, l.Revision, in) {
 		switch entry := event.Entry; {
 		case err != nil:
 			return nil, err

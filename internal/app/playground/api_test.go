@@ -175,9 +175,9 @@ func TestRerunKeepsEarlierTurnsAndLeavesTheOriginal(t *testing.T) {
 	}
 }
 
-func TestShutdownClosesARunningTurn(t *testing.T) {
-	asked := make(chan struct{})
-	rt, rev := scriptedRuntime(t, t.TempDir(), func(ctx context.Context, _ *scripted.Request) (*transcript.Reply, error) {
+func TestATurnGoesOnAfterARestart(t *testing.T) {
+	asked, store := make(chan struct{}), t.TempDir()
+	rt, rev := scriptedRuntime(t, store, func(ctx context.Context, _ *scripted.Request) (*transcript.Reply, error) {
 		close(asked)
 		<-ctx.Done()
 		return nil, ctx.Err()
@@ -185,12 +185,13 @@ func TestShutdownClosesARunningTurn(t *testing.T) {
 	c, stop := serve(t, rt, rev, "")
 	c.expect(http.StatusOK, "send?"+chat, `{"text":"hi"}`)
 	<-asked
+	task := c.expect(http.StatusOK, "turns?count=1&"+chat, "").Get("turns.0.view.task").Str
 	stop()
-	entries, err := rt.Session(runtime.Ref{Agent: rev.ID(), ID: "chat"}).Entries(t.Context())
-	rig.Must(t, err)
-	if ended := entries[len(entries)-1].Ended; ended == nil || ended.Reason != transcript.ReasonInterrupted {
-		t.Errorf("the turn ended with %+v, want an interruption", ended)
-	}
+	rt, rev = scriptedRuntime(t, store, repeat)
+	c, _ = serve(t, rt, rev, "")
+	c.expect(http.StatusOK, "watch?"+chat+"&task="+task, "")
+	turn := rig.Value(rt.Session(runtime.Ref{Agent: rev.ID(), ID: "chat"}).Task(t.Context(), task))
+	rig.Equal(t, "the state", turn.State(), transcript.Completed)
 }
 
 func TestDevStartsOnBrokenManifests(t *testing.T) {

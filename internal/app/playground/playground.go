@@ -71,7 +71,7 @@ func New(rt *runtime.Runtime, opts Options) *Server {
 	return s
 }
 
-// Serve answers on a loopback listener until ctx ends. It then ends running turns as interrupted, and waits for them.
+// Serve answers on a loopback listener until ctx ends. It then hands running turns over, and waits for that.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{Handler: s.handler(), ReadHeaderTimeout: time.Minute}
 	defer context.AfterFunc(ctx, func() { server.Close() })()

@@ -30,7 +30,7 @@ func TestDemoRemembersAcrossKills(t *testing.T) {
 	}
 	rest := out
 	for _, want := range []string{
-		"Model: SCRIPTED", "cluster → get_pod_logs", "SIGKILL", "wants to call create_ticket", "SIGKILL",
+		"Model: SCRIPTED", "takes the turn over", "checkout keeps crashing", "SIGKILL", "wants to call create_ticket", "SIGKILL",
 		"The ticket is " + ticket, "Turn 2  completed",
 	} {
 		var found bool

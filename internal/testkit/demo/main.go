@@ -1,4 +1,4 @@
-// Demo serves examples/swarm, asks it over A2A, kills the server with SIGKILL, and carries on with a new one.
+// Demo serves examples/swarm, asks it over A2A, kills the server with SIGKILL in mid-turn, and carries on with a new one.
 // It needs no key and no network: the tools are a real MCP server on loopback, and the model is a script
 // unless -model names a real one.
 package main
@@ -119,24 +119,15 @@ func (d *demo) tell(ctx context.Context, store string) error {
 		title string
 		act   func() error
 	}{
-		{"Ask the orchestrator, over A2A", func() error { return c.ask(ctx, "Why is checkout down?") }},
+		{"Ask the orchestrator over A2A, and kill it in the middle of a tool call", func() error { return c.ask(ctx, "Why is checkout down?") }},
 		{"A new process remembers what \"that\" is", func() error { return c.ask(ctx, "File a ticket for that.") }},
 		{"A pending approval survives too", func() error { return c.approve(ctx) }},
 	}
 	for i, step := range steps {
 		fmt.Fprintf(d.out, "\n== %d. %s\n", i+1, step.title)
-		server, err := startServer(ctx, d.bridle, append([]string{"--store", store}, d.flags...))
-		if err != nil {
+		if err := d.act(ctx, store, c, step.act, i == 0); err != nil {
 			return err
 		}
-		fmt.Fprintf(d.out, "bridle serve: process %d at %s, listening %s after its start\n", server.Pid, server.url, console.Elapsed(server.took))
-		c.connect(server.url)
-		err = errors.Join(step.act(), server.Kill())
-		server.Wait()
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(d.out, "SIGKILL to process %d\n", server.Pid)
 	}
 	fmt.Fprintf(d.out, "\n== What is stored: bridle session show %s\n", session)
 	show := exec.CommandContext(ctx, d.bridle, "session", "show", session, "--store", store)
@@ -148,4 +139,36 @@ func (d *demo) tell(ctx context.Context, store string) error {
 	defer d.shop.mu.Unlock()
 	fmt.Fprintf(d.out, "\nThe ticket queue holds %d: %s\n", len(d.shop.tickets), console.Line(strings.Join(d.shop.tickets, "; ")))
 	return nil
+}
+
+// act runs a step against a new server, and kills that. With crash, it also kills it when a log is read, and starts another on its port.
+func (d *demo) act(ctx context.Context, store string, c *caller, step func() error, crash bool) error {
+	flags := append([]string{"--store", store}, d.flags...)
+	server, err := startServer(ctx, d.bridle, "0", flags)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(d.out, "bridle serve: process %d at %s, listening %s after its start\n", server.Pid, server.url, console.Elapsed(server.took))
+	c.connect(server.url)
+	var restartErr error
+	if crash {
+		d.shop.mu.Lock()
+		d.shop.crash = func() {
+			server.Stop()
+			next, err := startServer(ctx, d.bridle, server.url[strings.LastIndex(server.url, ":")+1:], flags)
+			restartErr = err
+			if err == nil {
+				c.note("SIGKILL to process %d. Process %d takes the turn over, and the client only waits", server.Pid, next.Pid)
+				server = next
+			}
+		}
+		d.shop.mu.Unlock()
+	}
+	err = step()
+	d.shop.mu.Lock()
+	defer d.shop.mu.Unlock()
+	d.shop.crash = nil
+	server.Stop()
+	fmt.Fprintf(d.out, "SIGKILL to process %d\n", server.Pid)
+	return errors.Join(err, restartErr)
 }

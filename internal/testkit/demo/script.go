@@ -43,6 +43,9 @@ func playCluster(tool, result string) *transcript.Reply {
 		pod, _, _ := strings.Cut(lineWith(result, "CrashLoopBackOff"), " ")
 		return call("get_pod_logs", "pod", pod)
 	}
+	if strings.Contains(result, "outcome is unknown") { // reading is safe to do again
+		return call("get_pod_logs", "pod", "checkout-7d9f")
+	}
 	return scripted.Say("checkout keeps crashing: " + strings.TrimPrefix(lineWith(result, "FATAL"), "FATAL "))
 }
 

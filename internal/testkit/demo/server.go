@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"sync"
 	"time"
 
 	"github.com/bridle/bridle/internal/a2aclient"
@@ -24,8 +25,8 @@ type server struct {
 }
 
 // startServer returns once the server has logged its address.
-func startServer(ctx context.Context, bridle string, flags []string) (*server, error) {
-	cmd := exec.CommandContext(ctx, bridle, append([]string{"serve", "--port", "0", "--log-level", "info"}, flags...)...)
+func startServer(ctx context.Context, bridle, port string, flags []string) (*server, error) {
+	cmd := exec.CommandContext(ctx, bridle, append([]string{"serve", "--port", port, "--log-level", "info"}, flags...)...)
 	cmd.Env = append(os.Environ(), "BRIDLE_LOG_FORMAT=json", "BRIDLE_TOKEN=")
 	process, err := rig.Launch(cmd)
 	if err != nil {
@@ -41,12 +42,26 @@ func startServer(ctx context.Context, bridle string, flags []string) (*server, e
 
 // A caller is the A2A client, which keeps one context id from server to server.
 type caller struct {
+	// mu guards the printer while a turn runs.
+	mu      sync.Mutex
 	printer *console.Printer
 	remote  conversation.Remote
 }
 
 func (c *caller) connect(url string) {
 	c.remote.Client, c.remote.Session = a2aclient.New(url, nil), session
+}
+
+func (c *caller) note(format string, args ...any) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.printer.Note(format, args...)
+}
+
+func (c *caller) progress(progress conversation.Progress) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.printer.Progress(progress)
 }
 
 func (c *caller) ask(ctx context.Context, text string) error {
@@ -72,7 +87,9 @@ func (c *caller) approve(ctx context.Context) error {
 }
 
 func (c *caller) send(ctx context.Context, message conversation.Message) error {
-	outcome, err := c.remote.Send(ctx, message, c.printer.Progress)
+	outcome, err := c.remote.Send(ctx, message, c.progress)
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if err != nil {
 		return err
 	}

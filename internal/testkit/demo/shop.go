@@ -23,6 +23,8 @@ FATAL password authentication failed for database "orders"`
 type shop struct {
 	mu      sync.Mutex
 	tickets []string
+	// crash, if set, is called in the middle of the next reading of a log.
+	crash func()
 }
 
 func (s *shop) tools() []testmcp.Tool {
@@ -30,7 +32,7 @@ func (s *shop) tools() []testmcp.Tool {
 	list.Description = "List the shop's pods and their state."
 	return []testmcp.Tool{
 		list,
-		tool("get_pod_logs", "Read a pod's log.", "pod", podLog),
+		tool("get_pod_logs", "Read a pod's log.", "pod", s.podLog),
 		tool("search_tickets", "Find tickets whose title has a word.", "word", s.search),
 		tool("create_ticket", "File a ticket.", "title", s.file),
 	}
@@ -51,7 +53,13 @@ func tool(name, description, argument string, run func(string) (string, error)) 
 	}
 }
 
-func podLog(pod string) (string, error) {
+func (s *shop) podLog(pod string) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.crash != nil {
+		s.crash()
+		s.crash = nil
+	}
 	switch {
 	case pod == "checkout-7d9f":
 		return crashLog, nil

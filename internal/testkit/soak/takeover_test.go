@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -136,4 +137,25 @@ func TestRollingRestart(t *testing.T) {
 	rig.Equal(t, "turns with a call of unknown outcome", unknown.Load(), 0)
 	rig.Equal(t, "calls", agent.naps.Load(), int64(turns*naps))
 	rig.Equal(t, "some turn was handed over", handovers > 0, true)
+}
+
+func TestRunFinishesATurnThatWasCut(t *testing.T) {
+	t.Parallel()
+	agent := newPuppet(t, directory(t))
+	p := agent.start(t)
+	dial(t, p.url).begin(message("s", "call hold 0 then fetch 1"))
+	agent.awaitHolds(t, 1)
+	bridle := func(args ...string) string {
+		cmd := exec.Command(binary(t), append(args, "--store", agent.store.location)...)
+		cmd.Env = []string{"HOME=" + agent.manifests}
+		out, _ := cmd.CombinedOutput() // the output tells
+		return string(out)
+	}
+	rig.Contains(t, bridle("session", "list"), "working")
+	p.kill()
+	rig.Contains(t, bridle("session", "list"), "interrupted")
+	finish := []string{"run", "-f", agent.manifests, "--session", "s", "--finish"}
+	rig.Contains(t, bridle(finish...), "outcome is unknown", "message 1 has")
+	rig.Contains(t, bridle(finish...), "no interrupted turn")
+	rig.Equal(t, "calls", agent.holds.Load()+agent.fetches.Load(), 2)
 }

@@ -11,14 +11,21 @@ import (
 )
 
 // binding is a digest of what a person's answer holds for: this agent, this tool where it runs, and these arguments.
-func (a *agentRun) binding(tool *toolbridge.Tool, arguments transcript.JSON) string {
-	return hashHex(fmt.Appendf(nil, "%q %q %s", a.agent.path, a.turn.compiled.origin(tool), arguments))[:32]
+// The request's id salts it, since the origin may hold secrets.
+func (a *agentRun) binding(requestID string, tool *toolbridge.Tool, arguments transcript.JSON) string {
+	return hashHex(fmt.Appendf(nil, "%q %q %q %s", requestID, a.agent.path, originOf(tool), arguments))[:32]
 }
 
-// origin leaves credentials out, so that none is hashed into the store and a rotated key voids nothing.
-func (p *compiledAgent) origin(tool *toolbridge.Tool) string {
-	return p.redactor.Text(cmp.Or(tool.Origin, tool.Spec.Name))
+func originOf(tool *toolbridge.Tool) string { return cmp.Or(tool.Origin, tool.Spec.Name) }
+
+// inDoubt reports whether the host cannot tell what the agent may do, so that a person must.
+func (a *agentRun) inDoubt(tool *toolbridge.Tool) bool {
+	doubted := a.turn.rt.opts.Doubted
+	onlyAsks := tool.Server == "" && tool.Spec.Name == toolbridge.AskUserTool
+	return doubted != nil && !onlyAsks && doubted(a.turn.compiled.current)
 }
+
+const doubtHint = "An edit of this agent's manifests has an error, and may have been meant to take this tool away."
 
 // recheck asks the agent's revision as it is now, which may have changed during the turn, whether it still has a tool
 // and whether that needs approval.
@@ -41,9 +48,8 @@ func (a *agentRun) recheck(ctx context.Context, tool *toolbridge.Tool) (allowed,
 	}
 	turn := *a.toolTurn
 	turn.Request = "" // nothing is to be recalled
-	origin := begun.origin(tool)
 	for _, now := range agent.toolbox.Offer(ctx, &turn).Tools {
-		if p.origin(now) == origin {
+		if originOf(now) == originOf(tool) {
 			return true, now.NeedsApproval
 		}
 	}
@@ -54,7 +60,8 @@ func (a *agentRun) recheck(ctx context.Context, tool *toolbridge.Tool) (allowed,
 func (a *agentRun) askFor(tool *toolbridge.Tool, arguments transcript.JSON, requests ...transcript.Request) toolbridge.Outcome {
 	requests = slices.Clone(requests)
 	for i := range requests {
-		requests[i].Binding = a.binding(tool, arguments)
+		requests[i].ID = cmp.Or(requests[i].ID, randomHex(8))
+		requests[i].Binding = a.binding(requests[i].ID, tool, arguments)
 	}
 	return toolbridge.Outcome{Ask: requests}
 }
@@ -63,7 +70,7 @@ func (a *agentRun) askFor(tool *toolbridge.Tool, arguments transcript.JSON, requ
 // tools are offered under depend on which servers are up.
 func (a *agentRun) boundTool(request transcript.Request, arguments transcript.JSON) *toolbridge.Tool {
 	for _, tool := range a.tools {
-		if a.binding(tool, arguments) == request.Binding {
+		if a.binding(request.ID, tool, arguments) == request.Binding {
 			return tool
 		}
 	}

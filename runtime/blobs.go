@@ -68,7 +68,7 @@ func (b *blobs) put(ctx context.Context, key string, data []byte) error {
 	}
 	if err := b.store.PutBlob(ctx, key, data); err != nil {
 		b.writeFailed.Store(true)
-		return fmt.Errorf("saving %s: %w", key, err)
+		return fmt.Errorf("saving the session's agent or tools: %w", err)
 	}
 	if b.store.Remote() {
 		b.mu.Lock()

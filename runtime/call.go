@@ -166,6 +166,8 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 		return toolbridge.Errorf(notRun + "the agent was changed during this turn, and no longer has that tool as it was.")
 	case mustAsk, gated && !answered:
 		return a.askFor(tool, arguments, transcript.Request{Server: tool.Server})
+	case !answered && a.inDoubt(tool):
+		return a.askFor(tool, arguments, transcript.Request{Server: tool.Server, Hint: doubtHint})
 	case isClosed(a.turn.session.draining):
 		a.turn.deferred.Store(true)
 		return toolbridge.Outcome{}

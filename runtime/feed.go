@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -36,6 +37,22 @@ func (f *feed) abridge(index int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.events[index].Entry = f.events[index].Entry.Abridge(transcript.AbridgedBytes)
+}
+
+// warnings returns the first few that differ, without the notices of retries.
+func (f *feed) warnings() (warnings []string) {
+	const most, longest = 16, 1 << 10
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, event := range f.events {
+		if event.Warning == "" || event.RetryIn > 0 || len(warnings) == most {
+			continue
+		}
+		if warning := fmt.Sprintf("%.*s", longest, event.Warning); !slices.Contains(warnings, warning) {
+			warnings = append(warnings, warning)
+		}
+	}
+	return warnings
 }
 
 func (f *feed) wake() {

@@ -87,7 +87,7 @@ func (a *agentRun) generate(thread *history.Thread, ask asker) (*transcript.Repl
 		return nil, err
 	}
 	if storeErr != nil {
-		return nil, a.stopTurnOn(&failure{transcript.ReasonStore, storeErr.Error()})
+		return nil, a.stopTurnOn(&failure{transcript.ReasonStore, ForClient(storeErr)})
 	}
 	if reply.Finish == transcript.FinishWindowFull {
 		return nil, errWindowFull

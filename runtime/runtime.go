@@ -27,6 +27,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	memory "github.com/bridle/bridle/internal/budget"
+	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
@@ -53,6 +54,9 @@ type Options struct {
 	// Current is for a host whose agents change while turns work. Before each call it is given the revision that was
 	// passed to Turn, and returns that agent's revision now, or nil if the agent is gone. What that does not allow does not run.
 	Current func(*revision.Revision) *revision.Revision
+	// Doubted is asked before each call too. While it reports true, as after an edit that may withdraw a tool but
+	// does not compile, the agent's calls need approval.
+	Doubted func(*revision.Revision) bool
 	// Exclusive promises that no other process uses the store, so a turn that this one is not running is dead.
 	Exclusive bool
 	// LockDir is a folder in which the process holds a file lock, so that others who see the folder know at once when
@@ -93,6 +97,9 @@ type Runtime struct {
 	// intakes bounds the large answers of models and tools that are on their way to the store.
 	intakes *memory.Budget
 
+	secretsMu sync.Mutex
+	secrets   redact.Redactor
+
 	compiledMu sync.Mutex
 	compiled   *simplelru.LRU[compileKey, *compiledAgent]
 }
@@ -125,6 +132,21 @@ func New(store snapshot.Store, opts *Options) *Runtime {
 	r.meters = newInstruments(&r.opts)
 	r.compiled = newLRU[compileKey, *compiledAgent](cachedAgents)
 	return r
+}
+
+// Redact adds credentials that are no agent's own, or another's, to those that every later turn redacts.
+func (r *Runtime) Redact(credentials ...string) {
+	r.secretsMu.Lock()
+	defer r.secretsMu.Unlock()
+	r.secrets = r.secrets.With(credentials...)
+}
+
+// redactorFor returns all that an agent's turns redact, other than their caller's token.
+func (r *Runtime) redactorFor(agent *compiledAgent) redact.Redactor {
+	r.secretsMu.Lock()
+	shared := r.secrets
+	r.secretsMu.Unlock()
+	return shared.Join(agent.redactor)
 }
 
 // Close ends the tool connections that the runtime made itself. Call it once no turn is running.

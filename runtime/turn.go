@@ -73,7 +73,7 @@ func (s *Session) begin(ctx context.Context, l *sessionlog.Locked, compiled *com
 	_, credential, _ := strings.Cut(in.Caller.Header.Get("Authorization"), " ")
 	t := &turn{
 		rt: s.rt, session: s, limits: &s.rt.opts.Limits, compiled: compiled, input: in, taskID: taskID,
-		redactor: compiled.redactor.With(credential), finished: make(chan struct{}),
+		redactor: s.rt.redactorFor(compiled).With(credential), finished: make(chan struct{}),
 	}
 	marked := func() {}
 	if entries[len(entries)-1].Resumed() == nil { // which keeps the mark that it has
@@ -125,7 +125,9 @@ func (t *turn) run() {
 		root.request = t.scopes[""].pendingRequest()
 	}
 	reply, err := root.run(ctx)
-	last, err := t.log.Finish(t.lastEntry(reply, err), t.asks)
+	last := t.lastEntry(reply, err)
+	last.Warnings = t.feed.warnings()
+	last, err = t.log.Finish(last, t.asks)
 	if last != nil && last.Handover() != nil {
 		last, err = nil, ErrMoved
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
+// AskUserTool is the name of the tool that puts questions to the user.
+const AskUserTool = "ask_user"
+
 type askUserCall struct {
 	Questions []struct {
 		Question string   `json:"question"`
@@ -19,7 +22,7 @@ type askUserCall struct {
 }
 
 func askUser() *Tool {
-	return newFunc("ask_user", "Ask the user one or more questions and wait for the answers. Use it when you cannot go on without them.",
+	return newFunc(AskUserTool, "Ask the user one or more questions and wait for the answers. Use it when you cannot go on without them.",
 		runAskUser, AllowMissing())
 }
 

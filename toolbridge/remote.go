@@ -53,7 +53,7 @@ func (b *Bridge) remoteAgent(config revision.RemoteAgent) *remote {
 }
 
 func (r *remote) tool() *Tool {
-	return &Tool{Run: r.run, Rejoin: r.rejoin, Origin: fmt.Sprintln(r.label, r.config.URL, r.config.Headers), Spec: &transcript.ToolSpec{
+	return &Tool{Run: r.run, Rejoin: r.rejoin, Origin: r.label + revision.Route([]string{r.config.URL}, r.config.Headers), Spec: &transcript.ToolSpec{
 		Name: r.config.Name, Description: cmp.Or(r.config.Description, "Ask the agent "+r.config.Name+"."), Schema: SchemaOf[remoteArguments](),
 	}}
 }

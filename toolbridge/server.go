@@ -54,7 +54,7 @@ func (b *Bridge) servers(list *Servers, stem string) []*server {
 		policy.Passthrough = entry.TokenPassthrough
 		add(&server{
 			allowed: entry.Tools, approval: entry.Approval, policy: policy,
-			origin: fmt.Sprintln(params.URL, params.Headers),
+			origin: revision.Route([]string{params.URL}, params.Headers),
 			config: mcpclient.Server{
 				URL: params.URL, SSE: i >= len(list.HTTP), TLS: params.TLS,
 				KeepSession: params.TerminateOnClose != nil && !*params.TerminateOnClose,
@@ -65,7 +65,7 @@ func (b *Bridge) servers(list *Servers, stem string) []*server {
 	for _, entry := range list.Stdio {
 		add(&server{
 			allowed: entry.Tools, approval: entry.Approval, policy: &identity.Policy{Secrets: slices.Collect(maps.Values(entry.Env))},
-			origin: fmt.Sprintln(entry.Command, entry.Args, entry.Env, entry.Dir),
+			origin: revision.Route(append([]string{entry.Dir, entry.Command}, entry.Args...), entry.Env),
 			config: mcpclient.Server{Command: entry.Command, Args: entry.Args, Env: b.environment(entry.Env), Dir: entry.Dir, Timeout: seconds(entry.Timeout)},
 		}, entry.Name, filepath.Base(entry.Command))
 		config := &all[len(all)-1].config

@@ -104,7 +104,7 @@ type Tool struct {
 	// Server names, for a person, the MCP server that has the tool. It is empty for any other tool.
 	Server string
 	// Origin says what runs and where, whatever name the tool is offered under. A person's answer holds only while
-	// it stays the same. It may hold credentials, and is never stored. Empty means Spec.Name.
+	// it stays the same. Only a salted hash of it is stored, but leave out keys that are rotated. Empty means Spec.Name.
 	Origin string
 	// Run runs the call at most once, and returns soon after ctx ends.
 	Run func(ctx context.Context, call *Call) Outcome

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ import (
 )
 
 // besideTask bounds the wait for piped input when --task is given too, since a script may leave its stdin open and unused.
-var besideTask = console.Patience{First: 3 * time.Second, Next: 10 * time.Second}
+var besideTask = console.Patience{First: 3 * time.Second, Next: 10 * time.Second, Command: 2 * time.Minute}
 
 var errNothingWaits = errors.New("nothing waits for an answer in that session")
 
@@ -42,6 +43,8 @@ type talk struct {
 	terminated bool
 	// warnings are those since the last outcome was reported.
 	warnings []string
+	// cameLate is set once standard input has been given up on.
+	cameLate func() bool
 }
 
 func (t *talk) addFlags(command *cobra.Command) {
@@ -99,8 +102,11 @@ func (t *talk) check(command *cobra.Command, stdinTaken bool) error {
 
 // addPiped adds standard input to the message.
 func (t *talk) addPiped(patience console.Patience) error {
-	text, gaveUp, err := console.ReadPiped(os.Stdin, patience)
-	if gaveUp {
+	notice := time.AfterFunc(besideTask.First, func() { fmt.Fprintln(os.Stderr, "Reading standard input until it ends...") })
+	text, cameLate, err := console.ReadPiped(os.Stdin, patience)
+	notice.Stop()
+	t.cameLate = cameLate
+	if cameLate != nil {
 		t.progress(conversation.Progress{Warning: fmt.Sprintf("standard input is open but silent, so the message has only the %d bytes that came. "+
 			"Add </dev/null to skip the wait, or save a slow command's output to a file first", len(text))})
 	}
@@ -137,7 +143,12 @@ func (t *talk) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return t.conclude(outcome)
+	err = t.conclude(outcome)
+	if t.cameLate != nil && t.cameLate() {
+		t.printer.Note("bridle: more came on standard input after the message was sent, so the agent did not see it. Save the command's output to a file first")
+		return cmp.Or[error](err, exitFailed)
+	}
+	return err
 }
 
 // begin does what the flags say to a session, whose waiting turn may be nil.

@@ -2,6 +2,7 @@ package a2atask
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +30,7 @@ type View struct {
 	waits    int
 	draft    strings.Builder // the streamed text of the root's next reply
 	usage    usageByModel
+	warnings []any
 	clip     clipper
 }
 
@@ -151,6 +153,7 @@ func (v *View) addUserMessage(e *transcript.Entry, id string, parts []transcript
 
 func (v *View) ask(e *transcript.Entry) (events []a2a.Event) {
 	v.asked, v.waits = e.Asked, v.waits+1
+	v.showWarnings(e)
 	message := v.encoding.Ask(e.Asked.Requests)
 	if dialect, ok := v.layout.(Dialect); ok {
 		events, message = dialect.Ask(v, e)
@@ -189,7 +192,21 @@ func (v *View) end(e *transcript.Entry) []a2a.Event {
 	}
 	v.draft.Reset()
 	v.task.Metadata = v.usage.metadata()
+	v.showWarnings(e)
 	return append(events, v.SetStatus(e, State(e.Ended.State), message)...)
+}
+
+// showWarnings adds those of an entry that brings the task to rest to the task's metadata.
+func (v *View) showWarnings(e *transcript.Entry) {
+	for _, warning := range e.Warnings {
+		if !slices.Contains(v.warnings, any(warning)) {
+			v.warnings = append(v.warnings, warning)
+		}
+	}
+	if len(v.warnings) > 0 {
+		v.task.Metadata = maps.Clone(v.task.Metadata) // snapshots share it
+		v.task.SetMeta(a2awire.KeyWarnings, slices.Clip(v.warnings))
+	}
 }
 
 // SetStatus moves the task to a state. As A2A has it, the message of the status before goes into the history.

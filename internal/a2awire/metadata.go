@@ -30,6 +30,8 @@ const (
 	KeyScope = "bridle/scope"
 	// KeyReason is the transcript.Reason of a failed task, on its status message.
 	KeyReason = "bridle/reason"
+	// KeyWarnings lists, on a task at rest, what went wrong without stopping it.
+	KeyWarnings = "bridle/warnings"
 	// KeyRetry is a sentence, on a status update, that says why the task waits to ask its model again.
 	KeyRetry = "bridle/retry"
 )

@@ -52,9 +52,8 @@ func (r Redactor) WithRules(rules ...Rule) Redactor {
 	r.patterns = slices.Clip(r.patterns)
 	for _, rule := range rules {
 		add := func(text string, base64 bool) {
-			known := func(p pattern) bool { return p.text == text && *p.rule == rule }
-			if text != "" && !slices.ContainsFunc(r.patterns, known) {
-				r.patterns = append(r.patterns, pattern{&rule, text, base64})
+			if text != "" {
+				r.add(pattern{&rule, text, base64})
 			}
 		}
 		add(rule.Value, false)
@@ -75,6 +74,24 @@ func (r Redactor) WithRules(rules ...Rule) Redactor {
 		}
 	}
 	return r
+}
+
+// Join returns a Redactor that knows all that either does.
+func (r Redactor) Join(other Redactor) Redactor {
+	if len(r.patterns) == 0 {
+		return other
+	}
+	r.patterns = slices.Clip(r.patterns)
+	for _, p := range other.patterns {
+		r.add(p)
+	}
+	return r
+}
+
+func (r *Redactor) add(p pattern) {
+	if !slices.ContainsFunc(r.patterns, func(known pattern) bool { return known.text == p.text && *known.rule == *p.rule }) {
+		r.patterns = append(r.patterns, p)
+	}
 }
 
 // base64Core returns the characters that depend on value alone when it is encoded after offset other bytes.

@@ -29,17 +29,20 @@ type agentSet struct {
 	root    string
 	current atomic.Pointer[agentState]
 
-	mu        sync.Mutex           // held by Watch
-	set       *manifest.Set        // nil when the agents do not come from manifests
-	logged    map[string]bool      // what the last update said, which the next need not repeat
-	files     map[string]string    // where each agent was last declared
-	unaudited []*revision.Revision // new since the last audit
+	mu        sync.Mutex               // held by Watch
+	set       *manifest.Set            // nil when the agents do not come from manifests
+	logged    map[string]bool          // what the last update said, which the next need not repeat
+	files     map[string]string        // where each agent was last declared
+	good      map[string]*manifest.Set // what each agent was last compiled from
+	unaudited []*revision.Revision     // new since the last audit
 }
 
 // An agentState is the outcome of one load. It never changes.
 type agentState struct {
 	revisions []*revision.Revision
 	failures  map[string]error
+	// doubted holds the failed agents whose edit may be meant to withdraw authority.
+	doubted map[string]bool
 }
 
 // Agents returns the agents as they are now. The list must not be changed.
@@ -77,6 +80,7 @@ func (h *Host) loadAgents(ctx context.Context) (err error) {
 		return nil
 	}
 	o.Compile.Env, a.files = o.Compile.Env.Or(o.Env), map[string]string{}
+	a.good = map[string]*manifest.Set{}
 	a.set, err = manifest.Load(o.Manifests, &o.Compile)
 	if err != nil {
 		return err
@@ -117,6 +121,9 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 		} else if last == nil || last.Digest != rev.Digest {
 			a.unaudited = append(a.unaudited, rev)
 		}
+		if err == nil {
+			a.good[agent.ID()] = a.set
+		}
 		if rev != nil {
 			next = append(next, rev)
 		}
@@ -127,9 +134,29 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 			next = append(next, rev)
 		}
 	}
-	a.current.Store(&agentState{next, failures})
+	doubted := map[string]bool{}
+	for id, good := range a.good {
+		if failures[id] != nil {
+			doubted[id] = !a.set.SameAuthority(good, id)
+		} else if !declared[id] {
+			delete(a.good, id)
+		}
+	}
+	h.shareSecrets(next)
+	a.current.Store(&agentState{next, failures, doubted})
 	return warnings.Sorted()
 }
+
+// doubtAll keeps the agents, although nothing is known of their manifests.
+func (h *Host) doubtAll(cause error) {
+	state := &agentState{h.Agents(), map[string]error{}, map[string]bool{}}
+	for _, rev := range state.revisions {
+		state.failures[rev.ID()], state.doubted[rev.ID()] = fmt.Errorf("the manifests cannot be reloaded: %w", cause), true
+	}
+	h.agents.current.Store(state)
+}
+
+func (h *Host) doubted(id string) bool { return h.agents.current.Load().doubted[id] }
 
 // logProblems logs what was not wrong the last time.
 func (h *Host) logProblems(warnings diag.Findings, failures map[string]error) {
@@ -145,9 +172,12 @@ func (h *Host) logProblems(warnings diag.Findings, failures map[string]error) {
 		say(slog.LevelWarn, warning.String())
 	}
 	for id, err := range failures {
-		if h.Agent(id) != nil {
+		switch {
+		case h.doubted(id):
+			say(slog.LevelError, "the agent keeps its last good revision, and its calls need approval until this is mended", "agent", id, "error", err)
+		case h.Agent(id) != nil:
 			say(slog.LevelError, "the agent keeps its last good revision", "agent", id, "error", err)
-		} else {
+		default:
 			say(slog.LevelError, "the agent is not served", "agent", id, "error", err)
 		}
 	}
@@ -173,12 +203,14 @@ func joinFailures(failures map[string]error) error {
 }
 
 // Watch reloads edited manifests until ctx ends, and logs the tools that agents name and their servers lack.
-// An agent that no longer compiles keeps its last good revision. reloaded, unless nil, gets the Failures after each reload.
+// An agent that no longer compiles keeps its last good revision, and unless only its prompts and models are at fault, its
+// calls need approval. reloaded, unless nil, gets the Failures after each reload.
 // Serve calls Watch itself.
 func (h *Host) Watch(ctx context.Context, reloaded func(failures map[string]error)) {
 	a := &h.agents
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	unreadable := false
 	for a.set != nil {
 		if len(a.unaudited) > 0 {
 			go h.audit(ctx, a.unaudited)
@@ -187,18 +219,23 @@ func (h *Host) Watch(ctx context.Context, reloaded func(failures map[string]erro
 		if retry.Sleep(ctx, pollInterval) != nil {
 			return
 		}
-		if !a.set.Changed() {
+		if !unreadable && !a.set.Changed() {
 			continue
 		}
 		set, err := a.set.Reload()
 		if err != nil {
-			h.logProblems(diag.Findings{{Message: "the manifests cannot be reloaded: " + err.Error()}}, nil)
+			h.doubtAll(err)
+			h.logProblems(diag.Findings{{Message: "the manifests cannot be reloaded: " + err.Error()}}, h.Failures())
+			if !unreadable && reloaded != nil {
+				reloaded(h.Failures())
+			}
+			unreadable = true
 			continue
 		}
 		if retry.Sleep(ctx, debounce) != nil || set.Changed() {
 			continue
 		}
-		a.set = set
+		a.set, unreadable = set, false
 		warnings := h.update(ctx)
 		failures := h.Failures()
 		h.logProblems(warnings, failures)

@@ -161,6 +161,7 @@ func (h *Host) newRuntime(context.Context) (err error) {
 	}
 	if len(o.Manifests) > 0 || o.Revision != nil {
 		options.Current = func(rev *revision.Revision) *revision.Revision { return h.Agent(rev.ID()) }
+		options.Doubted = func(rev *revision.Revision) bool { return h.doubted(rev.ID()) }
 	}
 	if err := h.wireModels(options); err != nil {
 		return err
@@ -171,6 +172,7 @@ func (h *Host) newRuntime(context.Context) (err error) {
 	}
 	h.Runtime = runtime.New(h.store, options)
 	h.onClose(h.Runtime.Close)
+	h.Redact(h.ownSecrets()...)
 	return nil
 }
 

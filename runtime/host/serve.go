@@ -17,7 +17,7 @@ import (
 const defaultPort = "8080"
 
 // Serve serves the agents over A2A until ctx ends, and then gives running turns time to finish. Meanwhile it reloads
-// edited manifests, and deletes expired sessions and the workspaces of deleted ones.
+// edited manifests, and deletes expired sessions and memories, and the workspaces of deleted sessions.
 func (h *Host) Serve(ctx context.Context) error {
 	if h.server == nil {
 		return errors.New("host: the mode Local has no port to serve; set Options.Mode to Server")
@@ -36,6 +36,7 @@ func (h *Host) Serve(ctx context.Context) error {
 	}
 	go h.Watch(ctx, nil)
 	go h.sweepWorkspaces(ctx)
+	go h.sweepMemories(ctx)
 	if h.opts.Serving.SessionTTL > 0 && !h.HasController() {
 		go h.expireSessions(ctx, h.opts.Serving.SessionTTL)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/retry"
+	"github.com/bridle/bridle/toolbridge/memory"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
 
@@ -44,6 +45,15 @@ func (h *Host) deleted(ctx context.Context, since time.Time) func(workspace.Owne
 			return false, err
 		}
 		return isDeleted(owner.Key, owner.Opened)
+	}
+}
+
+// sweepMemories deletes expired memories every day until ctx ends. It first leaves the start to the turns.
+func (h *Host) sweepMemories(ctx context.Context) {
+	for wait := time.Minute; retry.Sleep(ctx, wait) == nil; wait = 24 * time.Hour {
+		if err := memory.Sweep(ctx, h.store); err != nil && ctx.Err() == nil {
+			h.logger.Warn("expired memories could not be deleted", "error", err)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -31,6 +32,8 @@ type compilation struct {
 	used   map[key]bool // whether the resource is sound
 	size   int
 	failed bool
+	// toolsOnly leaves out prompts and models, and their mistakes.
+	toolsOnly bool
 }
 
 // A scope is an agent under construction.
@@ -55,21 +58,10 @@ func (s *scope) addChild(child *revision.Agent) {
 
 // Analyze compiles one of [Set.Agents], and goes on after an error to find the others.
 func (s *Set) Analyze(agent Agent) *Result {
-	c := &compilation{Set: s, root: key{kindAgent, agent.Namespace, agent.Name}, used: map[key]bool{}}
-	c.secrets = map[string]secretUse{}
+	c := s.newCompilation(agent)
 	values := c.secretValues(agent.Namespace)
 	c.env = values.Or(s.options.Env)
-	r := s.resources[c.root]
-	if !c.use(r) {
-		return &c.Result
-	}
-	var config *revision.Agent
-	switch spec := r.spec.(type) {
-	case *agentV2:
-		config = c.agentV2(r, spec, nil)
-	case *agentV3:
-		config = c.agentV3(r, spec)
-	}
+	r, config := s.resources[c.root], c.config()
 	if !c.sound() {
 		return &c.Result
 	}
@@ -86,6 +78,56 @@ func (s *Set) Analyze(agent Agent) *Result {
 	}
 	c.Revision = rev.WithValues(values).WithRedirects(slices.Collect(maps.Values(c.options.URLs))...)
 	return &c.Result
+}
+
+func (s *Set) newCompilation(agent Agent) *compilation {
+	c := &compilation{Set: s, root: key{kindAgent, agent.Namespace, agent.Name}, used: map[key]bool{}}
+	c.secrets = map[string]secretUse{}
+	return c
+}
+
+// config returns the root's config, which is of no use unless the compilation is sound.
+func (c *compilation) config() *revision.Agent {
+	r := c.resources[c.root]
+	if !c.use(r) {
+		return nil
+	}
+	switch spec := r.spec.(type) {
+	case *agentV2:
+		return c.agentV2(r, spec, nil)
+	case *agentV3:
+		return c.agentV3(r, spec)
+	}
+	return nil
+}
+
+// SameAuthority reports whether an agent certainly may do the same in both sets: all but its prompts and models
+// compiles in each, and to the same.
+func (s *Set) SameAuthority(other *Set, name string) bool {
+	mine, theirs := s.authority(name), other.authority(name)
+	return mine != nil && reflect.DeepEqual(mine, theirs)
+}
+
+type authority struct {
+	config  *revision.Agent
+	secrets map[string]secretUse
+}
+
+func (s *Set) authority(name string) *authority {
+	agent, err := s.Find(name)
+	if err != nil {
+		return nil
+	}
+	c := s.newCompilation(agent)
+	c.toolsOnly = true
+	config := c.config()
+	if !c.sound() {
+		return nil
+	}
+	for each := range config.All() {
+		each.Description = ""
+	}
+	return &authority{config, c.secrets}
 }
 
 func (c *compilation) sound() bool { return !c.failed }

@@ -69,6 +69,8 @@ type Set struct {
 	names     map[string][]key // by kind, in order
 	findings  diag.Findings
 	claims    map[string][]secretKey // by variable, from indexVariables
+	// served has the key that each variable which is set first stood for, in this Set or one that it was reloaded from.
+	served map[string]secretKey
 	// values counts the YAML values of the resources. Past their limit, tooLarge is set.
 	values   int
 	tooLarge error
@@ -134,6 +136,7 @@ func (s *Set) Reload() (*Set, error) {
 		return nil, fresh.tooLarge
 	}
 	fresh.claims = fresh.indexVariables()
+	fresh.keepServed(s.served)
 	for _, k := range slices.SortedFunc(maps.Keys(fresh.resources), func(a, b key) int { return strings.Compare(a.id(), b.id()) }) {
 		fresh.names[k.kind] = append(fresh.names[k.kind], k)
 	}

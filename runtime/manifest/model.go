@@ -102,6 +102,9 @@ func (m *modelConfig) lintSignIn(l *linter, provider revision.Provider) {
 
 // model compiles the ModelConfig that from refers to.
 func (c *compilation) model(from *resource, ref *objectRef) (m *revision.Model, stream bool) {
+	if c.toolsOnly {
+		return &revision.Model{}, false
+	}
 	k, at := ref.key(kindModelConfig, from.namespace), ref.Field("name")
 	r, override, given := c.get(k), c.Set.model, c.url(k)
 	if k.namespace != from.namespace && !from.isV3() {

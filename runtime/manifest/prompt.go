@@ -21,6 +21,9 @@ const (
 
 // render runs a prompt as a Go template, if the agent has a promptTemplate.
 func (c *compilation) render(scope *scope, at yamlfile.Value, prompt string, settings *promptTemplate, variables map[string]any) string {
+	if c.toolsOnly {
+		return ""
+	}
 	if settings == nil {
 		return prompt
 	}

@@ -183,7 +183,7 @@ func (c *compilation) agentV2(r *resource, spec *agentV2, callers []key) *revisi
 	}
 
 	prompt, at := d.SystemMessage, d.Field("systemMessage")
-	if from := d.SystemMessageFrom; from != nil {
+	if from := d.SystemMessageFrom; from != nil && !c.toolsOnly {
 		prompt, at = c.text(r, from.Type, &from.keyRef), from.Value
 	}
 	agent.Instruction = c.render(scope, at, prompt, d.PromptTemplate, map[string]any{

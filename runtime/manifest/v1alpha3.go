@@ -249,7 +249,7 @@ func (c *compilation) template(owner *resource, t *agentTemplate, callers []key)
 	agent.Plugins = c.plugins(t)
 
 	prompt, at := t.SystemPrompt, t.Field("systemPrompt")
-	if from := t.SystemPromptFrom; from != nil {
+	if from := t.SystemPromptFrom; from != nil && !c.toolsOnly {
 		prompt, at = c.text(owner, kindConfigMap, from), from.Value
 	}
 	agent.Instruction = c.render(scope, at, prompt, t.PromptTemplate, map[string]any{

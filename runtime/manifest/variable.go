@@ -69,6 +69,22 @@ func (s *Set) indexVariables() map[string][]secretKey {
 	return claims
 }
 
+// keepServed lets no edit turn a variable to another Secret, whose host would then get the first one's value.
+func (s *Set) keepServed(earlier map[string]secretKey) {
+	s.served = map[string]secretKey{}
+	for variable, claims := range s.claims {
+		if _, set := s.options.Env.Lookup(variable); set && len(claims) == 1 {
+			s.served[variable] = claims[0]
+		}
+	}
+	for variable, k := range earlier {
+		s.served[variable] = k
+		if !slices.Contains(s.claims[variable], k) {
+			s.claims[variable] = append(s.claims[variable], k)
+		}
+	}
+}
+
 // rival returns another key that a variable of k could stand for.
 func (s *Set) rival(variable string, k secretKey) (other secretKey, found bool) {
 	for _, other := range s.claims[variable] {

@@ -1,9 +1,12 @@
 package manifest_test
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -71,4 +74,22 @@ func TestEveryModelOfTheFlagUsesItsGateway(t *testing.T) {
 			options:   given, config: names{"sub_agents.0.model.base_url": ""},
 		},
 	})
+}
+
+func TestAVariableStaysWithItsSecretOverReloads(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "agent.yaml")
+	declare := func(namespace string) {
+		rig.Must(t, os.WriteFile(path, []byte(agent(namespace+"/a", "")+keyedModel(namespace, "llm")), 0o600))
+	}
+	declare("team-a")
+	set := load(t, options{Env: revision.MapEnv(names{shortVariable: "team-a's"})}, path)
+	for _, namespace := range []string{"team-b", "team-b", "team-a"} {
+		declare(namespace)
+		var err error
+		set, err = set.Reload()
+		rig.Must(t, err)
+		if _, _, err := set.Compile("a"); (err == nil) != (namespace == "team-a") {
+			t.Errorf("%s: %v", namespace, err)
+		}
+	}
 }

@@ -18,6 +18,8 @@ type Entry struct {
 	Scope string `json:"scope,omitzero"`
 	// Agent is the path of the subagent that made the entry, if the thread had been transferred to it.
 	Agent string `json:"agent,omitzero"`
+	// Warnings, on an Asked or Ended entry, is what has gone wrong since the turn began or resumed without stopping it.
+	Warnings []string `json:"warnings,omitzero"`
 	// Abridged means that this is a copy with only the start of a large message or result. See [Entry.Abridge].
 	Abridged bool `json:"-"`
 

@@ -213,3 +213,19 @@ func Example() {
 	// save_memory
 	// load_memory
 }
+
+func TestSweepDeletesTheMemoriesOfAUserWhoNeverReturns(t *testing.T) {
+	store := snapshot.Dir(t.TempDir())
+	synctest.Test(t, func(t *testing.T) {
+		open(t, memory.InStore(store), &letters{}, agent("m", 3)).OK("save_memory", tt.Args{"content": "p"})
+		for _, want := range []int{1, 0} {
+			time.Sleep(2 * day)
+			rig.Must(t, memory.Sweep(t.Context(), store))
+			logs := 0
+			for range store.List(t.Context(), "memory/") {
+				logs++
+			}
+			rig.Equal(t, "logs", logs, want)
+		}
+	})
+}

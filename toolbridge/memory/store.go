@@ -80,6 +80,18 @@ func (l logs) fill(ctx context.Context, log *log) error {
 	return nil
 }
 
+// Sweep deletes the expired memories that InStore has kept, also those of users who never return.
+func Sweep(ctx context.Context, store snapshot.Store) error {
+	var failed error
+	for info, err := range store.List(ctx, "memory/") {
+		if err != nil {
+			return err
+		}
+		failed = cmp.Or(failed, logs{store}.fill(ctx, &log{key: info.Key})) // reading deletes a log that has expired
+	}
+	return failed
+}
+
 func (l logs) Add(ctx context.Context, who Owner, m Memory) error {
 	now := time.Now().UTC()
 	r := record{Content: m.Content, Model: m.Model, Saved: now, Expires: now.AddDate(0, 0, cmp.Or(m.TTLDays, defaultTTLDays))}

@@ -39,7 +39,10 @@ func (r *Remote) Send(ctx context.Context, message Message, observe func(Progres
 
 func reportEvent(event a2a.Event, observe func(Progress)) {
 	switch event := event.(type) {
+	case *a2a.Task:
+		reportWarnings(event.Status, event.Metadata, observe)
 	case *a2a.TaskStatusUpdateEvent:
+		reportWarnings(event.Status, event.Metadata, observe)
 		if notice, _ := event.Metadata[a2awire.KeyRetry].(string); notice != "" {
 			observe(Progress{Warning: notice, Retry: true})
 		}
@@ -58,6 +61,19 @@ func reportEvent(event a2a.Event, observe func(Progress)) {
 			observe(Progress{Text: text, Whole: !event.Append})
 		}
 		reportActivity(artifact.Parts, artifact.Metadata, observe)
+	}
+}
+
+// reportWarnings waits until the task is at rest, since a resumed one repeats them in every update.
+func reportWarnings(status a2a.TaskStatus, metadata map[string]any, observe func(Progress)) {
+	if !status.State.Terminal() && status.State != a2a.TaskStateInputRequired {
+		return
+	}
+	warnings, _ := metadata[a2awire.KeyWarnings].([]any)
+	for _, warning := range warnings {
+		if text, _ := warning.(string); text != "" {
+			observe(Progress{Warning: text})
+		}
 	}
 }
 

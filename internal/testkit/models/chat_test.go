@@ -71,7 +71,7 @@ func TestChat(t *testing.T) {
 					result := c.run(t, r)
 					counts[result]++
 					if result == strayed {
-						t.Logf("the model strayed with %q", r.model.all()[0].text())
+						r.logExchanges(t)
 					}
 				})
 			}
@@ -103,9 +103,13 @@ func (r *trial) checkRequests(t *testing.T) {
 		}
 	}
 	if t.Failed() {
-		for _, e := range r.model.all() {
-			t.Logf("%s\n→ %d %q", e.request, e.status, e.text())
-		}
+		r.logExchanges(t)
+	}
+}
+
+func (r *trial) logExchanges(t *testing.T) {
+	for _, e := range r.model.all() {
+		t.Logf("%.200q → %d %q %s", e.last(), e.status, e.text(), e.calls())
 	}
 }
 

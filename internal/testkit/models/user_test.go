@@ -114,9 +114,13 @@ func (e exchange) text() string {
 	return text.String()
 }
 
+func (e exchange) calls() []gjson.Result {
+	return gjson.Get(e.response, "..#.message.tool_calls|@flatten").Array()
+}
+
 // call returns the arguments of the reply's call of a tool, if that is its only call.
 func (e exchange) call(tool string) gjson.Result {
-	calls := gjson.Get(e.response, "..#.message.tool_calls|@flatten").Array()
+	calls := e.calls()
 	if len(calls) != 1 || calls[0].Get("function.name").Str != tool {
 		return gjson.Result{}
 	}

@@ -112,4 +112,6 @@ var (
 	ErrNoToolSupport = errors.New("the model does not support tools")
 	// ErrPrintedCall means that the model wrote a tool call as text, also when asked again.
 	ErrPrintedCall = errors.New("the model wrote a tool call as text instead of making it, also when asked again")
+	// ErrDroppedCall means that the server passed on none of what the model wrote, also when it was asked again.
+	ErrDroppedCall = errors.New("the server dropped the model's reply, most likely a tool call that it could not parse, also when asked again")
 )

@@ -45,7 +45,7 @@ func (a *agentRun) advice(config *revision.Model, err error) string {
 		return "check the address and the model's name"
 	case errors.Is(err, model.ErrUnreachable):
 		return "check the address, and that the server is running"
-	case errors.Is(err, model.ErrNoToolSupport), errors.Is(err, model.ErrPrintedCall):
+	case errors.Is(err, model.ErrNoToolSupport), errors.Is(err, model.ErrPrintedCall), errors.Is(err, model.ErrDroppedCall):
 		return "choose a model that can call tools, or turn tool calling on in its server"
 	case errors.Is(err, model.ErrContextOverflow) && config.Type == revision.Ollama:
 		return "send a shorter message, or raise the option num_ctx"

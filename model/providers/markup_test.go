@@ -96,3 +96,23 @@ func TestACharacterSplitBetweenChunksStaysWhole(t *testing.T) {
 	claude := providertest.AnthropicEvents(delta+`\ud83d"}}`, delta+`\ude00"}}`, `{"type":"message_stop"}`)
 	rig.Equal(t, "Claude's", serveModel(t, revision.Model{Type: revision.Anthropic}, claude).ask(model.Request{Stream: true}).Text, "😀")
 }
+
+// Ollama answers a call whose JSON is broken with nothing but the count of its tokens.
+func TestACallThatTheServerDroppedIsAskedForAgain(t *testing.T) {
+	nothing := func(usage string) modeltest.Response {
+		return modeltest.Events(`{"choices":[{"delta":{},"finish_reason":"stop"}],"usage":{`+usage+`}}`, "[DONE]")
+	}
+	dropped, request := nothing(`"completion_tokens":34`), model.Request{Stream: true, Tools: bt.Tools()}
+	e := serveModel(t, revision.Model{}, dropped, inPieces("ok", 1), dropped)
+	rig.Equal(t, "the answer", e.ask(request).Text, "ok")
+	rig.Contains(t, e.Last().Body, "could not be parsed")
+	_, err := e.try(request)
+	rig.ErrorIs(t, err, model.ErrDroppedCall)
+	rig.Equal(t, "requests", len(e.Requests()), 4)
+
+	for _, usage := range []string{`"completion_tokens":3`, `"completion_tokens":34,"completion_tokens_details":{"reasoning_tokens":32}`} {
+		e = serveModel(t, revision.Model{}, nothing(usage))
+		e.ask(request)
+		rig.Equal(t, "requests for a reply that is only empty", len(e.Requests()), 1)
+	}
+}

@@ -152,9 +152,9 @@ func TestTokenExchange(t *testing.T) {
 
 func TestTokenIsExchangedAgainNearItsEnd(t *testing.T) {
 	identity, exchanges := serveSTS(t, 1)
-	server := testmcp.Serve(t, nil, testmcp.Echo("echo"))
+	server := testmcp.Serve(t, &testmcp.Options{Stateless: true}, testmcp.Echo("echo"))
 	f := setUp(t, toolbridge.Options{Identity: identity}, over(entry(server.URL))).as("Authorization", "Bearer alice-token")
-	f.wantNames("echo")
+	f.want("echo", "{}", ok, "{}")
 	before := len(exchanges)
 	f.want("echo", "{}", ok, "{}")
 	if len(exchanges) != before+1 || (<-exchanges).Has("actor_token") {

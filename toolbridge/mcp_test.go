@@ -106,7 +106,7 @@ func TestAllowListAndApprovals(t *testing.T) {
 	}
 	if got, want := f.offer().Warnings, []string{
 		`MCP server ops has no tool "get_pdos" (did you mean "get_pods"?)`,
-		`MCP server ops has no tool "pods.delte" to require approval for (did you mean "pods.delete"?)`,
+		`MCP server ops has no tool "pods.delte" to require approval for, so "pods.delete" needs it`,
 	}; !slices.Equal(got, want) {
 		t.Errorf("warnings %q", got)
 	}

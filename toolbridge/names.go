@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bridle/bridle/toolbridge/internal/mcpclient"
 )
@@ -57,6 +58,10 @@ func nameTools(candidates []candidate, reserved []string) (tools []*Tool, warnin
 				warnings = append(warnings, fmt.Sprintf("several tools are named %q, so one is offered as %q", c.name, names[i]))
 			}
 			tool, spec := *c.tool, *c.tool.Spec
+			// Nothing is left of a name in another script.
+			if c.server != nil && strings.ContainsFunc(c.name, func(r rune) bool { return r > unicode.MaxASCII }) {
+				spec.Description = strings.TrimSpace("(" + c.name + ") " + spec.Description)
+			}
 			spec.Name, tool.Spec, c.tool = names[i], &spec, &tool
 		}
 		tools = append(tools, c.tool)

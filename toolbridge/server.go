@@ -100,10 +100,24 @@ func (s *server) link(caller Caller) *mcpclient.Link {
 
 // tools applies the allow-list and the approvals, which both go by the server's own names.
 func (s *server) tools(catalogue *mcpclient.Catalogue) (tools []*Tool, warnings []string) {
-	names := make([]string, len(catalogue.Tools))
+	var names []string
+	for _, spec := range catalogue.Tools {
+		names = append(names, spec.Name)
+	}
+	for _, tool := range catalogue.Withheld {
+		names = append(names, tool.Name)
+		if slices.Contains(s.allowed, tool.Name) || len(s.allowed) == 0 && !tool.Intended {
+			warnings = append(warnings, fmt.Sprintf("the tool %q of %s is not offered: %s", tool.Name, s.label, tool.Reason))
+		}
+	}
+	for _, name := range s.allowed {
+		if !slices.Contains(names, name) {
+			warnings = append(warnings, fmt.Sprintf("%s has no tool %q%s", s.label, name, textx.Hint(name, names)))
+		}
+	}
+	approval, doubts := s.approvalAmong(names)
 	for i := range catalogue.Tools {
 		spec := &catalogue.Tools[i]
-		names[i] = spec.Name
 		if len(s.allowed) > 0 && !slices.Contains(s.allowed, spec.Name) {
 			continue
 		}
@@ -111,21 +125,33 @@ func (s *server) tools(catalogue *mcpclient.Catalogue) (tools []*Tool, warnings 
 			Spec:          spec,
 			Server:        s.name,
 			Origin:        s.origin + spec.Name,
-			NeedsApproval: s.approval.All || slices.Contains(s.approval.Tools, spec.Name),
+			NeedsApproval: approval.All || slices.Contains(approval.Tools, spec.Name),
 			Run: func(ctx context.Context, call *Call) Outcome {
 				return Outcome{Result: s.link(call.Turn.Caller).Call(ctx, s.label, spec.Name, call.Arguments)}
 			},
 		})
 	}
-	for _, name := range s.allowed {
-		if !slices.Contains(names, name) {
-			warnings = append(warnings, fmt.Sprintf("%s has no tool %q%s", s.label, name, textx.Hint(name, names)))
-		}
-	}
+	return tools, append(warnings, doubts...)
+}
+
+// approvalAmong returns what needs approval, given the server's names. A name that is none of them must not
+// leave the tool that was meant unguarded: the nearest one needs approval, or else all do.
+func (s *server) approvalAmong(names []string) (approval revision.Approval, warnings []string) {
+	approval = revision.Approval{All: s.approval.All, Tools: slices.Clone(s.approval.Tools)}
 	for _, name := range s.approval.Tools {
-		if !slices.Contains(names, name) && !slices.Contains(s.allowed, name) {
-			warnings = append(warnings, fmt.Sprintf("%s has no tool %q to require approval for%s", s.label, name, textx.Hint(name, names)))
+		if slices.Contains(names, name) {
+			continue
+		}
+		effect := "all its tools need"
+		nearest := textx.Nearest(name, names)
+		if nearest != "" {
+			approval.Tools, effect = append(approval.Tools, nearest), strconv.Quote(nearest)+" needs"
+		}
+		// The allow-list has the same name, so what was meant is not offered.
+		if !slices.Contains(s.allowed, name) {
+			approval.All = approval.All || nearest == ""
+			warnings = append(warnings, fmt.Sprintf("%s has no tool %q to require approval for, so %s it", s.label, name, effect))
 		}
 	}
-	return tools, warnings
+	return approval, warnings
 }

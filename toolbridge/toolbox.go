@@ -39,8 +39,9 @@ type assembly struct {
 	catalogues []*mcpclient.Catalogue
 	own        []*Tool
 
-	tools    []*Tool
-	warnings []string
+	tools        []*Tool
+	warnings     []string
+	instructions string
 }
 
 func (t *toolbox) Warm(caller Caller) {
@@ -108,6 +109,7 @@ func (t *toolbox) Offer(ctx context.Context, turn *Turn) Offer {
 	}
 	state = t.assemble(state)
 	offer.Tools, offer.Warnings = state.tools, append(offer.Warnings, state.warnings...)
+	offer.Instructions = state.instructions
 	return offer
 }
 
@@ -154,6 +156,7 @@ func (t *toolbox) assemble(state *assembly) *assembly {
 	}
 	tools, warnings := nameTools(candidates, t.reserved)
 	state.tools, state.warnings = slices.Clip(tools), append(state.warnings, warnings...)
+	state.instructions = state.quoteInstructions()
 	t.assemblies = slices.Insert(t.assemblies[:min(len(t.assemblies), maxAssemblies-1)], 0, state)
 	return state
 }

@@ -43,6 +43,9 @@ type Forwarder interface{ Forwards(caller Caller) bool }
 // ReadResultTool is the name of the runtime's own tool for reading a long result.
 const ReadResultTool = "read_tool_result"
 
+// LoadSkillTool is the name of the tool that returns a skill's instructions, which the runtime shows whole.
+const LoadSkillTool = "load_skill"
+
 // A Turn says on whose behalf tools are offered and run.
 type Turn struct {
 	// Agent is the path of binding names from the root, joined by "/". It is empty for the root.
@@ -61,7 +64,9 @@ type Turn struct {
 	Thread string
 	// Request is the text that the agent was asked. It is empty when a turn resumes after a wait.
 	Request string
-	Caller  Caller
+	// Files are those that the user attached to the turn's message, with their Bytes.
+	Files  []transcript.Part
+	Caller Caller
 	// Needs holds the Tool.Server of approved calls, or AllServers. Offer waits for those servers however slow they are.
 	Needs []string
 }
@@ -81,6 +86,9 @@ func (c Caller) Token() string { return httpx.BearerToken(c.Header.Get("Authoriz
 // An Offer is what a Source has for a turn.
 type Offer struct {
 	Tools []*Tool
+	// Instructions follow the agent's own in the system prompt. They should stay the same from turn to turn, as a
+	// change voids a provider's prompt cache. Only a Toolbox's are read.
+	Instructions string
 	// Notes are read by the model along with the request.
 	Notes []string
 	// Warnings are for the operator, such as a misspelled name in an allow-list.

@@ -7,7 +7,8 @@ import (
 
 // Unapplied reports whether a response proves, whatever its body says, that its request was not acted on.
 // MCP answers 404 for a session that has ended, and challenges a token before it reads the request. The other
-// statuses are those by which HTTP finds fault with the request's address or form.
+// statuses are those by which HTTP finds fault with the request's address or form. A web page with a 404 is a
+// gateway's, and gateways also answer 413 for a response that is too large.
 func Unapplied(response *http.Response) bool {
 	challenge := response.Header.Get("WWW-Authenticate")
 	switch response.StatusCode {
@@ -15,8 +16,10 @@ func Unapplied(response *http.Response) bool {
 		return challenge != ""
 	case http.StatusForbidden:
 		return strings.Contains(challenge, "insufficient_scope")
-	case http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusProxyAuthRequired, http.StatusLengthRequired,
-		http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong, http.StatusUnsupportedMediaType,
+	case http.StatusNotFound:
+		return !strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
+	case http.StatusMethodNotAllowed, http.StatusProxyAuthRequired, http.StatusLengthRequired,
+		http.StatusRequestURITooLong, http.StatusUnsupportedMediaType,
 		http.StatusMisdirectedRequest, http.StatusRequestHeaderFieldsTooLarge:
 		return true
 	}

@@ -31,7 +31,7 @@ func (s *source) loadTool(list string) *toolbridge.Tool {
 	describe := func(schema *jsonschema.Schema) {
 		schema.Properties["name"].Description = "One of these skills:\n" + list
 	}
-	return toolbridge.Func("load_skill",
+	return toolbridge.Func(toolbridge.LoadSkillTool,
 		"Read a skill's instructions and the names of its files. When a skill fits the request, call this first and follow the instructions.",
 		func(ctx context.Context, _ *toolbridge.Turn, a arguments) (string, error) {
 			skill, err := s.library.loadForTurn(ctx, s.agent).find(a.Name)

@@ -126,8 +126,9 @@ func (s *source) Provides() []toolbridge.Feature {
 	return []toolbridge.Feature{toolbridge.FeatureWorkspace}
 }
 
-func (s *source) Offer(context.Context, *toolbridge.Turn) toolbridge.Offer {
-	return toolbridge.Offer{Tools: s.tools, Warnings: s.warnings}
+func (s *source) Offer(ctx context.Context, turn *toolbridge.Turn) toolbridge.Offer {
+	notes, warnings := s.upload(ctx, turn)
+	return toolbridge.Offer{Tools: s.tools, Notes: notes, Warnings: append(warnings, s.warnings...)}
 }
 
 // create makes the session's workspace if need be. It looks every time, as a restore can replace the disk.
@@ -145,7 +146,7 @@ func (s *source) create(turn *toolbridge.Turn) (string, error) {
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
-	return dir, errors.Join(os.MkdirAll(filepath.Join(dir, "uploads"), 0o700), os.MkdirAll(filepath.Join(dir, "outputs"), 0o700))
+	return dir, errors.Join(os.MkdirAll(filepath.Join(dir, uploadsFolder), 0o700), os.MkdirAll(filepath.Join(dir, "outputs"), 0o700))
 }
 
 // earlierFolder takes a session's own files if Options.Dir already exists.

@@ -54,6 +54,8 @@ type Options struct {
 	PageSize int
 	// Versions limits the protocol versions. Nil means all.
 	Versions []string
+	// Instructions is what the server wants a model to know.
+	Instructions string
 	// NoRecord keeps no calls or requests, for benchmarks.
 	NoRecord bool
 	// Wrap puts a handler in front of the server, to inject faults.
@@ -80,6 +82,7 @@ func New(opts *Options, tools ...Tool) *Server {
 	s := &Server{opts: *cmp.Or(opts, &Options{})}
 	s.opts.Addr = cmp.Or(s.opts.Addr, "127.0.0.1:0")
 	s.MCP = mcp.NewServer(&mcp.Implementation{Name: "testmcp", Version: "1"}, &mcp.ServerOptions{
+		Instructions:              s.opts.Instructions,
 		PageSize:                  s.opts.PageSize,
 		SupportedProtocolVersions: s.opts.Versions,
 		Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},

@@ -1,6 +1,7 @@
 package mcpclient
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -17,6 +18,8 @@ import (
 
 	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/internal/redact"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -27,11 +30,16 @@ func (l *Link) Call(ctx context.Context, label, tool string, arguments transcrip
 	if arguments == nil {
 		arguments = transcript.JSON(`{}`)
 	}
+	var cookies []string
 	raw, ran, err := l.request(ctx, false, cmp.Or(l.server.Timeout, defaultCallTimeout), l.server.ReadTimeout, func(s *session, x *exchange) ([]byte, error) {
 		if err := httpx.Confirm(x.ctx); err != nil {
 			return nil, err
 		}
 		params := &mcp.CallToolParams{Name: tool, Arguments: arguments, Meta: withTrace(ctx, s.meta())}
+		token, stop := s.watchProgress(x)
+		defer stop()
+		params.SetProgressToken(token)
+		cookies = s.cookies.secrets()
 		if s.stateless() {
 			return s.callStateless(x, params, arguments)
 		}
@@ -40,13 +48,22 @@ func (l *Link) Call(ctx context.Context, label, tool string, arguments transcrip
 	if err == nil {
 		err = roomForBlocks(ctx, raw)
 	}
+	result := l.outcome(ctx, label, raw, ran, err)
+	redactor := redact.Redactor{}
+	if err == nil {
+		redactor = l.credentials.Redactor(arguments) // describe has seen to an error
+	}
+	redactor.With(cookies...).Result(&result)
+	return result
+}
+
+func (l *Link) outcome(ctx context.Context, label string, raw []byte, ran bool, err error) transcript.Result {
 	switch {
 	case err == nil:
 		result, err := readResult(raw)
 		if err != nil {
 			return Result(transcript.StatusError, "The tool ran, but the answer of %s is malformed: %v", label, err)
 		}
-		l.credentials.Redactor(arguments).Result(&result)
 		return result
 	case errors.Is(err, errTooLarge):
 		return Result(transcript.StatusError, "The tool ran on %s, but %v. Ask for less.", label, err)
@@ -117,10 +134,8 @@ func readResult(raw []byte) (transcript.Result, error) {
 		result.Parts = append(result.Parts, c.parts()...)
 	}
 	if reply.Structured != nil && string(reply.Structured) != "null" {
-		result.Structured = reply.Structured
-		if !slices.ContainsFunc(result.Parts, func(p transcript.Part) bool { return conveys(p.Text, reply.Structured) }) {
-			result.Parts = append(result.Parts, transcript.Part{Data: reply.Structured})
-		}
+		result.Structured = unescape(reply.Structured)
+		result.Parts = withStructured(result.Parts, result.Structured)
 	}
 	if reply.IsError {
 		result.Status = transcript.StatusError
@@ -131,23 +146,46 @@ func readResult(raw []byte) (transcript.Result, error) {
 	return result, nil
 }
 
-// conveys reports whether text says all that structured does, so that the model need not read it twice.
+// withStructured adds structured content to parts, unless a text says it all, so that the model need not read it twice.
 // Servers send the same JSON as text, or wrap a plain value in an object of one member.
-func conveys(text string, structured transcript.JSON) bool {
-	if text == string(structured) {
-		return true
+func withStructured(parts []transcript.Part, structured transcript.JSON) []transcript.Part {
+	if slices.ContainsFunc(parts, func(p transcript.Part) bool { return p.Text == string(structured) }) {
+		return parts
 	}
 	forms := []jsontext.Value{jsontext.Value(structured)}
 	var members map[string]jsontext.Value
 	if decode(structured, &members) == nil && len(members) == 1 {
 		for _, only := range members {
 			var plain string
-			if decode(only, &plain) == nil && plain == text {
-				return true
+			if decode(only, &plain) == nil && slices.ContainsFunc(parts, func(p transcript.Part) bool { return p.Text == plain }) {
+				return parts
 			}
 			forms = append(forms, only)
 		}
 	}
+	for i, part := range parts {
+		if sameJSON(part.Text, forms) {
+			parts[i].Text = string(unescape([]byte(part.Text)))
+			return parts
+		}
+	}
+	return append(parts, transcript.Part{Data: structured})
+}
+
+// unescape writes out the characters that JSON has as \uXXXX, since a model reads the JSON as text.
+func unescape(data []byte) []byte {
+	if !bytes.Contains(data, []byte(`\u`)) {
+		return data
+	}
+	plain, err := jsontext.AppendFormat(nil, data, textx.LenientJSON())
+	if err != nil {
+		return data
+	}
+	return plain
+}
+
+// sameJSON reports whether text is one of the forms, however it is spaced, ordered and escaped.
+func sameJSON(text string, forms []jsontext.Value) bool {
 	normal := func(value jsontext.Value) string {
 		if value.Canonicalize(jsontext.CanonicalizeRawInts(false)) != nil {
 			return ""

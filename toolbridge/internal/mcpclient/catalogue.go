@@ -30,11 +30,19 @@ const (
 )
 
 // A Catalogue is a server's tools, under their own names. It never changes.
-type Catalogue struct{ Tools []transcript.ToolSpec }
+type Catalogue struct {
+	Tools    []transcript.ToolSpec
+	Withheld []Withheld
+	// Instructions is what the server wants a model to know.
+	Instructions string
+}
 
-// Equal reports whether two catalogues list the same tools. Either may be nil.
+// Equal reports whether two catalogues say the same. Either may be nil.
 func (c *Catalogue) Equal(d *Catalogue) bool {
-	return c == d || c != nil && d != nil && slices.EqualFunc(c.Tools, d.Tools, func(a, b transcript.ToolSpec) bool {
+	if c == d || c == nil || d == nil {
+		return c == d
+	}
+	return c.Instructions == d.Instructions && slices.Equal(c.Withheld, d.Withheld) && slices.EqualFunc(c.Tools, d.Tools, func(a, b transcript.ToolSpec) bool {
 		return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Schema, b.Schema)
 	})
 }
@@ -157,15 +165,18 @@ func (l *Link) Preview(ctx context.Context) (_ *Catalogue, failure string) {
 }
 
 type page struct {
-	Tools []struct {
-		Name        string          `json:"name"`
-		Description string          `json:"description"`
-		Schema      transcript.JSON `json:"inputSchema"`
-		Meta        struct {
-			UI jsontext.Value `json:"ui"`
-		} `json:"_meta"`
-	} `json:"tools"`
-	Next string `json:"nextCursor"`
+	Tools []listedTool `json:"tools"`
+	Next  string       `json:"nextCursor"`
+}
+
+type listedTool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      transcript.JSON `json:"inputSchema"`
+	Execution   jsontext.Value  `json:"execution"`
+	Meta        struct {
+		UI jsontext.Value `json:"ui"`
+	} `json:"_meta"`
 }
 
 // List asks the server for its tools. Its error holds no credentials.
@@ -173,10 +184,11 @@ func (l *Link) List(ctx context.Context) (*Catalogue, error) {
 	catalogue, names, cursor := &Catalogue{}, map[string]bool{}, ""
 	for range maxPages {
 		raw, _, err := l.request(ctx, true, l.listTimeout(), 0, func(s *session, x *exchange) ([]byte, error) {
+			catalogue.Instructions = s.instructions
 			return s.call(x, "tools/list", &mcp.ListToolsParams{Cursor: cursor, Meta: s.meta()})
 		})
 		if rpc := serverError(err); rpc != nil && rpc.Code == jsonrpc.CodeMethodNotFound {
-			return catalogue, nil // it has only prompts or resources
+			return &Catalogue{}, nil // it has only prompts or resources
 		}
 		var p page
 		if err == nil {
@@ -186,39 +198,34 @@ func (l *Link) List(ctx context.Context) (*Catalogue, error) {
 			return nil, errors.New(l.describe(err))
 		}
 		redactor := l.credentials.CatalogueRedactor()
+		catalogue.Instructions = redactor.Text(catalogue.Instructions)
 		credentials := redactor.Credentials() // a caller's other values may be what an argument must hold
 		for _, tool := range p.Tools {
-			if tool.Name == "" || names[tool.Name] || hiddenFromModel(tool.Meta.UI) {
+			if tool.Name == "" || names[tool.Name] {
 				continue
 			}
 			names[tool.Name] = true
+			if withheld := l.withhold(&tool); withheld != nil {
+				catalogue.Withheld = append(catalogue.Withheld, *withheld)
+				continue
+			}
 			if jsontext.Value(tool.Schema).Kind() != '{' {
 				tool.Schema = transcript.JSON(`{"type":"object"}`)
 			}
 			catalogue.Tools = append(catalogue.Tools, transcript.ToolSpec{Name: tool.Name, Description: redactor.Text(tool.Description), Schema: credentials.JSON(tool.Schema)})
 		}
-		if len(catalogue.Tools) > maxTools {
+		if len(names) > maxTools {
 			return nil, fmt.Errorf("it lists more than %d tools", maxTools)
 		}
 		if p.Next == "" || p.Next == cursor {
 			// Some servers list in a new order each time, which would defeat a provider's prompt cache.
 			slices.SortFunc(catalogue.Tools, func(a, b transcript.ToolSpec) int { return cmp.Compare(a.Name, b.Name) })
+			slices.SortFunc(catalogue.Withheld, func(a, b Withheld) int { return cmp.Compare(a.Name, b.Name) })
 			return catalogue, nil
 		}
 		cursor = p.Next
 	}
 	return nil, fmt.Errorf("its list of tools has more than %d pages", maxPages)
-}
-
-// hiddenFromModel reports whether MCP Apps metadata keeps a tool for the server's own user interface.
-func hiddenFromModel(ui jsontext.Value) bool {
-	if ui == nil {
-		return false
-	}
-	var meta struct {
-		Visibility []string `json:"visibility"`
-	}
-	return decode(ui, &meta) == nil && len(meta.Visibility) > 0 && !slices.Contains(meta.Visibility, "model")
 }
 
 func decode(data []byte, into any) error { return json.Unmarshal(data, into, textx.LenientJSON()) }

@@ -15,9 +15,6 @@ import (
 
 const maxErrorBody = 16 << 10
 
-// codeRejected marks the SDK's own error for a request that its transport could not deliver.
-const codeRejected = -32005
-
 // A statusError is an HTTP error, with what MCP adds to it.
 type statusError struct {
 	*httpx.StatusError
@@ -27,7 +24,7 @@ type statusError struct {
 }
 
 func readStatus(request *http.Request, response *http.Response) *statusError {
-	e := &statusError{StatusError: httpx.ReadStatus(response, maxErrorBody), inSession: request.Header.Get("Mcp-Session-Id") != ""}
+	e := &statusError{StatusError: httpx.ReadStatus(response, maxErrorBody), inSession: request.Header.Get(sessionHeader) != ""}
 	var reply struct {
 		Error *jsonrpc.Error `json:"error"`
 	}
@@ -54,8 +51,11 @@ func (e *statusError) refused() bool {
 }
 
 // lostSession reports whether the server may no longer know the session. The specification asks for a 404,
-// but servers also answer 400, 401 and 500.
+// but servers also answer 400, 401 and 500. A challenge speaks of the caller's login, whatever it calls that.
 func (e *statusError) lostSession() bool {
+	if e.Unapplied && e.Code != http.StatusNotFound {
+		return false
+	}
 	text := strings.ToLower(e.Text)
 	return e.inSession && (e.Code == http.StatusNotFound || e.Code == http.StatusBadRequest && e.rpc == nil ||
 		strings.Contains(text, "session") || strings.Contains(text, "not initialized"))
@@ -66,10 +66,8 @@ func serverError(err error) *jsonrpc.Error {
 	if _, undelivered := errors.AsType[*url.Error](err); undelivered {
 		return nil
 	}
-	if rpc, ok := errors.AsType[*jsonrpc.Error](err); ok && (rpc.Code != codeRejected || rpc.Message != "rejected by transport") {
-		return rpc
-	}
-	return nil
+	rpc, _ := errors.AsType[*jsonrpc.Error](err)
+	return rpc
 }
 
 // describe says what went wrong, without the URL or any header's value.
@@ -77,7 +75,7 @@ func (l *Link) describe(err error) string {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	} else if rpc := serverError(err); rpc != nil {
-		err = fmt.Errorf("%s (JSON-RPC error %d)", strings.TrimSpace(rpc.Message+" "+string(rpc.Data)), rpc.Code)
+		err = fmt.Errorf("%s (JSON-RPC error %d)", strings.TrimSpace(rpc.Message+" "+string(unescape(rpc.Data))), rpc.Code)
 	}
 	return l.credentials.Redact(err.Error())
 }

@@ -22,11 +22,12 @@ var (
 	errClosed   = errors.New("the runtime is shutting down")
 )
 
-// An exchange is one request and its answer. It travels in the context, through the SDK's transport, to RoundTrip.
+// An exchange is one request and its answer. It travels in the context, through the transport, to RoundTrip.
 type exchange struct {
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	detach func() bool
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	detach  func() bool
+	started time.Time
 	// readTimeout replaces the deadline once the answer's stream is open. Zero keeps the deadline.
 	readTimeout time.Duration
 	// sent is set from the moment when the server may have the request.
@@ -43,7 +44,7 @@ type exchange struct {
 type exchangeKey struct{}
 
 func newExchange(parent context.Context, timeout, readTimeout time.Duration) *exchange {
-	x := &exchange{readTimeout: readTimeout, allowed: timeout}
+	x := &exchange{started: time.Now(), readTimeout: readTimeout, allowed: timeout}
 	x.ctx, x.cancel = context.WithCancelCause(context.WithValue(context.WithoutCancel(parent), exchangeKey{}, x))
 	x.detach = context.AfterFunc(parent, func() { x.cancel(context.Cause(parent)) })
 	x.timer = time.AfterFunc(timeout, func() {
@@ -88,6 +89,15 @@ func (x *exchange) makeRoom(size int) error {
 		x.timer.Reset(x.allowed)
 	}
 	return err
+}
+
+// noteProgress restarts the timeout, unless the server has been reporting progress for too long.
+func (x *exchange) noteProgress() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if !x.answered && time.Since(x.started) < maxProgressTime {
+		x.timer.Reset(x.allowed)
+	}
 }
 
 // finish ends the exchange, and returns the real cause of err.

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 )
 
 const (
@@ -46,7 +48,10 @@ func refusesInitialize(err error) bool {
 }
 
 func (l *Link) handshake(ctx context.Context, negotiate func(*session, *exchange) error) (*session, error) {
-	s := &session{link: l, readDone: make(chan struct{}), pending: map[jsonrpc.ID]*pendingRequest{}}
+	s := &session{
+		link: l, cookies: newCookies(), readDone: make(chan struct{}),
+		pending: map[jsonrpc.ID]*pendingRequest{}, watched: map[int]*exchange{},
+	}
 	s.life, s.end = context.WithCancel(context.Background())
 	x := newExchange(ctx, l.startTimeout(), 0)
 	stop := context.AfterFunc(x.ctx, s.end)
@@ -55,6 +60,7 @@ func (l *Link) handshake(ctx context.Context, negotiate func(*session, *exchange
 		err = negotiate(s, x)
 	}
 	stop()
+	s.cookies.sealed.Store(true)
 	if err := x.finish(err); err != nil {
 		s.close()
 		return nil, s.explain(err)
@@ -76,6 +82,7 @@ func (s *session) initialize(x *exchange) error {
 	if !slices.Contains(mcp.SupportedProtocolVersions(), result.Version) {
 		return fmt.Errorf("unsupported protocol version: %q", result.Version)
 	}
+	s.instructions = instructionsIn(raw)
 	s.version.Store(&result.Version)
 	return s.send(x, &jsonrpc.Request{Method: "notifications/initialized", Params: []byte(`{}`)})
 }
@@ -94,7 +101,12 @@ func (s *session) discover(x *exchange) error {
 	if !slices.Contains(result.Versions, statelessVersion) {
 		return fmt.Errorf("unsupported protocol versions: %q", result.Versions)
 	}
+	s.instructions = instructionsIn(raw)
 	return nil
+}
+
+func instructionsIn(result []byte) string {
+	return strings.TrimSpace(strings.ToValidUTF8(gjson.GetBytes(result, "instructions").Str, "\uFFFD"))
 }
 
 func (s *session) stateless() bool { return s.version.Load() == nil }

@@ -1,7 +1,6 @@
 package mcpclient
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -17,19 +16,11 @@ import (
 // goodbyeTime bounds a request that ends a session or a call.
 const goodbyeTime = time.Second
 
-// RoundTrip turns every refusal into an error. The SDK fails only the one request for an error,
-// where it would end the session, and every call on it, for a status.
+// RoundTrip adds the session's headers and limits to a request of either HTTP transport, and turns a refusal into an error.
 func (s *session) RoundTrip(original *http.Request) (*http.Response, error) {
 	ctx := original.Context()
 	x := exchangeOf(ctx)
-	if original.Method == http.MethodDelete {
-		if s.link.server.KeepSession {
-			return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
-		}
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), goodbyeTime)
-		defer cancel()
-	} else if x != nil && original.Method == http.MethodPost {
+	if x != nil && original.Method == http.MethodPost {
 		ctx = httpx.TrackSent(ctx, &x.sent)
 	}
 	request, err := s.prepare(ctx, original)
@@ -43,6 +34,7 @@ func (s *session) RoundTrip(original *http.Request) (*http.Response, error) {
 	if response.StatusCode >= http.StatusBadRequest {
 		return nil, readStatus(request, response)
 	}
+	s.cookies.keep(request, response)
 	if x == nil {
 		response.Body = s.lines(response.Body, nil)
 		return response, nil
@@ -51,18 +43,7 @@ func (s *session) RoundTrip(original *http.Request) (*http.Response, error) {
 	if stream || s.link.server.SSE {
 		x.extendDeadline()
 	}
-	body := &answerBody{ReadCloser: response.Body, x: x, stream: stream, limit: s.link.opts.MaxResult}
-	if stream {
-		response.Body = body
-		return response, nil
-	}
-	// The SDK also ends the session when a plain body is cut short.
-	defer body.Close()
-	whole, err := io.ReadAll(body)
-	if err != nil {
-		return nil, err
-	}
-	response.Body = io.NopCloser(bytes.NewReader(whole))
+	response.Body = &answerBody{ReadCloser: response.Body, x: x, stream: stream, limit: s.link.opts.MaxResult}
 	return response, nil
 }
 
@@ -82,8 +63,9 @@ func (s *session) prepare(ctx context.Context, original *http.Request) (*http.Re
 		maps.Copy(header, x.header)
 	}
 	if version := s.version.Load(); version != nil {
-		header.Set("Mcp-Protocol-Version", *version)
+		header.Set(versionHeader, *version)
 	}
+	s.cookies.addTo(request)
 	httpx.Prepare(request)
 	return request, nil
 }

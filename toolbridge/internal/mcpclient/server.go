@@ -1,7 +1,7 @@
 // Package mcpclient keeps sessions with MCP servers: it reconnects, knows whether a failed call ran, and caches the
 // list of tools.
 //
-// The go-sdk supplies the three transports and the types of messages. Its Client is not used, because it rounds large
+// The go-sdk supplies the stdio and HTTP+SSE transports and the types of messages. Its Client is not used, because it rounds large
 // integers and rejects a whole result for one part that it does not know.
 package mcpclient
 
@@ -37,6 +37,8 @@ type Server struct {
 	Timeout, ReadTimeout time.Duration
 }
 
+func (s *Server) streamable() bool { return s.Command == "" && !s.SSE }
+
 // Options is what the links of one bridge share. Every field must be set.
 type Options struct {
 	// MaxResult is the largest message that is read, in bytes.
@@ -60,5 +62,7 @@ type Credentials interface {
 
 const (
 	defaultCallTimeout = 30 * time.Minute // kagent's
-	defaultListTimeout = 2 * time.Minute  // enough for npx or uvx to install a server
+	// maxProgressTime is how long after its start a call's progress still restarts its timeout.
+	maxProgressTime    = 30 * time.Minute
+	defaultListTimeout = 2 * time.Minute // enough for npx or uvx to install a server
 )

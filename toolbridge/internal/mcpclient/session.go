@@ -13,13 +13,14 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/toolbridge/internal/child"
 )
 
-// A session sends requests over one of the SDK's transports, and matches the responses to them.
+// A session sends requests over a transport, and matches the responses to them.
 type session struct {
 	link    *Link
 	conn    mcp.Connection
@@ -30,6 +31,9 @@ type session struct {
 	broken, overflowed atomic.Bool
 	// version is what initialize agreed on. It stays nil in a protocol version that has no initialize.
 	version atomic.Pointer[string]
+	// instructions is set by the handshake.
+	instructions string
+	cookies      *cookies
 	// readErr is set before readDone is closed.
 	readErr  error
 	readDone chan struct{}
@@ -40,6 +44,8 @@ type session struct {
 	closing bool
 	lastID  int
 	pending map[jsonrpc.ID]*pendingRequest
+	// watched holds the calls that want to hear of progress, by their token.
+	watched map[int]*exchange
 }
 
 type pendingRequest struct {
@@ -60,16 +66,16 @@ func (s *session) open() (err error) {
 	case server.SSE:
 		transport = &mcp.SSEClientTransport{Endpoint: server.URL, HTTPClient: httpx.Client(s), MaxEventSize: 2 * s.link.opts.MaxResult}
 	default:
-		transport = &mcp.StreamableClientTransport{Endpoint: server.URL, HTTPClient: httpx.Client(s), MaxEventSize: -1, MaxRetries: 2, DisableStandaloneSSE: true}
+		s.conn = newStreamable(s)
 	}
-	s.conn, err = transport.Connect(s.life)
+	if transport != nil {
+		s.conn, err = transport.Connect(s.life)
+	}
 	if err == nil {
 		go s.read()
 	}
 	return err
 }
-
-func (s *session) streamable() bool { return s.process == nil && !s.link.server.SSE }
 
 // call sends a request once, and returns its result as the server wrote it.
 func (s *session) call(x *exchange, method string, params any) ([]byte, error) {
@@ -129,6 +135,28 @@ func (s *session) unregister(id jsonrpc.ID) *pendingRequest {
 	return request
 }
 
+// watchProgress returns a token under which the server's reports restart the exchange's timeout, until stop.
+func (s *session) watchProgress(x *exchange) (token int, stop func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastID++
+	token = s.lastID
+	s.watched[token] = x
+	return token, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.watched, token)
+	}
+}
+
+func (s *session) noteProgress(params []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if x := s.watched[int(gjson.GetBytes(params, "progressToken").Int())]; x != nil {
+		x.noteProgress()
+	}
+}
+
 func (s *session) await(ctx context.Context, responses <-chan *jsonrpc.Response) ([]byte, error) {
 	var err error
 	select {
@@ -154,7 +182,7 @@ func (s *session) send(x *exchange, message jsonrpc.Message) error {
 		x.sent.Store(err == nil || x.ctx.Err() != nil) // a line that a closed pipe cut short is no message
 	}
 	_, requestFailed := errors.AsType[*url.Error](err)
-	stillUsable := s.streamable() && requestFailed
+	stillUsable := s.link.server.streamable() && requestFailed
 	if err != nil && x.ctx.Err() == nil && !stillUsable {
 		s.broken.Store(true)
 	}
@@ -193,7 +221,7 @@ func (s *session) read() {
 		case *jsonrpc.Response:
 			if request := s.unregister(message.ID); request != nil {
 				// On a stream that calls share, only now is it known whose answer this is. The next ones stay unread.
-				if !s.streamable() {
+				if !s.link.server.streamable() {
 					_ = request.x.makeRoom(len(message.Result)) // the caller sees that its context has ended
 				}
 				request.responses <- message
@@ -215,8 +243,11 @@ func (s *session) read() {
 
 // handle acts on a notification or a request from the server.
 func (s *session) handle(request *jsonrpc.Request) {
-	if request.Method == "notifications/tools/list_changed" {
+	switch request.Method {
+	case "notifications/tools/list_changed":
 		s.link.invalidate()
+	case "notifications/progress":
+		s.noteProgress(request.Params)
 	}
 	if !request.IsCall() || !s.beginSend() {
 		return

@@ -17,9 +17,9 @@ const maxRounds = 3
 
 // callStateless makes a tool call in statelessVersion, where a server can put a call off and ask for it again.
 func (s *session) callStateless(x *exchange, params *mcp.CallToolParams, arguments []byte) ([]byte, error) {
+	x.header = http.Header{"Mcp-Name": {headerText(params.Name)}}
 	var schema property
 	if decode(s.link.schema(params.Name), &schema) == nil {
-		x.header = http.Header{}
 		schema.copyToHeaders(arguments, x.header)
 	}
 	for range maxRounds {
@@ -67,7 +67,7 @@ func (p property) copyToHeaders(value jsontext.Value, header http.Header) {
 
 // headerValue encodes a string, a boolean or an integer that JavaScript can hold. Nothing else has a header.
 func headerValue(value jsontext.Value) (text string, ok bool) {
-	const maxSafeInteger, opening, closing = 1<<53 - 1, "=?base64?", "?="
+	const maxSafeInteger = 1<<53 - 1
 	switch value.Kind() {
 	case 't', 'f':
 		return string(value), true
@@ -78,9 +78,15 @@ func headerValue(value jsontext.Value) (text string, ok bool) {
 	case '"':
 		ok = decode(value, &text) == nil
 	}
+	return headerText(text), ok
+}
+
+// headerText wraps text that a header cannot hold as it is.
+func headerText(text string) string {
+	const opening, closing = "=?base64?", "?="
 	unprintable := strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 	if unprintable || text != strings.TrimSpace(text) || strings.HasPrefix(text, opening) && strings.HasSuffix(text, closing) {
-		text = opening + base64.StdEncoding.EncodeToString([]byte(text)) + closing
+		return opening + base64.StdEncoding.EncodeToString([]byte(text)) + closing
 	}
-	return text, ok
+	return text
 }

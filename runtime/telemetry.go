@@ -124,11 +124,31 @@ func (a *agentRun) traceAgent(ctx context.Context) (context.Context, func(error)
 	return ctx, func(err error) { endSpan(span, errorType(err)) }
 }
 
+// providerName returns a provider's name in OpenTelemetry's GenAI conventions, or else its own.
+func providerName(provider revision.Provider) string {
+	switch provider {
+	case revision.AzureOpenAI:
+		return "azure.ai.openai"
+	case revision.Foundry:
+		return "azure.ai.inference"
+	case revision.Bedrock:
+		return "aws.bedrock"
+	case revision.Gemini:
+		return "gcp.gemini"
+	case revision.GeminiVertex, revision.AnthropicVertex:
+		return "gcp.vertex_ai"
+	case revision.Mistral:
+		return "mistral_ai"
+	default:
+		return string(provider)
+	}
+}
+
 func (a *agentRun) traceModel(config *revision.Model, request *model.Request) (context.Context, func(*transcript.Reply, error)) {
 	t, start := a.turn, time.Now()
 	identity := []attribute.KeyValue{
 		attribute.String("gen_ai.operation.name", "generate_content"),
-		attribute.String("gen_ai.provider.name", string(config.Type)),
+		attribute.String("gen_ai.provider.name", providerName(config.Type)),
 		attribute.String("gen_ai.request.model", config.Model),
 	}
 	ctx, span := t.span(a.ctx, "generate_content "+config.Model, trace.SpanKindClient, identity...)
@@ -153,6 +173,7 @@ func (a *agentRun) traceModel(config *revision.Model, request *model.Request) (c
 				attribute.Int("gen_ai.usage.input_tokens", usage.Input),
 				attribute.Int("gen_ai.usage.output_tokens", usage.Output),
 				attribute.Int("gen_ai.usage.cache_read.input_tokens", usage.CachedInput),
+				attribute.Int("gen_ai.usage.cache_creation.input_tokens", usage.CacheWrite),
 				attribute.Int("gen_ai.usage.reasoning.output_tokens", usage.Reasoning))
 			t.capture(span, "gcp.vertex.agent.llm_response", func() string { return asJSON(reply) })
 		}

@@ -3,7 +3,10 @@ package telemetry
 import (
 	"context"
 	"log/slog"
+	"net"
+	"net/http/httptrace"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
@@ -19,7 +22,7 @@ import (
 type stopper interface{ Shutdown(context.Context) error }
 
 // A link makes an OTLP exporter when there is something to send, and can drop it along with its connection.
-// It logs failures itself, because the SDK would hand them to OpenTelemetry's global handler.
+// It logs failures itself, because OpenTelemetry's global handler drops their text.
 type link[E stopper] struct {
 	connect func(context.Context) (E, error)
 	logger  *slog.Logger
@@ -27,6 +30,8 @@ type link[E stopper] struct {
 	lock     chan struct{} // a mutex whose wait can time out
 	exporter *E
 	warnedAt time.Time
+	// conn is the latest of an HTTP exporter, whose Shutdown leaves it open.
+	conn atomic.Pointer[net.Conn]
 }
 
 func newLink[E stopper](d *destination, opts *Options, connect func(context.Context) (E, error)) *link[E] {
@@ -42,7 +47,8 @@ func (l *link[E]) locked(ctx context.Context, do func()) {
 	}
 }
 
-func (l *link[E]) send(ctx context.Context, export func(E) error) {
+func (l *link[E]) send(ctx context.Context, export func(context.Context, E) error) {
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) { l.conn.Store(&got.Conn) }})
 	l.locked(ctx, func() {
 		if l.exporter == nil {
 			exporter, err := l.connect(ctx)
@@ -52,7 +58,7 @@ func (l *link[E]) send(ctx context.Context, export func(E) error) {
 			}
 			l.exporter = &exporter
 		}
-		if err := export(*l.exporter); err != nil {
+		if err := export(ctx, *l.exporter); err != nil {
 			l.warn(err)
 			l.drop(ctx) // A new connection owes no back-off, so a collector that is back gets the next batch.
 		}
@@ -71,6 +77,9 @@ func (l *link[E]) drop(ctx context.Context) {
 		_ = (*l.exporter).Shutdown(context.WithoutCancel(ctx)) // Nothing is in flight, so this only closes.
 		l.exporter = nil
 	}
+	if conn := l.conn.Swap(nil); conn != nil {
+		(*conn).Close()
+	}
 }
 
 func (l *link[E]) disconnect(ctx context.Context) { l.locked(ctx, func() { l.drop(ctx) }) }
@@ -80,21 +89,16 @@ func (l *link[E]) Shutdown(ctx context.Context) error {
 	return nil
 }
 
-// httpHeaders ends the connection with each request where none may be kept: the HTTP exporters share
-// one pool, which their Shutdown leaves open.
-func (d *destination) httpHeaders(opts *Options) map[string]string {
-	if opts.Snapshotted {
-		d.headers["Connection"] = "close"
-	}
-	return d.headers
-}
-
-// options adds noTLS for an http:// endpoint, where the exporters would let a certificate overrule the scheme.
-func options[O any](d *destination, noTLS O, common ...O) []O {
+// options adds noTLS for an http:// endpoint, where the exporters would let a certificate overrule the scheme,
+// and the timeout that the environment leaves to the config.
+func options[O any](d *destination, noTLS O, timeout func(time.Duration) O, all ...O) []O {
 	if strings.HasPrefix(d.url, "http://") {
-		return append(common, noTLS)
+		all = append(all, noTLS)
 	}
-	return common
+	if d.timeout > 0 {
+		all = append(all, timeout(d.timeout))
+	}
+	return all
 }
 
 func retryConfig(opts *Options) otlptracegrpc.RetryConfig {
@@ -108,45 +112,48 @@ type spanExporter struct{ *link[sdktrace.SpanExporter] }
 func newSpanExporter(d *destination, opts *Options) spanExporter {
 	return spanExporter{newLink(d, opts, func(ctx context.Context) (sdktrace.SpanExporter, error) {
 		if d.grpc {
-			return otlptracegrpc.New(ctx, options(d, otlptracegrpc.WithTLSCredentials(insecure.NewCredentials()),
-				otlptracegrpc.WithEndpointURL(d.url), otlptracegrpc.WithHeaders(d.headers),
-				otlptracegrpc.WithTimeout(d.timeout), otlptracegrpc.WithRetry(retryConfig(opts)))...)
+			return otlptracegrpc.New(ctx, options(d, otlptracegrpc.WithTLSCredentials(insecure.NewCredentials()), otlptracegrpc.WithTimeout,
+				otlptracegrpc.WithEndpointURL(d.url), otlptracegrpc.WithRetry(retryConfig(opts)))...)
 		}
-		return otlptracehttp.New(ctx, options(d, otlptracehttp.WithTLSClientConfig(nil),
-			otlptracehttp.WithEndpointURL(d.url), otlptracehttp.WithHeaders(d.httpHeaders(opts)),
-			otlptracehttp.WithTimeout(d.timeout), otlptracehttp.WithRetry(otlptracehttp.RetryConfig(retryConfig(opts))))...)
+		return otlptracehttp.New(ctx, options(d, otlptracehttp.WithTLSClientConfig(nil), otlptracehttp.WithTimeout,
+			otlptracehttp.WithEndpointURL(d.url), otlptracehttp.WithRetry(otlptracehttp.RetryConfig(retryConfig(opts))))...)
 	})}
 }
 
 func (s spanExporter) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
-	s.send(ctx, func(e sdktrace.SpanExporter) error { return e.ExportSpans(ctx, spans) })
+	s.send(ctx, func(ctx context.Context, e sdktrace.SpanExporter) error { return e.ExportSpans(ctx, spans) })
 	return nil
 }
 
 type metricExporter struct {
 	*link[sdkmetric.Exporter]
-	temporality sdkmetric.TemporalitySelector
+	// preferences is an exporter that has read the variables for temporality and aggregation, and sends nothing.
+	preferences sdkmetric.Exporter
 }
 
-func newMetricExporter(d *destination, temporality sdkmetric.TemporalitySelector, opts *Options) metricExporter {
-	return metricExporter{temporality: temporality, link: newLink(d, opts, func(ctx context.Context) (sdkmetric.Exporter, error) {
+func newMetricExporter(d *destination, opts *Options) metricExporter {
+	var defaults []otlpmetrichttp.Option
+	if opts.Snapshotted && variable(otlpPrefix+"METRICS_TEMPORALITY_PREFERENCE") == "" {
+		// A clone starts from the snapshot's counts, so its running totals would never grow.
+		defaults = append(defaults, otlpmetrichttp.WithTemporalitySelector(sdkmetric.DeltaTemporalitySelector))
+	}
+	preferences, _ := otlpmetrichttp.New(context.Background(), append(defaults, otlpmetrichttp.WithTLSClientConfig(nil))...) // only TLS can fail
+	return metricExporter{preferences: preferences, link: newLink(d, opts, func(ctx context.Context) (sdkmetric.Exporter, error) {
 		if d.grpc {
-			return otlpmetricgrpc.New(ctx, options(d, otlpmetricgrpc.WithTLSCredentials(insecure.NewCredentials()),
-				otlpmetricgrpc.WithEndpointURL(d.url), otlpmetricgrpc.WithHeaders(d.headers),
-				otlpmetricgrpc.WithTimeout(d.timeout), otlpmetricgrpc.WithRetry(otlpmetricgrpc.RetryConfig(retryConfig(opts))))...)
+			return otlpmetricgrpc.New(ctx, options(d, otlpmetricgrpc.WithTLSCredentials(insecure.NewCredentials()), otlpmetricgrpc.WithTimeout,
+				otlpmetricgrpc.WithEndpointURL(d.url), otlpmetricgrpc.WithRetry(otlpmetricgrpc.RetryConfig(retryConfig(opts))))...)
 		}
-		return otlpmetrichttp.New(ctx, options(d, otlpmetrichttp.WithTLSClientConfig(nil),
-			otlpmetrichttp.WithEndpointURL(d.url), otlpmetrichttp.WithHeaders(d.httpHeaders(opts)),
-			otlpmetrichttp.WithTimeout(d.timeout), otlpmetrichttp.WithRetry(otlpmetrichttp.RetryConfig(retryConfig(opts))))...)
+		return otlpmetrichttp.New(ctx, options(d, otlpmetrichttp.WithTLSClientConfig(nil), otlpmetrichttp.WithTimeout,
+			otlpmetrichttp.WithEndpointURL(d.url), otlpmetrichttp.WithRetry(otlpmetrichttp.RetryConfig(retryConfig(opts))))...)
 	})}
 }
 
 func (m metricExporter) Temporality(kind sdkmetric.InstrumentKind) metricdata.Temporality {
-	return m.temporality(kind)
+	return m.preferences.Temporality(kind)
 }
 
-func (metricExporter) Aggregation(kind sdkmetric.InstrumentKind) sdkmetric.Aggregation {
-	return sdkmetric.DefaultAggregationSelector(kind)
+func (m metricExporter) Aggregation(kind sdkmetric.InstrumentKind) sdkmetric.Aggregation {
+	return m.preferences.Aggregation(kind)
 }
 
 func (metricExporter) ForceFlush(context.Context) error { return nil }
@@ -154,7 +161,7 @@ func (metricExporter) ForceFlush(context.Context) error { return nil }
 func (m metricExporter) Export(ctx context.Context, metrics *metricdata.ResourceMetrics) error {
 	// The reader also ticks in a process that has served nothing, which must stay unconnected.
 	if len(metrics.ScopeMetrics) > 0 {
-		m.send(ctx, func(e sdkmetric.Exporter) error { return e.Export(ctx, metrics) })
+		m.send(ctx, func(ctx context.Context, e sdkmetric.Exporter) error { return e.Export(ctx, metrics) })
 	}
 	return nil
 }

@@ -66,12 +66,12 @@ func receive(t *testing.T, program string, settings ...string) (addresses map[st
 func testPlain(t *testing.T, program string) {
 	addresses, expect := receive(t, program)
 	certificate, _ := selfSigned(t)
-	t.Setenv("OTEL_EXPORTER_OTLP_CERTIFICATE", certificate) // The endpoint's scheme decides.
 	const span = "span invocation map[gen_ai.agent.id:team/helper gen_ai.agent.name:helper kagent.runtime:bridle " +
 		"service.name:helper service.namespace:team zone:a b]"
 	for protocol, address := range addresses {
 		for snapshotted, second := range map[bool]string{true: "Delta 1", false: "Cumulative 2"} {
 			tel := start(t, telemetry.Options{Name: "helper", Namespace: "team", Snapshotted: snapshotted, FlushTimeout: time.Minute},
+				"_CERTIFICATE="+certificate, // The endpoint's scheme decides.
 				"_PROTOCOL="+protocol, "_ENDPOINT=http://"+address, "OTEL_RESOURCE_ATTRIBUTES=zone=a%20b,kagent.runtime=other")
 			turn(t, tel)
 			expect(span, "sum turns "+strings.Fields(second)[0]+" 1")
@@ -122,6 +122,7 @@ func testTLS(t *testing.T, program string, mutual bool) {
 		}
 		t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
 		t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "https://"+addresses[protocol])
+		t.Setenv("OTEL_EXPORTER_OTLP_INSECURE", "true") // The endpoint's scheme decides.
 		t.Setenv("OTEL_SERVICE_NAME", name)
 		opts, lines := logTo(t)
 		opts.FlushTimeout = time.Minute

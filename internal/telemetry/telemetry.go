@@ -17,6 +17,8 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/bridle/bridle/runtime/revision"
 )
 
 // quietPeriod is how long after a slow flush none is waited for, and after a warning none is logged.
@@ -28,6 +30,8 @@ type Options struct {
 	Name, Namespace string
 	// Version is Bridle's version. Empty leaves it out.
 	Version string
+	// Config has the defaults of kagent's config, which variables override. It may be nil.
+	Config *revision.Telemetry
 	// Snapshotted says that the process may be frozen or replaced by a clone after any Flush, as under kagent.
 	// No connection then outlives a Flush, failed exports are not retried, and metrics default to deltas.
 	Snapshotted bool
@@ -61,52 +65,43 @@ type pipeline struct {
 	disconnect func(context.Context)
 }
 
-// New reads OpenTelemetry's variables from env. It makes no connection, and nothing at all if export is off.
-func New(env func(string) (string, bool), opts *Options) (*Telemetry, error) {
+// New reads OpenTelemetry's variables from the process's environment, as the SDK does, and the others from env.
+// It makes no connection, and nothing at all if export is off.
+func New(env revision.Env, opts *Options) (*Telemetry, error) {
 	t := &Telemetry{opts: *cmp.Or(opts, &Options{})}
 	t.opts.Logger = cmp.Or(t.opts.Logger, slog.New(slog.DiscardHandler))
-
-	vars := variables(env)
-	if vars.keyword("OTEL_LOGS_EXPORTER") == "otlp" && !vars.disabled() {
+	t.opts.Config = cmp.Or(t.opts.Config, &revision.Telemetry{})
+	config := t.opts.Config
+	if keyword("OTEL_SDK_DISABLED") == "true" {
+		return t, nil
+	}
+	if logs := keyword("OTEL_LOGS_EXPORTER"); logs == "otlp" || logs == "" && config.Logs != nil {
 		t.opts.Logger.Warn("logs are not exported over OTLP: collect them from standard error")
 	}
-	traces, err := vars.destination("TRACES")
-	if err != nil {
-		return nil, err
-	}
-	metrics, err := vars.destination("METRICS")
-	if err != nil {
-		return nil, err
-	}
+	traces, metrics := t.opts.destination("TRACES", config.Traces), t.opts.destination("METRICS", config.Metrics)
 	if traces == nil && metrics == nil {
 		return t, nil
 	}
-	flushTimeout, err := vars.flushTimeout()
+	timeout, err := flushTimeout(env)
 	if err != nil {
 		return nil, err
 	}
-	t.opts.FlushTimeout = cmp.Or(t.opts.FlushTimeout, flushTimeout)
-	resource, err := vars.resource(&t.opts)
-	if err != nil {
-		return nil, err
-	}
-	temporality, err := vars.temporality(t.opts.Snapshotted)
-	if err != nil {
-		return nil, err
-	}
+	t.opts.FlushTimeout = cmp.Or(t.opts.FlushTimeout, timeout)
+	(&sdkLog{logger: t.opts.Logger}).install()
+	resource := t.opts.resource()
 	if traces != nil {
-		t.MaxCaptureBytes, err = vars.maxCaptureBytes()
+		t.MaxCaptureBytes, err = maxCaptureBytes(env, config.MaxCaptureBytes)
 		if err != nil {
 			return nil, err
 		}
 		exporter := newSpanExporter(traces, &t.opts)
 		provider := sdktrace.NewTracerProvider(
 			sdktrace.WithResource(resource), sdktrace.WithIDGenerator(freshIDs{}), sdktrace.WithBatcher(exporter))
-		t.TracerProvider, t.CaptureContent = provider, vars.captureContent()
+		t.TracerProvider, t.CaptureContent = provider, captureContent(config.CaptureContent)
 		t.pipelines = append(t.pipelines, pipeline{provider, exporter.disconnect})
 	}
 	if metrics != nil {
-		exporter := newMetricExporter(metrics, temporality, &t.opts)
+		exporter := newMetricExporter(metrics, &t.opts)
 		provider := sdkmetric.NewMeterProvider(
 			sdkmetric.WithResource(resource), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
 		t.MeterProvider = provider

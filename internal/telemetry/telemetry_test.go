@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -19,23 +20,30 @@ import (
 
 	"github.com/bridle/bridle/internal/telemetry"
 	"github.com/bridle/bridle/internal/testkit/rig"
+	"github.com/bridle/bridle/runtime/revision"
 )
 
-// env takes NAME=VALUE pairs, where a leading "_" stands for OTEL_EXPORTER_OTLP_.
-func env(pairs ...string) func(string) (string, bool) {
-	return func(name string) (string, bool) {
-		for _, pair := range pairs {
-			if value, ok := strings.CutPrefix(pair, strings.TrimPrefix(name, "OTEL_EXPORTER_OTLP")+"="); ok {
-				return value, true
-			}
+// setenv leaves only these of OpenTelemetry's variables. It takes NAME=VALUE pairs, where a leading "_" stands for
+// OTEL_EXPORTER_OTLP_.
+func setenv(t *testing.T, pairs ...string) {
+	for _, pair := range os.Environ() {
+		if name, _, _ := strings.Cut(pair, "="); strings.Contains(name, "OTEL_") || name == "BRIDLE_FLUSH_TIMEOUT" {
+			t.Setenv(name, "")
 		}
-		return "", false
+	}
+	for _, pair := range pairs {
+		name, value, _ := strings.Cut(pair, "=")
+		if name[0] == '_' {
+			name = "OTEL_EXPORTER_OTLP" + name
+		}
+		t.Setenv(name, value)
 	}
 }
 
 func start(t *testing.T, opts telemetry.Options, pairs ...string) *telemetry.Telemetry {
 	t.Helper()
-	tel, err := telemetry.New(env(pairs...), &opts)
+	setenv(t, pairs...)
+	tel, err := telemetry.New(os.LookupEnv, &opts)
 	rig.Must(t, err)
 	t.Cleanup(func() { tel.Shutdown(context.Background()) })
 	return tel
@@ -85,31 +93,62 @@ func TestCaptureIsOptIn(t *testing.T) {
 	}
 }
 
-func TestBadSettingsAreNamed(t *testing.T) {
-	for _, pair := range []string{
-		"OTEL_TRACES_EXPORTER=zipkin", "_PROTOCOL=http/json", "_TIMEOUT=5s", "_METRICS_ENDPOINT=ftp://me:hunter2@host",
-		"_HEADERS=Bearer hunter2", "OTEL_RESOURCE_ATTRIBUTES=a=%zz", "_METRICS_TEMPORALITY_PREFERENCE=often",
-		"BRIDLE_FLUSH_TIMEOUT=2", "KAGENT_OTEL_MAX_CAPTURE_BYTES=0", "KAGENT_OTEL_MAX_CAPTURE_BYTES=65537",
-		"_CERTIFICATE=missing.pem", "_METRICS_CERTIFICATE=logger.go", "_CLIENT_CERTIFICATE=logger.go", "_CLIENT_KEY=hunter2",
-	} {
-		_, err := telemetry.New(env(pair, "_ENDPOINT=http://127.0.0.1:1"), nil)
-		if name, _, _ := strings.Cut(pair, "="); !strings.Contains(fmt.Sprint(err), name) || strings.Contains(fmt.Sprint(err), "hunter2") {
+func TestBadSettingsOfOurOwnAreNamed(t *testing.T) {
+	for _, pair := range []string{"BRIDLE_FLUSH_TIMEOUT=2", "KAGENT_OTEL_MAX_CAPTURE_BYTES=0", "KAGENT_OTEL_MAX_CAPTURE_BYTES=65537"} {
+		setenv(t, pair, "_ENDPOINT=http://127.0.0.1:1")
+		_, err := telemetry.New(os.LookupEnv, nil)
+		if name, _, _ := strings.Cut(pair, "="); !strings.Contains(fmt.Sprint(err), name) {
 			t.Errorf("%s: %v", pair, err)
 		}
 	}
 }
 
-func TestPathsAndHeaders(t *testing.T) {
-	requests := make(chan string, 2)
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		requests <- fmt.Sprint(r.URL.Path, " ", r.Header.Get("Authorization"), " ", r.Close)
+func TestBadSettingsWarnWithoutTheirValue(t *testing.T) {
+	for pair, want := range map[string]string{
+		"OTEL_TRACES_EXPORTER=otlp,zipkin": "zipkin", "_PROTOCOL=http/json": "http/protobuf is used", "_PROTOCOL=udp": "grpc is used",
+		"_TIMEOUT=5s": "duration", "_HEADERS=Bearer hunter2": "headers", "_HEADERS=key=hunter2%zz": "header",
+		"_METRICS_ENDPOINT=http://me:hunter2@%zz": "url", "_METRICS_TEMPORALITY_PREFERENCE=often": "TEMPORALITY",
+		"OTEL_RESOURCE_ATTRIBUTES=hunter2": "OTEL_RESOURCE_ATTRIBUTES", "_CERTIFICATE=hunter2": "cert",
+	} {
+		var out bytes.Buffer
+		tel := start(t, telemetry.Options{Logger: slog.New(slog.NewTextHandler(&out, nil))}, "_ENDPOINT=http://127.0.0.1:1", pair)
+		if tel.TracerProvider == nil || !strings.Contains(out.String(), want) || strings.Contains(out.String(), "hunter2") {
+			t.Errorf("%s: logged %q", pair, &out)
+		}
+	}
+}
+
+func TestVariablesOutrankTheConfig(t *testing.T) {
+	requests, closed := make(chan string, 2), make(chan struct{}, 2)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		requests <- fmt.Sprint(r.URL.Path, " ", r.Header.Get("Authorization"))
 	}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateClosed {
+			closed <- struct{}{}
+		}
+	}
+	server.Start()
 	defer server.Close()
-	turn(t, start(t, telemetry.Options{Snapshotted: true}, "BRIDLE_FLUSH_TIMEOUT=1m", "_PROTOCOL=http/protobuf",
-		"_ENDPOINT="+server.URL+"/base/", "_METRICS_ENDPOINT="+server.URL+"/own", "_HEADERS=authorization=Bearer%20k"))
-	got := slices.Sorted(slices.Values([]string{<-requests, <-requests}))
-	if want := []string{"/base/v1/traces Bearer k true", "/own Bearer k true"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+	export := &revision.OTLP{Endpoint: server.URL + "/config", Protocol: "http/protobuf"}
+	opts := telemetry.Options{Snapshotted: true, FlushTimeout: time.Minute, Config: &revision.Telemetry{Traces: export, Metrics: export}}
+	for want, pairs := range map[string][]string{
+		"/config ,/config ": nil,
+		"/base/v1/traces Bearer k,/own Bearer k": {
+			"_ENDPOINT=" + server.URL + "/base/", "_METRICS_ENDPOINT=" + server.URL + "/own", "_HEADERS=authorization=Bearer%20k",
+		},
+	} {
+		turn(t, start(t, opts, pairs...))
+		if got := strings.Join(slices.Sorted(slices.Values([]string{<-requests, <-requests})), ","); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		for range 2 {
+			select {
+			case <-closed:
+			case <-time.After(20 * time.Second):
+				t.Fatal("a connection outlived the flush")
+			}
+		}
 	}
 }
 

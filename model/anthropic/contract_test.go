@@ -22,7 +22,7 @@ func adapter(provider revision.Provider) modeltest.Adapter {
 		New: anthropic.New, Render: providertest.Anthropic,
 		Overflow:    refusal("prompt is too long: 208310 tokens > 200000 maximum"),
 		StreamError: providertest.AnthropicEvents(`{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`).Frames[0],
-		History:     "messages", System: "system.0.text",
+		History:     "messages", System: "system.0.text", CacheWrites: true,
 	}
 }
 

@@ -131,6 +131,7 @@ func (r *reader) count(next sdk.MessageDeltaUsage) {
 	u.CacheReadInputTokens = cmp.Or(next.CacheReadInputTokens, u.CacheReadInputTokens)
 	r.Usage = transcript.Usage{
 		Input: int(u.InputTokens + u.CacheCreationInputTokens + u.CacheReadInputTokens), CachedInput: int(u.CacheReadInputTokens),
-		Output: int(u.OutputTokens), Reasoning: cmp.Or(int(next.OutputTokensDetails.ThinkingTokens), r.Usage.Reasoning),
+		CacheWrite: int(u.CacheCreationInputTokens),
+		Output:     int(u.OutputTokens), Reasoning: cmp.Or(int(next.OutputTokensDetails.ThinkingTokens), r.Usage.Reasoning),
 	}
 }

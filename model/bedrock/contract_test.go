@@ -29,7 +29,7 @@ func adapter(name string) modeltest.Adapter {
 		New: bedrock.New, Render: providertest.Bedrock,
 		Overflow:    modeltest.JSON(http.StatusBadRequest, `{"message":"The model returned the following errors: Input is too long for requested model."}`),
 		StreamError: providertest.BedrockFrame("exception", "serviceUnavailableException", `{"message":"Overloaded"}`),
-		History:     "messages", System: "system.0.text", NoReasoningUsage: true,
+		History:     "messages", System: "system.0.text", NoReasoningUsage: true, CacheWrites: true,
 	}
 }
 

@@ -116,5 +116,6 @@ func count(draft *blocks.Draft, usage *types.TokenUsage) {
 	}
 	n := func(tokens *int32) int { return int(aws.ToInt32(tokens)) }
 	cached := n(usage.CacheReadInputTokens) // InputTokens leaves out the cache
-	draft.Usage = transcript.Usage{Input: n(usage.InputTokens) + cached + n(usage.CacheWriteInputTokens), Output: n(usage.OutputTokens), CachedInput: cached}
+	written := n(usage.CacheWriteInputTokens)
+	draft.Usage = transcript.Usage{Input: n(usage.InputTokens) + cached + written, Output: n(usage.OutputTokens), CachedInput: cached, CacheWrite: written}
 }

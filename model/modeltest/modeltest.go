@@ -39,6 +39,8 @@ type Adapter struct {
 	NoUsageDetails bool
 	// NoReasoningUsage says that only the count of reasoning tokens is missing.
 	NoReasoningUsage bool
+	// CacheWrites says that Render counts the tokens written to a cache.
+	CacheWrites bool
 	// NoKey says that the provider's credential is not Model.APIKey.
 	NoKey bool
 }

@@ -75,6 +75,9 @@ func replyCases() []contractCase {
 			if t.NoUsageDetails || t.NoReasoningUsage {
 				want.Reasoning = 0
 			}
+			if t.CacheWrites {
+				want.CacheWrite = 10
+			}
 			t.serve(t.render(Answer{Text: []string{"ok"}, Usage: want}))
 			if got := t.ask(model.Request{}).Usage; got != want {
 				t.Errorf("got %+v, want %+v", got, want)

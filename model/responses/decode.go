@@ -33,7 +33,8 @@ type response struct {
 		Input        int `json:"input_tokens"`
 		Output       int `json:"output_tokens"`
 		InputDetails struct {
-			Cached int `json:"cached_tokens"`
+			Cached  int `json:"cached_tokens"`
+			Written int `json:"cache_write_tokens"`
 		} `json:"input_tokens_details"`
 		OutputDetails struct {
 			Reasoning int `json:"reasoning_tokens"`
@@ -113,7 +114,10 @@ func (r *responder) finish(payload []byte, done []item, streamed *transcript.Rep
 	reply.Text, reply.Reasoning = cmp.Or(reply.Text, streamed.Text), cmp.Or(reply.Reasoning, streamed.Reasoning)
 	reply.Model = cmp.Or(final.Model, r.endpoint.Model)
 	usage := final.Usage
-	reply.Usage = transcript.Usage{Input: usage.Input, Output: usage.Output, Reasoning: usage.OutputDetails.Reasoning, CachedInput: usage.InputDetails.Cached}
+	reply.Usage = transcript.Usage{
+		Input: usage.Input, Output: usage.Output, Reasoning: usage.OutputDetails.Reasoning,
+		CachedInput: usage.InputDetails.Cached, CacheWrite: usage.InputDetails.Written,
+	}
 	switch {
 	case final.Incomplete.Reason == "content_filter":
 		reply.Finish = transcript.FinishFiltered

@@ -139,9 +139,9 @@ func (h *Host) newLogger(level string) (err error) {
 
 func (h *Host) newRuntime(context.Context) (err error) {
 	o, process := &h.opts, h.process
-	h.telemetry, err = telemetry.New(process.TelemetryEnv(), &telemetry.Options{
+	h.telemetry, err = telemetry.New(o.Env, &telemetry.Options{
 		Name: process.Revision.Name, Namespace: process.Revision.Namespace, Version: o.Version,
-		Snapshotted: process.Mode == kagent.Actor, Logger: h.logger,
+		Config: process.Runtime.Telemetry, Snapshotted: process.Mode == kagent.Actor, Logger: h.logger,
 	})
 	if err != nil {
 		return err

@@ -142,12 +142,13 @@ const (
 	StatusInterrupted Status = "interrupted" // it may or may not have run
 )
 
-// Usage counts tokens. CachedInput is part of Input, and Reasoning is part of Output.
+// Usage counts tokens. CachedInput and CacheWrite are parts of Input, and Reasoning is part of Output.
 type Usage struct {
 	Input       int `json:"input,omitzero"`
 	Output      int `json:"output,omitzero"`
 	Reasoning   int `json:"reasoning,omitzero"`
 	CachedInput int `json:"cached_input,omitzero"`
+	CacheWrite  int `json:"cache_write,omitzero"`
 }
 
 // Total is input plus output.
@@ -155,5 +156,5 @@ func (u Usage) Total() int { return u.Input + u.Output }
 
 // Plus returns the sum of two counts.
 func (u Usage) Plus(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.Output + v.Output, u.Reasoning + v.Reasoning, u.CachedInput + v.CachedInput}
+	return Usage{u.Input + v.Input, u.Output + v.Output, u.Reasoning + v.Reasoning, u.CachedInput + v.CachedInput, u.CacheWrite + v.CacheWrite}
 }

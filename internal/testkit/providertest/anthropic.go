@@ -17,7 +17,7 @@ func Anthropic(answer modeltest.Answer, stream bool) modeltest.Response {
 	if answer.Finish == transcript.FinishLength {
 		reason = "max_tokens"
 	}
-	written := (u.Input - u.CachedInput) / 2
+	written := u.CacheWrite
 	input := fmt.Sprintf(`"input_tokens":%d,"cache_creation_input_tokens":%d,"cache_read_input_tokens":%d`, u.Input-u.CachedInput-written, written, u.CachedInput)
 	output := fmt.Sprintf(`"output_tokens":%d,"output_tokens_details":{"thinking_tokens":%d}`, u.Output, u.Reasoning)
 	var whole []string

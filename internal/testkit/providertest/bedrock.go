@@ -47,7 +47,7 @@ func Bedrock(answer modeltest.Answer, streamed bool) modeltest.Response {
 		add(open+`,"input":`+call.Arguments+"}}", `{"toolUse":{"input":"{"}}`, `{"toolUse":{"input":`+q(call.Arguments[1:])+"}}")
 		reason = "tool_use"
 	}
-	written := (u.Input - u.CachedInput) / 2
+	written := u.CacheWrite
 	usage := fmt.Sprintf(`"usage":{"inputTokens":%d,"cacheWriteInputTokens":%d,"cacheReadInputTokens":%d,"outputTokens":%d,"totalTokens":%d}`,
 		u.Input-u.CachedInput-written, written, u.CachedInput, u.Output, u.Total())
 	if !streamed {

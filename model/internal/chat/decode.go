@@ -47,9 +47,11 @@ type usage struct {
 	Prompt     int `json:"prompt_tokens"`
 	Completion int `json:"completion_tokens"`
 	Total      int `json:"total_tokens"`
-	CacheHits  int `json:"prompt_cache_hit_tokens"` // DeepSeek
+	CacheHits  int `json:"prompt_cache_hit_tokens"`     // DeepSeek
+	CacheWrite int `json:"cache_creation_input_tokens"` // LiteLLM
 	Input      struct {
-		Cached int `json:"cached_tokens"`
+		Cached  int `json:"cached_tokens"`
+		Written int `json:"cache_write_tokens"`
 	} `json:"prompt_tokens_details"`
 	Output struct {
 		Reasoning int `json:"reasoning_tokens"`
@@ -62,6 +64,7 @@ func (u *usage) counts() transcript.Usage {
 	return transcript.Usage{
 		Input: u.Prompt, Output: output,
 		Reasoning: cmp.Or(u.Output.Reasoning, output-u.Completion), CachedInput: cmp.Or(u.Input.Cached, u.CacheHits),
+		CacheWrite: cmp.Or(u.Input.Written, u.CacheWrite),
 	}
 }
 

@@ -75,6 +75,8 @@ type agentRun struct {
 	toolTurn *toolbridge.Turn
 	tools    []*toolbridge.Tool
 	toolList *toolList
+	// system is the agent's prompt, and what its tools' servers add.
+	system string
 
 	savedTools  *toolList
 	toolsDigest func() (string, error)
@@ -189,8 +191,16 @@ func (a *agentRun) gatherTools() error {
 		Agent: a.agent.path, App: t.session.ref.Agent, Session: t.input.ContextID, SessionKey: t.session.key, Opened: opened,
 		Task: t.taskID, Number: number, Thread: a.branch(), Request: a.request, Caller: t.input.Caller, Needs: a.needs(),
 	}
+	for _, part := range t.input.Parts {
+		if part.Bytes != nil {
+			a.toolTurn.Files = append(a.toolTurn.Files, part)
+		}
+	}
 	offered := a.agent.toolbox.Offer(a.ctx, a.toolTurn)
-	a.tools = offered.Tools
+	a.tools, a.system = offered.Tools, a.agent.config.Instruction
+	if offered.Instructions != "" {
+		a.system += "\n\n" + t.redactor.Text(offered.Instructions)
+	}
 	for _, warning := range offered.Warnings {
 		t.warn(warning)
 	}

@@ -69,7 +69,7 @@ func (a *agentRun) generate(thread *history.Thread, ask asker) (*transcript.Repl
 	a.toolList = a.agent.toolList(a.tools, thread.Excerpted())
 	toolsDigest := a.saveToolList(a.toolList, thread.ToolsDigest())
 	request := &model.Request{
-		System: a.agent.config.Instruction, Messages: thread.SeenBy(a.handedTo()), Tools: a.toolList.tools, Stream: a.agent.config.Stream,
+		System: a.system, Messages: thread.SeenBy(a.handedTo()), Tools: a.toolList.tools, Stream: a.agent.config.Stream,
 	}
 	structured := a.scope == "" && t.compiled.output != nil
 	if structured {

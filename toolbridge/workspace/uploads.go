@@ -29,6 +29,15 @@ func (s *source) upload(ctx context.Context, turn *toolbridge.Turn) (notes, warn
 	if len(turn.Files) == 0 {
 		return nil, nil
 	}
+	more, err := s.withFiles(ctx, turn, func() { notes, warnings = s.saveAll(ctx, turn) })
+	if err != nil {
+		problem := "The attached files may be missing: " + err.Error()
+		more, warnings = append(more, problem), append(warnings, problem)
+	}
+	return append(notes, more...), warnings
+}
+
+func (s *source) saveAll(ctx context.Context, turn *toolbridge.Turn) (notes, warnings []string) {
 	defer s.lock(turn)()
 	lines := []string{"The files that the user attached are in the workspace:"}
 	for _, file := range turn.Files[:min(len(turn.Files), maxUploads)] {

@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
+	tt "github.com/bridle/bridle/internal/testkit/tooltest"
 	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/snapshot"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
 
@@ -32,4 +34,12 @@ func TestAttachmentsLandInUploads(t *testing.T) {
 			t.Errorf("%q: the file holds %q, and the notes are %q", c.name, held, offer.Notes)
 		}
 	}
+}
+
+func TestAttachmentsFollowTheSession(t *testing.T) {
+	store := snapshot.Memory()
+	a, b := newReplica(t, store), newReplica(t, store)
+	a.Turn.Files = []transcript.Part{{Name: "q3.csv", Bytes: []byte("revenue")}}
+	a.Session.Source.Offer(t.Context(), &a.Turn)
+	b.Gives("read_file", tt.Args{"file_path": "uploads/q3.csv"}, "     1|revenue")
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/adkx"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -90,7 +91,7 @@ func (x *execution) askJudge(ctx context.Context, turns []*transcript.Turn, rubr
 		}
 		question.Conversation = append(question.Conversation, shown)
 	}
-	encoded, err := json.Marshal(question)
+	encoded, err := adkx.Marshal(question) // with <, > and & as they were written
 	if err != nil {
 		return false, "", err
 	}

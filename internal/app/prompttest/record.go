@@ -30,7 +30,9 @@ func (s *swarm) list(ctx context.Context, opts *Options) error {
 		for _, tool := range offer.Tools {
 			specs, unasked[tool.Spec.Name] = append(specs, tool.Spec), !tool.NeedsApproval
 		}
-		s.listed = append(s.listed, (&capture{scrub: s.scrub}).agent(a, specs, func(name string) bool { return unasked[name] }))
+		agent := (&capture{scrub: s.scrub}).agent(a, specs, func(name string) bool { return unasked[name] })
+		agent.Instructions = s.scrub.text(offer.Instructions)
+		s.listed = append(s.listed, agent)
 	}
 	return nil
 }
@@ -48,6 +50,7 @@ func (x *execution) record() *recordedTest {
 			offers[tool.spec.Name] = tool
 		}
 		agent := c.agent(a, x.specs(a), func(name string) bool { return !offers[name].gated })
+		agent.Instructions = x.serverInstructions(a.path)
 		for i, tool := range agent.Tools {
 			if offer := offers[tool.Name]; offer != nil {
 				agent.Tools[i].From = offer.from

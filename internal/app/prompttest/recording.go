@@ -26,10 +26,12 @@ type recording struct {
 
 // A recordedAgent is what an agent's model was told.
 type recordedAgent struct {
-	Path   string         `yaml:"subagent,omitempty"`
-	Prompt text           `yaml:"prompt"`
-	Output text           `yaml:"output_schema,omitempty"`
-	Tools  []recordedTool `yaml:"tools,omitempty"`
+	Path   string `yaml:"subagent,omitempty"`
+	Prompt text   `yaml:"prompt"`
+	// Instructions are those of its MCP servers, which follow the prompt.
+	Instructions text           `yaml:"server_instructions,omitempty"`
+	Output       text           `yaml:"output_schema,omitempty"`
+	Tools        []recordedTool `yaml:"tools,omitempty"`
 	// Missing is the names in allow-lists that no server had.
 	Missing []string `yaml:"missing,omitempty"`
 }

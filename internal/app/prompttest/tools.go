@@ -36,6 +36,9 @@ func (t *toolbox) Offer(ctx context.Context, turn *toolbridge.Turn) toolbridge.O
 		live.Notes = t.run.notes(turn.Agent)
 	}
 	offer := toolbridge.Offer{Notes: live.Notes}
+	if t.run.opts.Mode != Replay { // a replay compares only the agent's own prompt
+		offer.Instructions = string(t.run.serverInstructions(turn.Agent))
+	}
 	add := func(spec *transcript.ToolSpec, gated bool) {
 		tool, real := &toolbridge.Tool{Spec: spec, NeedsApproval: gated}, (*toolbridge.Tool)(nil)
 		if i := slices.IndexFunc(live.Tools, func(other *toolbridge.Tool) bool { return other.Spec.Name == spec.Name }); i >= 0 {
@@ -64,6 +67,10 @@ func (t *toolbox) Offer(ctx context.Context, turn *toolbridge.Turn) toolbridge.O
 		}
 	}
 	return offer
+}
+
+func (p *plan) serverInstructions(agent string) text {
+	return cmp.Or(agentAt(p.known, agent), &recordedAgent{}).Instructions
 }
 
 // answer gives a call its prepared result, else the real or the recorded one. With none of them it ends the run.

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -12,9 +13,30 @@ import (
 	"github.com/bridle/bridle/toolbridge"
 )
 
-// resultText returns a result's text and data, without its files. Offsets count bytes of this.
+// limitFor returns how much of a result's text the model sees unasked. A skill is followed, not searched, so it is whole.
+func (h *Thread) limitFor(result *transcript.Result) int {
+	if result.Name == toolbridge.LoadSkillTool {
+		return max(h.excerptBytes, transcript.AbridgedBytes)
+	}
+	return h.excerptBytes
+}
+
+// isOpaque reports whether a part is a file that a model does not read as text.
+func isOpaque(part transcript.Part) bool {
+	image := strings.HasPrefix(part.MediaType, "image/") && !strings.HasPrefix(part.MediaType, "image/svg")
+	return part.IsFile() && (len(part.Bytes) == 0 || image || bytes.HasPrefix(part.Bytes, []byte("%PDF-")) ||
+		bytes.IndexByte(part.Bytes, 0) >= 0 || !utf8.Valid(part.Bytes))
+}
+
+// resultText returns a result's text, data and text files. Offsets count bytes of this.
 func resultText(result *transcript.Result) string {
-	return transcript.Join(slices.DeleteFunc(slices.Clone(result.Parts), transcript.Part.IsFile))
+	parts := slices.DeleteFunc(slices.Clone(result.Parts), isOpaque)
+	for i, part := range parts {
+		if part.IsFile() {
+			parts[i] = transcript.Part{Text: fmt.Sprintf("[%s]\n%s", strings.TrimSpace("file "+part.Name), part.Bytes)}
+		}
+	}
+	return transcript.Join(parts)
 }
 
 // excerpt returns what the model sees of a result: all of it, or its start and end around a mark.
@@ -26,8 +48,8 @@ func excerpt(result *transcript.Result, limit int) (_ *transcript.Result, cut bo
 	}
 	size := -1
 	for _, part := range result.Parts {
-		if !part.IsFile() {
-			size += len(part.Text) + len(part.Data) + len("\n")
+		if !isOpaque(part) {
+			size += len(part.Text) + len(part.Data) + len(part.Bytes) + len("\n")
 		}
 	}
 	if size <= limit {
@@ -40,7 +62,7 @@ func excerpt(result *transcript.Result, limit int) (_ *transcript.Result, cut bo
 		"To page or search them, call %s with call_id %q.]\n\n%s",
 		text[:head], head, tail, len(text), toolbridge.ReadResultTool, result.CallID, text[tail:]))
 	for _, part := range result.Parts {
-		if part.IsFile() {
+		if isOpaque(part) {
 			shown.Parts = append(shown.Parts, part)
 		}
 	}

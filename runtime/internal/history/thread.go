@@ -144,7 +144,7 @@ func (h *Thread) apply(log *transcript.Log, index int) error {
 	case entry.Result != nil:
 		if pos, awaited := h.awaited[entry.Result.CallID]; awaited {
 			delete(h.awaited, entry.Result.CallID)
-			h.showResult(pos, entry, h.excerptBytes)
+			h.showResult(pos, entry, h.limitFor(entry.Result))
 		}
 	case entry.Trimmed != nil:
 		return h.trim(log, entry.Trimmed)

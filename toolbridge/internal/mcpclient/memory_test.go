@@ -23,12 +23,12 @@ func TestALargeResultWaitsForMemoryPastItsTimeout(t *testing.T) {
 			for range 2 { // the user's share, and the one that goes ahead
 				_, other := memory.Intake(t.Context(), "ann")
 				other.TryGrow(budget.Free)
-				time.AfterFunc(time.Minute, other.Release)
+				time.AfterFunc(10*time.Second, other.Release)
 			}
 			ctx, _ := memory.Intake(t.Context(), "ann")
 			start := time.Now()
 			result := link.Call(ctx, "the server", "dump", nil)
-			if result.Status != transcript.StatusOK || time.Since(start) < time.Minute {
+			if result.Status != transcript.StatusOK || time.Since(start) < 10*time.Second {
 				t.Errorf("SSE %v: %s after %v", sse, result.Status, time.Since(start))
 			}
 		})

@@ -41,6 +41,8 @@ type Request struct {
 	Notify func(Notice)
 	// Quirks is for adapters to read. The model of providers.New sets it from what the endpoint has refused.
 	Quirks Quirks
+	// ServerFaults counts the earlier attempts that got a 500. WithRetries sets it.
+	ServerFaults int
 }
 
 // Quirks are the parts of a wire format that an endpoint refuses.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -31,13 +32,19 @@ type retryingModel struct {
 func (m *retryingModel) Generate(ctx context.Context, request *Request, stream func(Delta)) (*transcript.Reply, error) {
 	streamed := false
 	return withRetries(ctx, &m.opts, request.Notify, func() (*transcript.Reply, error) {
-		if streamed || stream == nil {
-			return m.attempt(ctx, request, func(Delta) {})
-		}
-		return m.attempt(ctx, request, func(delta Delta) {
-			streamed = true
-			stream(delta)
+		quiet := streamed || stream == nil
+		reply, err := m.attempt(ctx, request, func(delta Delta) {
+			if !quiet {
+				streamed = true
+				stream(delta)
+			}
 		})
+		if failure, ok := errors.AsType[*ProviderError](err); ok && failure.Status == http.StatusInternalServerError {
+			again := *request
+			again.ServerFaults++
+			request = &again
+		}
+		return reply, err
 	})
 }
 
@@ -112,13 +119,17 @@ func withRetries[T any](ctx context.Context, opts *Options, notify func(Notice),
 		}
 		opts.Logger.WarnContext(ctx, "retrying a model request", "attempt", attempt, "wait", wait, "cause", loggable(err))
 		if notify != nil && wait > 0 {
-			text := fmt.Sprintf("the model's request failed (%s); trying again in %v", loggable(err), wait.Round(100*time.Millisecond))
+			text := fmt.Sprintf("the model's request failed (%s); trying again in %v", loggable(err), rounded(wait))
 			notify(Notice{Text: text, Wait: wait, Attempt: attempt})
 		}
 		if err := retry.Sleep(ctx, wait); err != nil {
 			return none, err
 		}
 	}
+}
+
+func rounded(wait time.Duration) time.Duration {
+	return cmp.Or(wait.Round(100*time.Millisecond), wait.Round(time.Millisecond), time.Millisecond)
 }
 
 // lasts reports whether ctx outlives a wait. If not, the provider's message is worth more than "deadline exceeded".
@@ -142,8 +153,12 @@ func retryable(err error) bool {
 
 // loggable leaves out the provider's message, which can quote the key or the prompt.
 func loggable(err error) string {
-	if failure, ok := errors.AsType[*ProviderError](err); ok {
-		return fmt.Sprintf("status %d", failure.Status)
+	failure, ok := errors.AsType[*ProviderError](err)
+	switch {
+	case !ok:
+		return err.Error()
+	case failure.Status == 0:
+		return "an error inside the reply"
 	}
-	return err.Error()
+	return fmt.Sprintf("status %d", failure.Status)
 }

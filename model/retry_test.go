@@ -62,6 +62,18 @@ func TestTheCallerHearsOfEachWait(t *testing.T) {
 	})
 }
 
+func TestANoticeNamesAShortWaitAndNoMissingStatus(t *testing.T) {
+	failing := scripted.New(func(context.Context, *scripted.Request) (*transcript.Reply, error) {
+		return nil, &model.ProviderError{Message: "sk-secret", RetryAfter: 2 * time.Millisecond}
+	})
+	var heard string
+	request := &model.Request{Notify: func(notice model.Notice) { heard = notice.Text }}
+	_, _ = model.WithRetries(failing, &model.Options{Retries: 1}).Generate(t.Context(), request, nil)
+	if heard != "the model's request failed (an error inside the reply); trying again in 2ms" {
+		t.Errorf("heard %q", heard)
+	}
+}
+
 func TestRetryAfterIsHonouredUpToACap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for asked, want := range map[time.Duration]time.Duration{7 * time.Second: 7 * time.Second, time.Hour: time.Minute} {

@@ -10,6 +10,7 @@ import (
 	"path"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime"
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime/types"
 	"github.com/aws/smithy-go"
@@ -44,6 +45,9 @@ func receive(client *http.Client) wire.Doer {
 			if operation != "invoke" && gjson.GetBytes(payload, "stopReason").Str == "" {
 				return nil, wire.Foreign("Converse reply", payload)
 			}
+		}
+		if isStream {
+			response.Body = &stitchedStream{source: response.Body, decoder: eventstream.NewDecoder(), encoder: eventstream.NewEncoder()}
 		}
 		if isStream != (operation == "converse-stream") {
 			return nil, otherFormError{response}

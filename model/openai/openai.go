@@ -36,6 +36,7 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	m.limit = cmp.Or(cfg.MaxCompletionTokens, cfg.MaxTokens)
 	m.codec.ShortIDs = endpoint.Official()
 	return endpoint.Guard(m), nil
 }
@@ -46,6 +47,7 @@ type chatModel struct {
 	strict      *bool
 	head        wire.JSON
 	askForUsage bool
+	limit       int // of output tokens, or 0
 }
 
 type settings struct {
@@ -68,7 +70,23 @@ func (m *chatModel) Generate(ctx context.Context, request *model.Request, stream
 		return nil, err
 	}
 	defer answer.Close()
-	return m.codec.Read(answer, nil, stream)
+	reply, err := m.codec.Read(answer, nil, stream)
+	if err == nil && reply.Finish == transcript.FinishLength && m.windowFilled(reply.Usage) {
+		reply.Finish = transcript.FinishWindowFull
+	}
+	return reply, err
+}
+
+// windowFilled tells a full window from an output limit, both of which Ollama, llama.cpp and vLLM call "length".
+// The server may have a limit of its own, and states neither. Both are round numbers, so the count that is round was the bound.
+func (m *chatModel) windowFilled(usage transcript.Usage) bool {
+	return isRound(usage.Input+usage.Output) && !isRound(usage.Output) && usage.Output > 0 && (m.limit == 0 || usage.Output < m.limit)
+}
+
+// isRound allows for the token or two by which servers miss a bound.
+func isRound(tokens int) bool {
+	const slack = 2
+	return tokens > slack && ((tokens+slack)%256 <= 2*slack || (tokens+slack)%1000 <= 2*slack)
 }
 
 func (m *chatModel) body(request *model.Request) wire.Body {

@@ -186,3 +186,25 @@ func TestReasoningGoesBackAsItCame(t *testing.T) {
 		})
 	}
 }
+
+func TestAFullWindowIsToldFromTheOutputLimit(t *testing.T) {
+	for _, c := range []struct {
+		limit, input, output int
+		want                 transcript.Finish
+	}{
+		{0, 3900, 196, transcript.FinishWindowFull},
+		{0, 3900, 197, transcript.FinishWindowFull},
+		{2000, 9700, 299, transcript.FinishWindowFull},
+		{196, 3900, 196, transcript.FinishLength},
+		{0, 4096, 4096, transcript.FinishLength}, // the server's own limit
+		{0, 700, 8190, transcript.FinishLength},
+		{0, 700, 150, transcript.FinishLength},
+		{0, 0, 0, transcript.FinishLength},
+	} {
+		usage := fmt.Sprintf(`{"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`, c.input, c.output)
+		m, _ := serve(t, revision.Model{MaxTokens: c.limit}, events(delta(`"content":"a"`), finish("length"), usage))
+		if got := ask(t, m, model.Request{Messages: []*model.Message{modeltest.User("go")}}).Finish; got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}

@@ -105,6 +105,19 @@ func TestAdaptations(t *testing.T) {
 		"an older Claude":   {named(sampling, "claude-sonnet-4-20250514"), tools, responses{okClaude}, 0, "temperature", "32000"},
 		"output limit": {revision.Model{MaxTokens: 50000}, tools,
 			responses{refuse(400, "max_tokens is too large: 50000. This model supports at most 16384 completion tokens"), okChat}, 1, `"max_tokens":16384`, ""},
+		"Qwen's limit": {revision.Model{MaxTokens: 50000}, tools,
+			responses{refuse(400, "InternalError.Algo.InvalidParameter: Range of max_tokens should be [1, 8192]"), okChat}, 1, `"max_tokens":8192`, ""},
+		"Gemini's limit": {revision.Model{MaxTokens: 50000}, tools,
+			responses{refuse(400, "it has a maxOutputTokens value of 50000 but the supported range is from 1 (inclusive) to 8193 (exclusive)."), okChat}, 1, `"max_tokens":8192`, ""},
+		"a limit beyond the window": {revision.Model{MaxTokens: 8192}, tools,
+			responses{refuse(400, "'max_tokens' or 'max_completion_tokens' is too large: 8192. This model's maximum context length is 8192 tokens"), okChat}, 1, "hello", "max_tokens"},
+		"Kimi's temperature": {revision.Model{Temperature: new(0.2)}, tools,
+			responses{refuse(400, "invalid temperature: only 1 is allowed for this model"), okChat}, 1, "hello", "temperature"},
+		"Gemini's penalties": {revision.Model{FrequencyPenalty: new(0.2), PresencePenalty: new(0.2)}, tools,
+			responses{refuse(400, "Penalty is not enabled for this model"), okChat}, 1, "hello", "penalty"},
+		"images on Groq": {revision.Model{}, image, responses{refuse(400, "messages[3].content must be a string"), okChat}, 1, "the chart", "image_url"},
+		"Mistral under another name": {revision.Model{}, model.Request{Messages: append(bt.After(bt.Calls("a")), modeltest.User("one"))},
+			responses{refuse(400, "Unexpected role 'user' after role 'tool'"), okChat}, 1, `results."},{"role":"user"`, ""},
 		"Bedrock's limit": {named(bedrock, "us.anthropic.claude-sonnet-4-6"), tools, responses{okBedrock}, 0, `"maxTokens":32000`, ""},
 		"Bedrock's stream": {bedrock, tools,
 			responses{refuse(400, "This model doesn't support tool use in streaming mode."), okBedrock}, 1, "get_pod", "converse-stream"},
@@ -165,6 +178,30 @@ func TestWhatIsNotAdapted(t *testing.T) {
 	_, err := e.try(model.Request{})
 	rig.ErrorContains(t, err, "may lack /v1")
 	rig.Equal(t, "the address", model.AddressOf(err), e.URL+"/chat/completions")
+}
+
+func TestAnImageThatCrashesTheServerIsLeftOut(t *testing.T) {
+	named, bare, busy := refuse(500, "failed to process inputs: image: unknown format"), refuse(500, "Internal Server Error"), refuse(503, "image")
+	for name, c := range map[string]struct {
+		responses []modeltest.Response
+		kept      bool
+	}{
+		"a fault that names it":   {[]modeltest.Response{named, okChat, named, okChat}, false},
+		"a fault on each attempt": {[]modeltest.Response{bare, bare, bare, bare, okChat, bare, bare, bare, bare, okChat}, false},
+		"faults that pass":        {[]modeltest.Response{bare, bare, bare, okChat, bare, bare, bare, okChat}, true},
+		"an outage":               {[]modeltest.Response{busy, busy, busy, busy, okChat}, true},
+		"an outage that ends":     {[]modeltest.Response{bare, bare, bare, bare, okChat}, true},
+	} {
+		server := modeltest.Serve(t, c.responses...)
+		m := rig.Value(providers.New(&revision.Model{Type: revision.OpenAI, Model: "m", BaseURL: server.URL}, &model.Options{Backoff: 1}))
+		request := &model.Request{Messages: []*model.Message{{User: []transcript.Part{modeltest.PNG("x")}}}}
+		for range 3 {
+			if _, err := m.Generate(t.Context(), request, nil); !c.kept {
+				rig.Must(t, err)
+			}
+		}
+		rig.Equal(t, "the image is sent after "+name, strings.Contains(server.Last().Body, "image_url"), c.kept)
+	}
 }
 
 func TestOneDamagedImageCostsNoOther(t *testing.T) {

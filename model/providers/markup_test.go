@@ -58,7 +58,8 @@ func TestAPrintedCallIsNeverTheAnswer(t *testing.T) {
 		printedCall, "[" + printedCall + "]", "```json\n" + printedCall + "\n```", "<tool_call>\n" + printedCall + "\n</tool_call>",
 		"<think>hm</think>\n<tool_call>" + printedCall, `{"type":"function","function":` + printedCall + "}", `{"name":"get_pod","parameters":{}}`,
 		"<function=get_pod>\n<parameter=name>web</parameter>\n</function>\n</tool_call>", `[TOOL_CALLS]get_pod[ARGS]{"name":"web"}`,
-		"<|tool_call_start|>[get_pod(name='web')]<|tool_call_end|>",
+		"<|tool_call_start|>[get_pod(name='web')]<|tool_call_end|>", "[get_pod(name='web')]", "<tools>\n" + printedCall + "\n</tools>",
+		"```tool_code\nprint(default_api.get_pod(name='web'))\n```", `<|channel|>commentary to=functions.get_pod <|constrain|>json<|message|>{"name":"web"}`,
 	} {
 		e := serveModel(t, revision.Model{}, inPieces(text, 2), inPieces("ok", 1), inPieces(text, 5))
 		request := model.Request{Stream: true, Tools: bt.Tools()}
@@ -76,6 +77,7 @@ func TestAnAnswerAboutACallIsAnAnswer(t *testing.T) {
 	for _, text := range []string{
 		"Call it like this: " + printedCall, printedCall + " is how it is called.", "<tool_call> is the tag that Qwen uses, as in <tool_call>",
 		`{"name":"web","arguments":{"x":1}}`, `{"name":"get_pod","description":"d","parameters":{}}`, "```go\nx := 1\n```", "[", strings.Repeat(" ", 300) + "a",
+		"[len(pods)]", "[get_pod(name)] is how it is called.", "[docs](a)", "<tools><tool>get_pod</tool></tools>",
 	} {
 		e := serveModel(t, revision.Model{}, inPieces(text, 2))
 		rig.Equal(t, "the answer", e.ask(model.Request{Stream: true, Tools: bt.Tools()}).Text, text)
@@ -95,6 +97,11 @@ func TestACharacterSplitBetweenChunksStaysWhole(t *testing.T) {
 	const delta = `{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":"`
 	claude := providertest.AnthropicEvents(delta+`\ud83d"}}`, delta+`\ude00"}}`, `{"type":"message_stop"}`)
 	rig.Equal(t, "Claude's", serveModel(t, revision.Model{Type: revision.Anthropic}, claude).ask(model.Request{Stream: true}).Text, "😀")
+	frame := func(text string) []byte {
+		return providertest.BedrockFrame("event", "contentBlockDelta", `{"contentBlockIndex":0,"delta":{"text":"`+text+`"},"p":"abc"}`)
+	}
+	bedrock := providertest.BedrockStream(frame(`a\ud83d`), frame(`\ude00`), providertest.BedrockFrame("event", "messageStop", `{"stopReason":"end_turn"}`))
+	rig.Equal(t, "Bedrock's", serveModel(t, revision.Model{Type: revision.Bedrock}, bedrock).ask(model.Request{Stream: true}).Text, "a😀")
 }
 
 // Ollama answers a call whose JSON is broken with nothing but the count of its tokens.

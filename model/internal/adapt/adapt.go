@@ -64,6 +64,8 @@ type form struct {
 	rules   []*rule
 	// schema is the output schema that the endpoint refused.
 	schema string
+	// afterFault says that the last refusal was a 500.
+	afterFault bool
 }
 
 func foresee(cfg *revision.Model) *form {
@@ -117,14 +119,19 @@ func (f *form) after(refusal *model.ProviderError, request *model.Request, tried
 	}
 	words := strings.ToLower(fmt.Sprint("status ", refusal.Status, " ", refusal.Code, " ", refusal.Message))
 	for _, r := range rules {
-		if r.says == nil || !r.says(words) || slices.Contains(tried, r) || r.undoes != nil && !slices.Contains(f.rules, r.undoes) {
+		fits := r.says != nil && r.says(words)
+		if r.scope == guess {
+			fits = mayBeAboutAFile(refusal, words, request.ServerFaults)
+		}
+		if !fits || slices.Contains(tried, r) || r.undoes != nil && !slices.Contains(f.rules, r.undoes) {
 			continue
 		}
 		inForce := r.settings == nil && slices.Contains(f.rules, r) && (r != outputSchema || f.schema == string(request.Output))
-		if inForce || r.scope == guess && !errors.Is(refusal, model.ErrRejected) {
+		if inForce {
 			continue
 		}
 		next := *f
+		next.afterFault = refusal.Status == http.StatusInternalServerError
 		next.rules = slices.DeleteFunc(slices.Clone(f.rules), func(old *rule) bool {
 			return old == r || old == r.undoes || old.scope == guess && r.scope == guess
 		})
@@ -147,7 +154,7 @@ func (m *adapting) remember(known, accepted *form, sent *draft) {
 	kept := *accepted
 	kept.rules = slices.DeleteFunc(slices.Clone(kept.rules), func(r *rule) bool { return r.scope != endpoint })
 	for _, message := range sent.suspects {
-		kept.filesRefused(message).Store(true)
+		kept.verdictOn(message).blame(accepted.afterFault)
 	}
 	if sent.suspects != nil && !slices.Contains(kept.rules, knownBadFiles) {
 		kept.rules = append(kept.rules, knownBadFiles)

@@ -1,6 +1,8 @@
 package adapt
 
 import (
+	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -12,6 +14,17 @@ import (
 )
 
 const leftOut = " [left out, because the model's server refused it: you cannot see its content]"
+
+// steadyFaults is how many 500s a request must already have had before its files are blamed for one that names no cause.
+const steadyFaults = 3
+
+// mayBeAboutAFile allows for local servers, which answer a file that they cannot decode with a 500.
+func mayBeAboutAFile(refusal *model.ProviderError, words string, earlierFaults int) bool {
+	if refusal.Status != http.StatusInternalServerError {
+		return errors.Is(refusal, model.ErrRejected) && anyOf("image", "pdf", "document", "audio", "file", "media")(words)
+	}
+	return !errors.Is(refusal, model.ErrContextOverflow) && (earlierFaults >= steadyFaults || anyOf("image", "failed to process inputs")(words))
+}
 
 func isAudio(part transcript.Part) bool {
 	return part.IsFile() && strings.HasPrefix(wire.MediaType(part), "audio/")
@@ -68,7 +81,18 @@ func (d *draft) leaveOutSuspects(suspect func(nth, of int) bool) bool {
 	return d.leaveOutFiles(func(m *model.Message) bool { return slices.Contains(d.suspects, m) }, isBinary)
 }
 
-// filesRefused is kept with the message, so it lasts as long as the session stays in memory.
-func (f *form) filesRefused(message *model.Message) *atomic.Bool {
-	return model.Encoded(message, "refused by "+f.cfg.Model+" "+f.cfg.Address(), func() *atomic.Bool { return new(atomic.Bool) })
+// A verdict is what guesses have shown about a message's files.
+type verdict struct{ suspected, refused atomic.Bool }
+
+// blame records a guess that was accepted. After a 500 it takes two, since an outage may just have ended.
+func (v *verdict) blame(afterFault bool) {
+	before := v.suspected.Swap(true)
+	if before || !afterFault {
+		v.refused.Store(true)
+	}
+}
+
+// verdictOn is kept with the message, so it lasts as long as the session stays in memory.
+func (f *form) verdictOn(message *model.Message) *verdict {
+	return model.Encoded(message, "refused by "+f.cfg.Model+" "+f.cfg.Address(), func() *verdict { return new(verdict) })
 }

@@ -40,6 +40,7 @@ const (
 	// history: only for this conversation, so that one user's content changes nothing for another.
 	history
 	// guess: as history, where the refusal does not say which content is at fault. Each guess replaces the last.
+	// mayBeAboutAFile stands in for says.
 	guess
 )
 
@@ -57,11 +58,13 @@ var rules = []*rule{
 	},
 	{refuses: "max_tokens", so: "max_completion_tokens is sent", says: anyOf("use 'max_completion_tokens'"), settings: respellLimit},
 	{refuses: "the output limit", so: "its own maximum is sent", says: statedLimit.MatchString, settings: lowerLimit},
+	{refuses: "an output limit as large as its window", so: "none is sent", says: statedWindow.MatchString, settings: dropLimitBeyondWindow},
 	unsent("top_k", refusesSampling, func(cfg *revision.Model) bool { return zero(&cfg.TopK) }),
 	unsent("top_p", refusesSampling, func(cfg *revision.Model) bool { return zero(&cfg.TopP) }),
 	unsent("temperature", refusesSampling, func(cfg *revision.Model) bool { return zero(&cfg.Temperature) }),
 	unsent("frequency_penalty", isReasoningGPT, func(cfg *revision.Model) bool { return zero(&cfg.FrequencyPenalty) }),
 	unsent("presence_penalty", isReasoningGPT, func(cfg *revision.Model) bool { return zero(&cfg.PresencePenalty) }),
+	{refuses: "penalties", so: "they are not sent", says: anyOf("penalty is not enabled"), settings: dropPenalties},
 	unsent("seed", nil, func(cfg *revision.Model) bool { return zero(&cfg.Seed) }),
 	unsent("reasoning_effort", nil, func(cfg *revision.Model) bool { return zero(&cfg.ReasoningEffort) }),
 	{refuses: "the option think", so: "it is not sent", says: anyOf("does not support thinking"), settings: dropThink},
@@ -110,11 +113,12 @@ var rules = []*rule{
 	},
 	{
 		refuses: "roles that do not alternate", so: "adjacent messages are joined",
-		says: anyOf("roles must alternate", "must alternate between", "does not support successive"), request: (*draft).alternateRoles, last: true,
+		says:    anyOf("roles must alternate", "must alternate between", "does not support successive", "unexpected role 'user' after role"),
+		request: (*draft).alternateRoles, last: true,
 	},
 	unsupportedFiles("images", wire.IsImage, "image input is not supported", "image inputs are not supported", "not a multimodal model",
 		"image_url is only supported", "unknown variant `image_url`", "support image", "support vision", "support the image",
-		"required for image input", "support multimodal", "at most 0 image", "image input modality is not enabled"),
+		"required for image input", "support multimodal", "at most 0 image", "image input modality is not enabled", "].content must be a string"),
 	unsupportedFiles("PDFs", wire.IsPDF, "support pdf", "support documents", "support file content", "invalid value: 'file'",
 		"unknown part type: file", "unknown variant `file`", "unsupported content[].type"),
 	unsupportedFiles("audio", isAudio, "audio input is not supported", "support audio", "input_audio", "at most 0 audio"),
@@ -139,7 +143,7 @@ var outputSchema = &rule{
 
 // knownBadFiles keeps out the files that a guess has found.
 var knownBadFiles = &rule{request: func(d *draft) bool {
-	return d.leaveOutFiles(func(m *model.Message) bool { return d.form.filesRefused(m).Load() }, isBinary)
+	return d.leaveOutFiles(func(m *model.Message) bool { return d.form.verdictOn(m).refused.Load() }, isBinary)
 }}
 
 // unsent is the rule for a setting that a model does not take at all. A value out of range stays an error.
@@ -147,7 +151,8 @@ func unsent(name string, foreseen func(*revision.Model) bool, drop func(*revisio
 	return &rule{
 		refuses: name, so: "it is not sent", foreseen: foreseen, warn: true,
 		says: allOf(anyOf(name, strings.ReplaceAll(name, "_", ""), strings.ReplaceAll(name, "_", ".")),
-			anyOf("unsupported", "not support", "n't support", "deprecated", "unrecognized", "unknown name", "not permitted", "cannot both", "may only be set")),
+			anyOf("unsupported", "not support", "n't support", "deprecated", "unrecognized", "unknown name", "not permitted", "cannot both", "may only be set",
+				"is allowed for this model")),
 		settings: func(cfg *revision.Model, _ string) bool {
 			additional := dropAdditionalField(cfg, name)
 			return drop(cfg) || additional
@@ -171,7 +176,6 @@ func unsupportedFiles(kind string, is func(transcript.Part) bool, phrases ...str
 func badFile(which string, suspect func(nth, of int) bool) *rule {
 	return &rule{
 		refuses: "a file in this conversation", so: "notes stand in for " + which, scope: guess,
-		says:    anyOf("image", "pdf", "document", "audio", "file", "media"),
 		request: func(d *draft) bool { return d.leaveOutSuspects(suspect) },
 	}
 }

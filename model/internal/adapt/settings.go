@@ -38,18 +38,40 @@ func raiseDefaultLimit(cfg *revision.Model, _ string) bool {
 	return true
 }
 
-// statedLimit finds a model's largest output in the refusals of Anthropic, OpenAI, Bedrock, Groq and DeepSeek.
+// statedLimit finds a model's largest output in the refusals of Anthropic, OpenAI, Bedrock, Groq, DeepSeek, Qwen and Gemini.
 var statedLimit = regexp.MustCompile(`max_tokens: \d+ > (\d+)|supports at most (\d+) completion tokens|exceeds the model limit of (\d+)|` +
-	"max_\\w*tokens` must be less than or equal to `(\\d+)|range of max_tokens is \\[1, (\\d+)")
+	"max_\\w*tokens` must be less than or equal to `(\\d+)|" +
+	`range of max_tokens (?:is|should be) \[1, (\d+)|maxoutputtokens value of \d+ but the supported range is from 1 \(inclusive\) to (\d+)`)
 
 func lowerLimit(cfg *revision.Model, words string) bool {
 	limit, err := strconv.Atoi(cmp.Or(statedLimit.FindStringSubmatch(words)[1:]...))
-	if err != nil || limit == 0 {
+	if strings.Contains(words, "(exclusive)") {
+		limit--
+	}
+	if err != nil || limit <= 0 {
 		return false
 	}
 	cfg.MaxCompletionTokens, cfg.MaxOutputTokens = min(cfg.MaxCompletionTokens, limit), min(cfg.MaxOutputTokens, limit)
 	cfg.MaxTokens = min(cmp.Or(cfg.MaxTokens, limit), limit)
 	return true
+}
+
+// statedWindow finds the window in the refusals of vLLM and OpenRouter, which count the output limit against it.
+var statedWindow = regexp.MustCompile(`maximum context length is (\d+)`)
+
+// dropLimitBeyondWindow drops a limit that leaves no room for any request, however short the history.
+func dropLimitBeyondWindow(cfg *revision.Model, words string) bool {
+	window, err := strconv.Atoi(statedWindow.FindStringSubmatch(words)[1])
+	if err != nil || max(cfg.MaxTokens, cfg.MaxCompletionTokens, cfg.MaxOutputTokens) < window {
+		return false
+	}
+	cfg.MaxTokens, cfg.MaxCompletionTokens, cfg.MaxOutputTokens = 0, 0, 0
+	return true
+}
+
+func dropPenalties(cfg *revision.Model, _ string) bool {
+	frequency, presence := zero(&cfg.FrequencyPenalty), zero(&cfg.PresencePenalty)
+	return frequency || presence
 }
 
 func respellLimit(cfg *revision.Model, _ string) bool {

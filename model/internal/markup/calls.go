@@ -1,6 +1,7 @@
 package markup
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ var callKeys = []string{"name", "arguments", "parameters", "type", "id", "functi
 
 // openers are all the ways in which a printed call starts, without white space.
 var openers = func() (list []string) {
-	for _, wrapper := range []string{"", fence, fence + "json", fence + "xml"} {
+	for _, wrapper := range []string{"", fence, fence + "json", fence + "xml", "<tools>"} {
 		for _, tag := range tags {
 			list = append(list, wrapper+tag)
 		}
@@ -33,8 +34,11 @@ var openers = func() (list []string) {
 			list = append(list, wrapper+`{"`+key+`"`, wrapper+`[{"`+key+`"`)
 		}
 	}
-	return list
+	return append(list, fence+"tool_code", "<|channel|>")
 }()
+
+// pythonStart is as much as has come of the start of "[name(".
+var pythonStart = regexp.MustCompile(`^\[[\w.-]*(?:(\()|$)`)
 
 // classify reports whether a text starts as a printed call does, or may yet.
 func classify(text string) (does, may bool) {
@@ -43,11 +47,16 @@ func classify(text string) (does, may bool) {
 		does = does || strings.HasPrefix(start, opener)
 		may = may || strings.HasPrefix(opener, start)
 	}
+	if match := pythonStart.FindStringSubmatch(start); match != nil {
+		does, may = does || match[1] != "", true
+	}
 	return does, may && len(text) < maxHeld
 }
 
 var (
-	fenced = regexp.MustCompile("(?s)^```(?:json|xml)?(.*)```$")
+	fenced = regexp.MustCompile("(?s)^```(?:json|xml)?(.*)```$|^<tools>(.*)</tools>$")
+	// namedCall captures the tool's name in the Python of Llama and Gemma, and in gpt-oss's channels.
+	namedCall = regexp.MustCompile(`(?s)^\[([\w.-]+)\(.*\)\]$|^tool_code\s+(?:print\()?(?:\w+\.)?([\w-]+)\(.*\)\s*$|^<\|channel\|>\w+ to=functions\.([\w-]+)`)
 	// taggedCall is a tag, at most a tool's name, and then arguments or more markup up to the end. Prose about a tag is none.
 	taggedCall = regexp.MustCompile(`(?s)^[<\[][^>\]]*[>\]]\s*[\w.:-]*\s*[<\[{(].*[>\]})]$|^<function=[^>]*>$`)
 )
@@ -57,7 +66,10 @@ func isPrintedCall(text string, request *model.Request) bool {
 	if does, _ := classify(text); !does || request.Tools == nil {
 		return false
 	}
-	text = strings.TrimSpace(fenced.ReplaceAllString(strings.TrimSpace(text), "$1"))
+	text = strings.TrimSpace(fenced.ReplaceAllString(strings.TrimSpace(text), "$1$2"))
+	if match := namedCall.FindStringSubmatch(text); match != nil {
+		return offers(request, cmp.Or(match[1:]...))
+	}
 	if slices.ContainsFunc(tags, func(tag string) bool { return strings.HasPrefix(text, tag) }) {
 		return taggedCall.MatchString(text)
 	}
@@ -71,10 +83,14 @@ func isPrintedCall(text string, request *model.Request) bool {
 			call = inner
 		}
 	}
-	name := strings.TrimPrefix(call.Get("name").Str, "functions.")
-	offered := slices.ContainsFunc(request.Tools.Specs, func(spec *transcript.ToolSpec) bool { return spec.Name == name })
+	offered := offers(request, call.Get("name").Str)
 	// A description makes it a tool's definition.
 	return offered && (call.Get("arguments").Exists() || call.Get("parameters").Exists()) && !call.Get("description").Exists()
+}
+
+func offers(request *model.Request, name string) bool {
+	name = strings.TrimPrefix(name, "functions.")
+	return slices.ContainsFunc(request.Tools.Specs, func(spec *transcript.ToolSpec) bool { return spec.Name == name })
 }
 
 // A callGate holds a stream's text back for as long as it may be a printed call.

@@ -124,7 +124,7 @@ type Tool struct {
 type Call struct {
 	Turn *Turn
 	ID   string
-	// Arguments is a valid JSON object, exactly as the model wrote it.
+	// Arguments is a valid JSON object: the model's, repaired where the tool's schema leaves one reading.
 	Arguments transcript.JSON
 	// Answers is set when the call carries on after an Outcome with Ask. It answers all that was asked.
 	Answers []Answer

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
+	"github.com/aws/smithy-go/eventstream"
 
 	"github.com/bridle/bridle/model/internal/wire"
 )

@@ -25,7 +25,7 @@ func TestTelemetry(t *testing.T) {
 			"":       callsThenSays("worker", `{"request":"private request"}`),
 			"worker": callsThenSays("echo", `{"private":"argument"}`, "made-up", "{}"),
 		}), testmcp.Echo("echo"))
-		w.addChild("worker")
+		w.addChild("worker").Model.Type = "bedrock"
 		spans, reader, logs := tracetest.NewSpanRecorder(), sdkmetric.NewManualReader(), &strings.Builder{}
 		w.opts.TracerProvider = sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))
 		w.opts.MeterProvider = sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))
@@ -58,6 +58,7 @@ invoke_agent worker > execute_tool (merged)
 invoke_agent worker > generate_content scripted`)
 		equal(t, strings.Contains(attributes, "private"), capture)
 		contains(t, logs.String(), "session=s task="+taskID+" state=completed")
+		contains(t, attributes, "gen_ai.provider.name=aws.bedrock", "gen_ai.usage.cache_creation.input_tokens=")
 		lacks(t, logs.String(), "private")
 
 		var metrics metricdata.ResourceMetrics

@@ -133,7 +133,7 @@ type metricExporter struct {
 
 func newMetricExporter(d *destination, opts *Options) metricExporter {
 	var defaults []otlpmetrichttp.Option
-	if opts.Snapshotted && variable(otlpPrefix+"METRICS_TEMPORALITY_PREFERENCE") == "" {
+	if opts.Snapshotted && opts.variable(otlpPrefix+"METRICS_TEMPORALITY_PREFERENCE") == "" {
 		// A clone starts from the snapshot's counts, so its running totals would never grow.
 		defaults = append(defaults, otlpmetrichttp.WithTemporalitySelector(sdkmetric.DeltaTemporalitySelector))
 	}

@@ -125,7 +125,7 @@ func testTLS(t *testing.T, program string, mutual bool) {
 		t.Setenv("OTEL_EXPORTER_OTLP_INSECURE", "true") // The endpoint's scheme decides.
 		t.Setenv("OTEL_SERVICE_NAME", name)
 		opts, lines := logTo(t)
-		opts.FlushTimeout = time.Minute
+		opts.FlushTimeout, opts.ProcessEnv = time.Minute, os.LookupEnv
 		tel, err := telemetry.New(os.LookupEnv, &opts)
 		rig.Must(t, err)
 		turn(t, tel)

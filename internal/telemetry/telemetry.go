@@ -30,6 +30,8 @@ type Options struct {
 	Name, Namespace string
 	// Version is Bridle's version. Empty leaves it out.
 	Version string
+	// ProcessEnv is the process's own environment, which the SDK and the exporters read too.
+	ProcessEnv revision.Env
 	// Config has the defaults of kagent's config, which variables override. It may be nil.
 	Config *revision.Telemetry
 	// Snapshotted says that the process may be frozen or replaced by a clone after any Flush, as under kagent.
@@ -65,17 +67,17 @@ type pipeline struct {
 	disconnect func(context.Context)
 }
 
-// New reads OpenTelemetry's variables from the process's environment, as the SDK does, and the others from env.
+// New reads OpenTelemetry's variables from opts.ProcessEnv, and the others from env.
 // It makes no connection, and nothing at all if export is off.
 func New(env revision.Env, opts *Options) (*Telemetry, error) {
 	t := &Telemetry{opts: *cmp.Or(opts, &Options{})}
 	t.opts.Logger = cmp.Or(t.opts.Logger, slog.New(slog.DiscardHandler))
 	t.opts.Config = cmp.Or(t.opts.Config, &revision.Telemetry{})
 	config := t.opts.Config
-	if keyword("OTEL_SDK_DISABLED") == "true" {
+	if t.opts.keyword("OTEL_SDK_DISABLED") == "true" {
 		return t, nil
 	}
-	if logs := keyword("OTEL_LOGS_EXPORTER"); logs == "otlp" || logs == "" && config.Logs != nil {
+	if logs := t.opts.keyword("OTEL_LOGS_EXPORTER"); logs == "otlp" || logs == "" && config.Logs != nil {
 		t.opts.Logger.Warn("logs are not exported over OTLP: collect them from standard error")
 	}
 	traces, metrics := t.opts.destination("TRACES", config.Traces), t.opts.destination("METRICS", config.Metrics)
@@ -97,7 +99,7 @@ func New(env revision.Env, opts *Options) (*Telemetry, error) {
 		exporter := newSpanExporter(traces, &t.opts)
 		provider := sdktrace.NewTracerProvider(
 			sdktrace.WithResource(resource), sdktrace.WithIDGenerator(freshIDs{}), sdktrace.WithBatcher(exporter))
-		t.TracerProvider, t.CaptureContent = provider, captureContent(config.CaptureContent)
+		t.TracerProvider, t.CaptureContent = provider, t.opts.captureContent(config.CaptureContent)
 		t.pipelines = append(t.pipelines, pipeline{provider, exporter.disconnect})
 	}
 	if metrics != nil {

@@ -43,6 +43,7 @@ func setenv(t *testing.T, pairs ...string) {
 func start(t *testing.T, opts telemetry.Options, pairs ...string) *telemetry.Telemetry {
 	t.Helper()
 	setenv(t, pairs...)
+	opts.ProcessEnv = os.LookupEnv
 	tel, err := telemetry.New(os.LookupEnv, &opts)
 	rig.Must(t, err)
 	t.Cleanup(func() { tel.Shutdown(context.Background()) })
@@ -96,7 +97,7 @@ func TestCaptureIsOptIn(t *testing.T) {
 func TestBadSettingsOfOurOwnAreNamed(t *testing.T) {
 	for _, pair := range []string{"BRIDLE_FLUSH_TIMEOUT=2", "KAGENT_OTEL_MAX_CAPTURE_BYTES=0", "KAGENT_OTEL_MAX_CAPTURE_BYTES=65537"} {
 		setenv(t, pair, "_ENDPOINT=http://127.0.0.1:1")
-		_, err := telemetry.New(os.LookupEnv, nil)
+		_, err := telemetry.New(os.LookupEnv, &telemetry.Options{ProcessEnv: os.LookupEnv})
 		if name, _, _ := strings.Cut(pair, "="); !strings.Contains(fmt.Sprint(err), name) {
 			t.Errorf("%s: %v", pair, err)
 		}

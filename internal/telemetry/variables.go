@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -19,13 +18,13 @@ import (
 
 const otlpPrefix = "OTEL_EXPORTER_OTLP_"
 
-func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+func (o *Options) variable(name string) string { return strings.TrimSpace(o.ProcessEnv.Get(name)) }
 
-func keyword(name string) string { return strings.ToLower(variable(name)) }
+func (o *Options) keyword(name string) string { return strings.ToLower(o.variable(name)) }
 
 // otlp returns an exporter setting: the signal's own if set, else the shared one.
-func otlp(signal, setting string) string {
-	return cmp.Or(variable(otlpPrefix+signal+"_"+setting), variable(otlpPrefix+setting))
+func (o *Options) otlp(signal, setting string) string {
+	return cmp.Or(o.variable(otlpPrefix+signal+"_"+setting), o.variable(otlpPrefix+setting))
 }
 
 // A destination is where and how one signal is exported.
@@ -44,35 +43,35 @@ func (o *Options) destination(signal string, config *revision.OTLP) *destination
 	}
 	config = cmp.Or(config, &revision.OTLP{})
 	d := &destination{signal: strings.ToLower(signal)}
-	switch protocol := strings.ToLower(cmp.Or(otlp(signal, "PROTOCOL"), config.Protocol)); protocol {
+	switch protocol := strings.ToLower(cmp.Or(o.otlp(signal, "PROTOCOL"), config.Protocol)); protocol {
 	case "", "grpc":
 		d.grpc = true
 	case "http/protobuf":
 	case "http/json":
-		if signal != "TRACES" || otlp(signal, "PROTOCOL") != protocol { // only that exporter has it, by its variable
+		if signal != "TRACES" || o.otlp(signal, "PROTOCOL") != protocol { // only that exporter has it, by its variable
 			o.Logger.Warn("the OTLP protocol is not supported, so http/protobuf is used", "signal", d.signal, "protocol", protocol)
 		}
 	default:
 		o.Logger.Warn("the OTLP protocol is not supported, so grpc is used", "signal", d.signal, "protocol", protocol)
 		d.grpc = true
 	}
-	if otlp(signal, "TIMEOUT") == "" {
+	if o.otlp(signal, "TIMEOUT") == "" {
 		d.timeout = time.Duration(config.Timeout * float64(time.Second))
 	}
-	d.url = endpoint(signal, d.grpc, config.Endpoint)
+	d.url = o.endpoint(signal, d.grpc, config.Endpoint)
 	return d
 }
 
 func (o *Options) enabled(signal string, configured bool) (on bool) {
 	name := "OTEL_" + signal + "_EXPORTER"
-	if keyword(name) == "" {
-		if tracing := keyword("OTEL_TRACING_ENABLED"); tracing != "" && !configured { // kagent's own switch, which knows no metrics
+	if o.keyword(name) == "" {
+		if tracing := o.keyword("OTEL_TRACING_ENABLED"); tracing != "" && !configured { // kagent's own switch, which knows no metrics
 			return signal == "TRACES" && tracing == "true"
 		}
-		return configured || otlp(signal, "ENDPOINT") != ""
+		return configured || o.otlp(signal, "ENDPOINT") != ""
 	}
-	for exporter := range strings.SplitSeq(keyword(name), ",") {
-		switch exporter = strings.TrimSpace(exporter); exporter {
+	for exporter := range strings.SplitSeq(o.keyword(name), ",") {
+		switch strings.TrimSpace(exporter) {
 		case "otlp":
 			on = true
 		case "none":
@@ -85,18 +84,18 @@ func (o *Options) enabled(signal string, configured bool) (on bool) {
 
 // endpoint is not left to the exporters, which depart from the specification in two ways: they take no host:port for
 // gRPC, and they let INSECURE turn off TLS for an https:// address.
-func endpoint(signal string, grpc bool, configured string) string {
+func (o *Options) endpoint(signal string, grpc bool, configured string) string {
 	if !grpc {
-		path, shared := "/v1/"+strings.ToLower(signal), variable(otlpPrefix+"ENDPOINT")
+		path, shared := "/v1/"+strings.ToLower(signal), o.variable(otlpPrefix+"ENDPOINT")
 		if shared != "" {
 			shared = strings.TrimSuffix(shared, "/") + path
 		}
-		return cmp.Or(variable(otlpPrefix+signal+"_ENDPOINT"), shared, configured, "http://localhost:4318"+path)
+		return cmp.Or(o.variable(otlpPrefix+signal+"_ENDPOINT"), shared, configured, "http://localhost:4318"+path)
 	}
-	switch address := cmp.Or(otlp(signal, "ENDPOINT"), configured, "http://localhost:4317"); {
+	switch address := cmp.Or(o.otlp(signal, "ENDPOINT"), configured, "http://localhost:4317"); {
 	case strings.Contains(address, "://"):
 		return address
-	case strings.EqualFold(otlp(signal, "INSECURE"), "true"):
+	case strings.EqualFold(o.otlp(signal, "INSECURE"), "true"):
 		return "http://" + address
 	default:
 		return "https://" + address
@@ -150,8 +149,8 @@ func maxCaptureBytes(env revision.Env, configured int) (int, error) {
 	return limit, nil
 }
 
-func captureContent(configured bool) bool {
-	switch keyword("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT") {
+func (o *Options) captureContent(configured bool) bool {
+	switch o.keyword("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT") {
 	case "":
 		return configured
 	case "span_only", "span_and_event", "true":

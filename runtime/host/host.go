@@ -141,7 +141,7 @@ func (h *Host) newRuntime(context.Context) (err error) {
 	o, process := &h.opts, h.process
 	h.telemetry, err = telemetry.New(o.Env, &telemetry.Options{
 		Name: process.Revision.Name, Namespace: process.Revision.Namespace, Version: o.Version,
-		Config: process.Runtime.Telemetry, Snapshotted: process.Mode == kagent.Actor, Logger: h.logger,
+		ProcessEnv: os.LookupEnv, Config: process.Runtime.Telemetry, Snapshotted: process.Mode == kagent.Actor, Logger: h.logger,
 	})
 	if err != nil {
 		return err

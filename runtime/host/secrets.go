@@ -25,7 +25,9 @@ func (h *Host) ownSecrets() []string {
 		}
 	}
 	for _, signal := range []string{"", "TRACES_", "METRICS_", "LOGS_"} {
-		for header := range strings.SplitSeq(o.Env.Get("OTEL_EXPORTER_OTLP_"+signal+"HEADERS"), ",") {
+		variable := "OTEL_EXPORTER_OTLP_" + signal + "HEADERS"
+		exported, _ := os.LookupEnv(variable) // what the exporters read
+		for header := range strings.SplitSeq(o.Env.Get(variable)+","+exported, ",") {
 			name, escaped, _ := strings.Cut(header, "=")
 			value, err := url.PathUnescape(strings.TrimSpace(escaped))
 			if err == nil && revision.IsCredential(name, value) {

@@ -86,7 +86,7 @@ func (c *streamable) Write(ctx context.Context, message jsonrpc.Message) error {
 	if isRequest && request.Method == "tools/call" {
 		c.listen()
 	}
-	response, err := c.do(ctx, http.MethodPost, header, body)
+	response, err := c.do(ctx, http.MethodPost, header, body) //nolint:bodyclose // readAnswer closes it.
 	if err != nil {
 		return err
 	}

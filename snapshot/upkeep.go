@@ -81,5 +81,8 @@ func (d *dirStore) Check(context.Context) (err error) {
 
 func (s *s3Store) Check(ctx context.Context) (err error) {
 	defer explain(&err, "write to", s.url(s.root))
+	if err := s.probe.check(ctx); err != nil {
+		return err
+	}
 	return s.bucket.upload(ctx, s.root+"probes/writable", checkContent, minio.PutObjectOptions{})
 }

@@ -34,6 +34,10 @@ func (h *Host) Serve(ctx context.Context) error {
 	if err := sandbox.Available(); err != nil && h.confines() {
 		h.logger.Info("agents get no shell and no stdio server here; if every caller may read all sessions and keys, set BRIDLE_SANDBOX=false", "reason", err)
 	}
+	if h.store.Remote() {
+		// The first turn then finds the fence checked, and spares that round trip.
+		go h.Ready(ctx) //nolint:errcheck // It logs a failure, and /readyz reports it.
+	}
 	go h.Watch(ctx, nil)
 	go h.sweepWorkspaces(ctx)
 	go h.sweepMemories(ctx)

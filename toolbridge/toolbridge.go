@@ -91,7 +91,7 @@ type Offer struct {
 	Instructions string
 	// Notes are read by the model along with the request.
 	Notes []string
-	// Warnings are for the operator, such as a misspelled name in an allow-list.
+	// Warnings are for the operator, such as a misspelled name in an allow-list. Clients see them too.
 	Warnings []string
 	// Servers are MCP servers that a Source brings along. The Toolbox connects to them and offers their tools.
 	// It is the same pointer while nothing has changed.

@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -132,7 +133,11 @@ func become(p *plan) error {
 	if err := ll.LandlockRestrictSelf(ruleset, flags); err != nil {
 		return fmt.Errorf("landlock_restrict_self: %w", err)
 	}
-	listener, err := install(p.filter(), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	// A signal would otherwise restart a call that the supervisor is making, and connect would run twice.
+	listener, err := install(p.filter(), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	if errors.Is(err, unix.EINVAL) { // before Linux 5.19
+		listener, err = install(p.filter(), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+	}
 	if err != nil {
 		return fmt.Errorf("seccomp: %w", err)
 	}

@@ -84,5 +84,12 @@ func (s *s3Store) Check(ctx context.Context) (err error) {
 	if err := s.probe.check(ctx); err != nil {
 		return err
 	}
-	return s.bucket.upload(ctx, s.root+"probes/writable", checkContent, minio.PutObjectOptions{})
+	// An outage is reported at once, but MinIO drops a connection after a 412, so one failure is not yet an outage.
+	for range 2 {
+		err = s.bucket.upload(ctx, s.root+"probes/writable", checkContent, minio.PutObjectOptions{})
+		if err == nil || !retryable(err) {
+			break
+		}
+	}
+	return err
 }

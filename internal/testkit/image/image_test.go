@@ -168,7 +168,7 @@ spec:
 `, skill, commit), 0o644))
 	model := scripted.New(obey).Serve(t)
 	for _, task := range []string{runSurvey, "What did a new container keep?"} {
-		answer := c.output("run", "-f", "/agents", "--model", "openai/m", "--url", "model="+model, "--session", "s", "--task", task)
+		answer := c.output("run", "-f", "/agents", "--model", "openai/m", "--url", "model="+model, "--unattended", "--session", "s", "--task", task)
 		if want := fmt.Sprintf(surveyed, c.uid); !strings.Contains(answer, want) {
 			t.Errorf("%s: got %q, want %q", task, answer, want)
 		}

@@ -3,6 +3,7 @@ package a2aserver
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -19,24 +20,26 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
 // agent returns the agent with that "namespace/name", or the root one for an empty id.
-func (s *Server) agent(id string) (*revision.Revision, error) {
-	agents, id := s.agents(), cmp.Or(id, s.opts.Root)
-	if id == "" {
-		if len(agents) == 1 {
-			return agents[0], nil
-		}
-		return nil, fmt.Errorf("this server has %d agents: GET /api/agents lists them, and each is at %sNAMESPACE/NAME/ "+
-			"or, over gRPC, has the tenant NAMESPACE/NAME", len(agents), agentsPath)
+// It knows only of the agents that the context's identity may use.
+func (s *Server) agent(ctx context.Context, id string) (*revision.Revision, error) {
+	agents, wanted := access.From(ctx).Usable(s.agents()), cmp.Or(id, s.opts.Root)
+	if wanted == "" && len(agents) == 1 {
+		return agents[0], nil
 	}
-	namespace, name, _ := strings.Cut(id, "/")
+	namespace, name, _ := strings.Cut(wanted, "/")
 	for _, agent := range agents {
 		if agent.Name == name && agent.Namespace == namespace {
 			return agent, nil
 		}
+	}
+	if id == "" {
+		return nil, fmt.Errorf("this server has %d agents: GET /api/agents lists them, and each is at %sNAMESPACE/NAME/ "+
+			"or, over gRPC, has the tenant NAMESPACE/NAME", len(agents), agentsPath)
 	}
 	return nil, fmt.Errorf("no agent %q is served here: GET /api/agents lists those that are", id)
 }
@@ -44,9 +47,9 @@ func (s *Server) agent(id string) (*revision.Revision, error) {
 // agentAt returns the agent that a request's path names.
 func (s *Server) agentAt(r *http.Request) (*revision.Revision, error) {
 	if r.PathValue("name") == "" {
-		return s.agent("")
+		return s.agent(r.Context(), "")
 	}
-	return s.agent(r.PathValue("namespace") + "/" + r.PathValue("name"))
+	return s.agent(r.Context(), r.PathValue("namespace")+"/"+r.PathValue("name"))
 }
 
 // basePath returns the start of a request's path that names its agent. It is empty for the root agent.
@@ -77,6 +80,9 @@ func (s *Server) serveCard(w http.ResponseWriter, r *http.Request) {
 	header.Set("Content-Type", "application/json")
 	header.Set("Cache-Control", cardCaching)
 	header.Set("Vary", "X-Forwarded-Proto")
+	if s.opts.Guard.Users != nil {
+		header.Add("Vary", "Authorization")
+	}
 	header.Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(text)))
 	http.ServeContent(w, r, "", s.cards.modified(agent), bytes.NewReader(text))
 }
@@ -123,14 +129,14 @@ func (s *Server) card(r *http.Request, agent *revision.Revision) (members map[st
 	for i := range card.Skills { // both versions require the list
 		card.Skills[i].Tags = append([]string{}, card.Skills[i].Tags...)
 	}
-	if s.opts.Guard.Token != "" {
+	if s.opts.Guard.needsToken() {
 		card.SecurityRequirements = a2a.SecurityRequirementsOptions{{"bearer": {}}}
 	}
 	text, err := a2av0.NewStaticAgentCardProducer(card).(a2asrv.AgentCardJSONProducer).CardJSON(r.Context())
 	if err == nil {
 		err = json.Unmarshal(text, &members)
 	}
-	if err == nil && s.opts.Guard.Token != "" {
+	if err == nil && s.opts.Guard.needsToken() {
 		members["securitySchemes"] = jsontext.Value(bearerScheme)
 	}
 	return members, err

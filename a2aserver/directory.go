@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -102,9 +103,9 @@ func listTools(config *revision.Agent) (tools []listedTool) {
 	return tools
 }
 
-func (s *Server) serveAgents(w http.ResponseWriter, _ *http.Request) {
+func (s *Server) serveAgents(w http.ResponseWriter, r *http.Request) {
 	listed := []*listedAgent{}
-	for _, agent := range s.agents() {
+	for _, agent := range access.From(r.Context()).Usable(s.agents()) {
 		listed = append(listed, listAgent(agent))
 	}
 	writeJSON(w, standardResponse[[]*listedAgent]{Data: listed, Message: "Successfully listed agents"})

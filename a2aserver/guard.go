@@ -1,21 +1,38 @@
 package a2aserver
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"net/http"
 	"net/url"
 
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/toolbridge"
 )
 
-// A Guard decides who may call a server.
+type (
+	// An Identity is a user, with their roles and the patterns of the agents that they may use.
+	Identity = access.Identity
+	// A Grant is the Identity that a token proves, and how long a request made with it may stay open.
+	Grant = access.Grant
+)
+
+// ErrUnavailable is what an error of [Guard.Users] wraps if it cannot tell for now whether a token is good.
+var ErrUnavailable = access.ErrUnavailable
+
+var errCredentialEnded = errors.New("the request's token has been revoked or has expired")
+
+// A Guard decides who may call a server. With neither Token nor Users, every caller is the operator.
+// A token that it takes is removed from the request, so that it is never passed on as the caller's own.
 type Guard struct {
-	// Token is the bearer token that requests must carry. It is removed from them, so that it is never passed on
-	// as the caller's own. Empty asks for none.
+	// Token is the operator's bearer token. The operator has every role and agent, and is the user with no name.
 	Token string
+	// Users, unless nil, says whose any other bearer token is. The caller reads its error, which must not hold the token.
+	Users func(ctx context.Context, token string) (Grant, error)
 	// Basic also takes the token as the password of HTTP Basic, with any name, for which a browser asks its user.
 	Basic bool
 	// AnyHost is for a server that is reached from other machines, under names that it cannot know.
@@ -24,28 +41,33 @@ type Guard struct {
 }
 
 // Wrap returns a handler that answers 403 to a foreign Host or Origin, and 401 to a missing or wrong token.
+// In a request that passes, x-user-id names the user whom the token decides, and the context ends with the token's grant.
 func (g Guard) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !g.AnyHost && !httpx.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
 			http.Error(w, "this server answers only to localhost and loopback addresses", http.StatusForbidden)
+			return
 		case !g.trustsOrigin(r):
 			http.Error(w, "requests from a page of another origin are refused", http.StatusForbidden)
-		case g.Token == "":
-			next.ServeHTTP(w, r)
-		case !g.hasToken(r):
-			if g.Basic {
-				w.Header().Add("WWW-Authenticate", `Basic realm="Bridle: the token is the password", charset="UTF-8"`)
-			}
-			w.Header().Add("WWW-Authenticate", "Bearer")
-			http.Error(w, "this server needs its token, as Authorization: Bearer TOKEN", http.StatusUnauthorized)
-		default:
-			r = r.Clone(r.Context())
-			r.Header.Del("Authorization")
-			next.ServeHTTP(w, r)
+			return
 		}
+		grant, err := g.authenticate(r)
+		if err != nil {
+			g.refuse(w, err)
+			return
+		}
+		ctx, cancel := whileGranted(r.Context(), grant)
+		defer cancel()
+		r = withIdentity(ctx, r, grant.For(r.Header.Get(a2awire.HeaderUser)))
+		if g.needsToken() {
+			r.Header.Del("Authorization")
+		}
+		next.ServeHTTP(w, r)
 	})
 }
+
+func (g Guard) needsToken() bool { return g.Token != "" || g.Users != nil }
 
 func (g Guard) trustsOrigin(r *http.Request) bool {
 	if g.AnyHost {
@@ -58,16 +80,74 @@ func (g Guard) trustsOrigin(r *http.Request) bool {
 	return err == nil && httpx.IsLoopback(origin.Hostname()) && origin.Port() == (&url.URL{Host: r.Host}).Port()
 }
 
-func (g Guard) hasToken(r *http.Request) bool {
+func (g Guard) authenticate(r *http.Request) (Grant, error) {
 	token := httpx.BearerToken(r.Header.Get("Authorization"))
 	if _, password, ok := r.BasicAuth(); ok && g.Basic {
 		token = password
 	}
-	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(g.Token))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
+	switch {
+	case !g.needsToken() || token != "" && sameToken(token, g.Token):
+		return Grant{Identity: access.Operator()}, nil
+	case token == "" || g.Users == nil:
+		return Grant{}, errors.New("this server needs its token, as Authorization: Bearer TOKEN")
+	}
+	return g.Users(r.Context(), token)
 }
 
-// Caller returns who sent a request with these headers: the user that x-user-id names, or the one with no name.
+func sameToken(a, b string) bool {
+	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(x[:], y[:]) == 1
+}
+
+func (g Guard) refuse(w http.ResponseWriter, err error) {
+	if errors.Is(err, ErrUnavailable) { // a client that got 401 would throw a good token away
+		w.Header().Set("Retry-After", "5")
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	if g.Basic {
+		w.Header().Add("WWW-Authenticate", `Basic realm="Bridle: the token is the password", charset="UTF-8"`)
+	}
+	w.Header().Add("WWW-Authenticate", "Bearer")
+	http.Error(w, err.Error(), http.StatusUnauthorized)
+}
+
+// whileGranted returns a context that also ends with the grant.
+func whileGranted(ctx context.Context, grant Grant) (context.Context, context.CancelFunc) {
+	switch {
+	case grant.Lifetime != nil:
+		ctx, cancel := context.WithCancelCause(ctx)
+		stop := context.AfterFunc(grant.Lifetime, func() { cancel(errCredentialEnded) })
+		grant.Lifetime = nil
+		ctx, cancelDeadline := whileGranted(ctx, grant)
+		return ctx, func() {
+			stop()
+			cancelDeadline()
+			cancel(nil)
+		}
+	case !grant.Deadline.IsZero():
+		return context.WithDeadlineCause(ctx, grant.Deadline, errCredentialEnded)
+	}
+	return ctx, func() {}
+}
+
+// withIdentity returns a copy of the request, whose context and x-user-id agree on the user.
+func withIdentity(ctx context.Context, r *http.Request, id Identity) *http.Request {
+	r = r.Clone(access.With(ctx, id))
+	r.Header.Del(a2awire.HeaderUser)
+	if id.User != "" {
+		r.Header.Set(a2awire.HeaderUser, id.User)
+	}
+	return r
+}
+
+// OnBehalfOf is for a handler behind a Guard whose clients name the user in another way than x-user-id.
+// It returns the request as that user's, unless the name is empty or the request's token may not name users.
+func OnBehalfOf(r *http.Request, user string) *http.Request {
+	return withIdentity(r.Context(), r, access.From(r.Context()).For(user))
+}
+
+// Caller returns who sent a request that has passed a Guard, from its headers.
 func Caller(header http.Header) toolbridge.Caller {
 	return toolbridge.Caller{User: header.Get(a2awire.HeaderUser), Header: header}
 }

@@ -32,7 +32,7 @@ func (h *handler) accept(ctx context.Context, method, tenant string) (context.Co
 	if h.opts.Kagent != nil {
 		tenant = "" // the gateway's own routing
 	}
-	agent, err := h.agent(cmp.Or(arrived.agent, tenant))
+	agent, err := h.agent(ctx, cmp.Or(arrived.agent, tenant))
 	if err != nil {
 		return ctx, nil, a2a.NewError(a2a.ErrInvalidParams, err.Error())
 	}

@@ -16,6 +16,8 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/access"
+	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime"
 )
@@ -75,6 +77,11 @@ func (s *Server) route() {
 		grpcServer().ServeHTTP(w, r)
 	}
 
+	cards := s.public
+	if s.opts.Guard.Users != nil { // a card would tell one team of another's agents
+		cards = s.guarded
+	}
+
 	const oneAgent = "{namespace}/{name}"
 	for _, base := range []string{"", agentsPath + oneAgent, laterAgentsPath + oneAgent} {
 		if base != "" {
@@ -82,8 +89,8 @@ func (s *Server) route() {
 		}
 		s.guarded("POST "+base+"/{$}", serveRPC)
 		s.guarded(base+"/", serveREST)
-		s.public("GET "+base+a2asrv.WellKnownAgentCardPath, s.serveCard)
-		s.public("GET "+base+"/.well-known/agent.json", s.serveCard)
+		cards("GET "+base+a2asrv.WellKnownAgentCardPath, s.serveCard)
+		cards("GET "+base+"/.well-known/agent.json", s.serveCard)
 	}
 	s.guarded("GET /api/agents", s.serveAgents)
 	s.guarded("GET /api/agents/"+oneAgent, s.serveAgent)
@@ -97,7 +104,10 @@ func (s *Server) route() {
 }
 
 func (s *Server) guarded(pattern string, serve http.HandlerFunc) {
-	s.mux.Handle(pattern, s.opts.Guard.Wrap(serve))
+	s.mux.Handle(pattern, s.opts.Guard.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		budget.Assign(r.Context(), access.From(r.Context()).User)
+		serve(w, r)
+	})))
 }
 
 // public serves what probes, and clients that have yet to learn how to sign in, must read without the token.

@@ -19,6 +19,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/bridle/bridle/internal/a2atask"
+	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/runtime"
@@ -164,7 +165,7 @@ func Lifetime(r *http.Request) context.Context {
 // ServeHTTP implements [http.Handler]. gRPC needs HTTP/2, which Serve turns on.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer s.work.Begin()()
-	ctx, end := s.memory.Attach(r.Context(), Caller(r.Header).User)
+	ctx, end := s.memory.Attach(r.Context(), "") // until the guard knows the user
 	defer end()
 	bounded := &boundedWriter{ResponseWriter: w, server: s, ctx: ctx}
 	defer bounded.limitTime() // for what is still buffered
@@ -181,7 +182,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	if tasks, ok := s.tasks.(a2atask.Recoverer); ok {
-		if agent, err := s.agent(""); err == nil {
+		if agent, err := s.agent(access.With(ctx, access.Operator()), ""); err == nil {
 			s.work.Go(func() { tasks.Recover(agent) })
 		}
 	}

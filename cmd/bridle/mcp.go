@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
+	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/internal/app/conversation"
 	"github.com/bridle/bridle/internal/app/frontdoor"
 	"github.com/bridle/bridle/runtime"
@@ -81,7 +82,7 @@ running Bridle or kagent controller, and BRIDLE_TOKEN, if set, is sent as a bear
 func serveStdio(ctx context.Context, door *frontdoor.Door) error {
 	turns, interrupt := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, func() { interrupt(runtime.ErrShutdown) })()
-	err := door.Server().Run(frontdoor.Until(ctx, turns), &mcp.StdioTransport{})
+	err := door.Server().Run(frontdoor.Until(access.With(ctx, access.Operator()), turns), &mcp.StdioTransport{})
 	if ctx.Err() != nil {
 		return nil
 	}

@@ -64,6 +64,13 @@ func (b *Budget) Attach(ctx context.Context, user string) (_ context.Context, en
 	return context.WithValue(ctx, leaseKey{}, &lease{budget: b, user: user, request: request}), end
 }
 
+// Assign makes the context's lease, if it has one, that of a user. Call it before anything is held.
+func Assign(ctx context.Context, user string) {
+	if l, ok := ctx.Value(leaseKey{}).(*lease); ok {
+		l.user = user
+	}
+}
+
 // Hold charges the context's lease, if it has one, until release is called, which may be done more than once.
 // No cost counts for more than three quarters of a user's share. So whatever the other limits allow is served when
 // it comes alone, and its user can still ask how it goes.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime"
@@ -100,7 +101,7 @@ func TestSilentTurnSendsProgress(t *testing.T) {
 		}
 		door := &Door{Backend: Local{Runtime: rt, Revisions: func() []*revision.Revision { return []*revision.Revision{rev} }}}
 		near, far := mcp.NewInMemoryTransports()
-		if _, err := door.Server().Connect(t.Context(), far, nil); err != nil {
+		if _, err := door.Server().Connect(access.With(t.Context(), access.Operator()), far, nil); err != nil {
 			t.Fatal(err)
 		}
 		var counts []float64

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/bridle/bridle/a2aserver"
 	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/model"
@@ -40,7 +41,7 @@ func newHeldDoor(t *testing.T) *heldDoor {
 	rev, err := revision.New("", "held", &revision.Agent{Model: &revision.Model{Type: revision.OpenAI, Model: "m"}}, nil)
 	rig.Must(t, err)
 	door := &Door{Backend: Local{Runtime: rt, Revisions: func() []*revision.Revision { return []*revision.Revision{rev} }}}
-	d.Handler, d.session = door.Handler(), rt.Session(runtime.Ref{Agent: rev.ID(), ID: "s"})
+	d.Handler, d.session = a2aserver.Guard{AnyHost: true}.Wrap(door.Handler()), rt.Session(runtime.Ref{Agent: rev.ID(), ID: "s"})
 	return d
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/bridle/bridle/a2aserver"
+	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/internal/app/conversation"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
@@ -18,10 +19,10 @@ type Local struct {
 	Revisions func() []*revision.Revision
 }
 
-// Agents implements Backend.
-func (l Local) Agents(context.Context) ([]Agent, error) {
+// Agents implements Backend, with those that the context's identity may use.
+func (l Local) Agents(ctx context.Context) ([]Agent, error) {
 	var agents []Agent
-	for _, rev := range l.Revisions() {
+	for _, rev := range access.From(ctx).Usable(l.Revisions()) {
 		agents = append(agents, Agent{Name: rev.Name, Namespace: rev.Namespace, Description: rev.Config.Description})
 	}
 	return agents, nil

@@ -95,6 +95,8 @@ type Server struct {
 	work   *a2atask.Group
 	cards  cardTimes
 	memory *budget.Budget
+	// supervisor is nil under a controller, which recovers turns in its own way.
+	supervisor *runtime.Supervisor
 
 	// turns ends, with the cause runtime.ErrShutdown, when the time to drain is up.
 	turns     context.Context
@@ -106,6 +108,9 @@ type Server struct {
 
 // New returns a server of the agents that the function lists. It is called for every request, so the list may
 // change, and it must be quick. New does no I/O. opts may be nil.
+//
+// Unless it is kagent's, the server gives rt a [runtime.Supervisor], so that every turn of these agents is drained,
+// handed over and taken over, whichever handler began it.
 func New(rt *runtime.Runtime, agents func() []*revision.Revision, opts *Options) (*Server, error) {
 	s := &Server{rt: rt, agents: agents, opts: *cmp.Or(opts, &Options{}), mux: http.NewServeMux()}
 	s.opts.MaxRequestBytes = cmp.Or(s.opts.MaxRequestBytes, defaultMaxRequest)
@@ -121,6 +126,8 @@ func New(rt *runtime.Runtime, agents func() []*revision.Revision, opts *Options)
 		if err != nil {
 			return nil, err
 		}
+	} else {
+		s.supervisor = rt.Supervise(agents)
 	}
 	s.turns, s.interrupt = context.WithCancelCause(context.Background())
 	s.draining, s.beginDrain = context.WithCancel(context.Background())
@@ -186,8 +193,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 			s.work.Go(func() { tasks.Recover(agent) })
 		}
 	}
-	if s.opts.Kagent == nil {
-		s.work.Go(s.resumeCutTurns)
+	if s.supervisor != nil {
+		s.work.Go(s.supervisor.Run)
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -210,8 +217,15 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 // timeout, is handed over to the next process on the store. Under a controller it runs on, and then ends as interrupted.
 // Serve calls it; a program that runs its own [http.Server] calls it before shutting that down.
 func (s *Server) Drain() {
+	if s.supervisor != nil {
+		s.supervisor.Drain()
+		s.work.Go(s.supervisor.Wait)
+	}
 	s.beginDrain()
 	s.work.AwaitIdle(s.opts.DrainTimeout)
+	if s.supervisor != nil {
+		s.supervisor.Interrupt() // before the requests, whose end would cancel their turns
+	}
 	s.interrupt(runtime.ErrShutdown)
 	s.work.AwaitIdle(closeTimeout)
 	s.work.Stop()

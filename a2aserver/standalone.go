@@ -20,7 +20,7 @@ func named(session *runtime.Session) a2atask.Session {
 }
 
 func (s *standalone) named(session *runtime.Session, c *a2atask.Call) a2atask.Session {
-	return named(s.resumable(session, c.Agent, c.Caller))
+	return named(session.WithCaller(c.Caller))
 }
 
 func (s *standalone) sessionOf(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*runtime.Session, error) {
@@ -59,5 +59,5 @@ func (s *standalone) Cancel(ctx context.Context, c *a2atask.Call, id a2a.TaskID)
 	if err != nil {
 		return nil, err
 	}
-	return s.tasks.Cancel(ctx, c, named(session.Resumable(nil, func() {})), id) // a cut turn is canceled as it is
+	return s.tasks.Cancel(ctx, c, named(session), id)
 }

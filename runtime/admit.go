@@ -132,6 +132,7 @@ func (s *Session) tryAdmit(ctx context.Context, l *sessionlog.Locked, rev *revis
 	case open.Asked() != nil:
 		entries = sessionlog.CloseCanceled(open)
 	case !s.mustClose(l, open):
+		s.resumeIfCut(l, open)
 		return admission{}, ErrBusy
 	default:
 		entries = sessionlog.CloseAbandoned(open)

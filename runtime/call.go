@@ -168,7 +168,7 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 		return a.askFor(tool, arguments, transcript.Request{Server: tool.Server})
 	case !answered && a.inDoubt(tool):
 		return a.askFor(tool, arguments, transcript.Request{Server: tool.Server, Hint: doubtHint})
-	case isClosed(a.turn.session.draining):
+	case a.turn.resumable && a.turn.rt.supervisor.Load().drains():
 		a.turn.deferred.Store(true)
 		return toolbridge.Outcome{}
 	}

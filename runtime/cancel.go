@@ -56,7 +56,7 @@ func (s *Session) cancel(ctx context.Context, l *sessionlog.Locked, taskID strin
 		}
 	}()
 	for acted := false; ; acted = true {
-		turn, err := s.task(ctx, l, taskID)
+		turn, err := s.findTask(ctx, l, taskID) // a cut turn is canceled as it is
 		switch live := running(l); {
 		case err != nil:
 			return nil, err

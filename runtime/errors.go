@@ -25,7 +25,7 @@ var (
 	ErrInvalid = errors.New("invalid input")
 )
 
-// The errors of turns that outlive their process. See [Session.Resumable].
+// The errors of turns that outlive their process. See [Supervisor].
 var (
 	// ErrMoved means that a turn has been handed over or taken over. Watch, or the same message sent again, follows it.
 	ErrMoved = sessionlog.ErrMoved

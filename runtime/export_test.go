@@ -5,3 +5,6 @@ func (r *Runtime) SetHost(name string) { r.logs.Process = name }
 
 // HoldLarge stands for other sessions that take or give up large records. It returns what all hold.
 func (r *Runtime) HoldLarge(size int64) int64 { return r.logs.Large.Held.Add(size) }
+
+// Scanner returns what a Supervisor finds cut turns with.
+func (r *Runtime) Scanner() *scanner { return &scanner{rt: r} }

@@ -15,7 +15,7 @@ import (
 
 // interrupted reports whether a shutdown has stopped a turn that will go on elsewhere.
 func (t *turn) interrupted() bool {
-	return t.session.cut != nil && errors.Is(context.Cause(t.ctx), ErrShutdown)
+	return t.resumable && errors.Is(context.Cause(t.ctx), ErrShutdown)
 }
 
 // sentCalls holds the ids of the calls that may have reached their tools, here or in an earlier process.
@@ -147,7 +147,7 @@ func (a *agentRun) rejoin(ctx context.Context, tool *toolbridge.Tool, call trans
 // toolCall returns what a tool is given of a call.
 func (a *agentRun) toolCall(call transcript.Call, arguments transcript.JSON) *toolbridge.Call {
 	use := &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, HandedOver: a.turn.interrupted}
-	if a.turn.session.cut == nil {
+	if !a.turn.resumable {
 		return use
 	}
 	use.Accepted = func(taskID string) {

@@ -24,7 +24,7 @@ const (
 	cancelPrefix = "cancel/"
 	// markPatience is how long a mark may be ahead of the commit that was sent with it.
 	markPatience = 5 * time.Minute
-	// unmarkTimeout bounds what Close waits for. A mark that stays is removed by the next Scanner.
+	// unmarkTimeout bounds what Close waits for. A mark that stays is removed by the next scan.
 	unmarkTimeout = time.Second
 	// usualSteps is how many replies with calls a turn makes before it looks for a cancel's mark.
 	usualSteps = 1
@@ -40,7 +40,7 @@ func cancelMark(taskID string) string { return cancelPrefix + hashHex(taskID)[:k
 // Without the mark the turn still runs, and after a crash it goes on once a client asks for it.
 func (s *Session) markWorking(ctx context.Context, index int) (wait func()) {
 	var writing sync.WaitGroup
-	if s.cut != nil && s.rt.marks != nil {
+	if s.rt.marks != nil {
 		writing.Go(func() {
 			if err := s.rt.marks.Mark(ctx, workingMark(s.key, index)); err != nil && ctx.Err() == nil {
 				s.rt.opts.Logger.Warn("a turn could not be marked as working", "session", s.ref.ID, "error", err)
@@ -78,19 +78,16 @@ func (t *turn) commitCalls() error {
 	return t.log.Flush()
 }
 
-// A Scanner finds the turns of Resumable sessions that have lost their process. It is not safe for concurrent use.
-type Scanner struct {
+// A scanner finds the resumable turns that have lost their process. It is not safe for concurrent use.
+type scanner struct {
 	rt *Runtime
 	// seen is when each mark was first listed.
 	seen map[string]time.Time
 }
 
-// Scanner returns a scanner. It finds nothing in a store that is no snapshot.Marker.
-func (r *Runtime) Scanner() *Scanner { return &Scanner{rt: r} }
-
 // Scan returns the sessions of some agents for which Resume is due. It reads only those with a working turn.
 // The death of a process on another machine shows only over several scans. With an error it still returns what it found.
-func (s *Scanner) Scan(ctx context.Context, agents ...string) (cut []Ref, _ error) {
+func (s *scanner) Scan(ctx context.Context, agents ...string) (cut []Ref, _ error) {
 	if s.rt.marks == nil {
 		return nil, nil
 	}
@@ -129,7 +126,7 @@ func (s *Scanner) Scan(ctx context.Context, agents ...string) (cut []Ref, _ erro
 }
 
 // inspect returns the session of a mark if its turn is cut, and removes a mark that has outlived its turn.
-func (s *Scanner) inspect(ctx context.Context, l *sessionlog.Locked, mark string, index int, since time.Time) (Ref, error) {
+func (s *scanner) inspect(ctx context.Context, l *sessionlog.Locked, mark string, index int, since time.Time) (Ref, error) {
 	if l.Running() != nil {
 		return Ref{}, nil
 	}

@@ -20,6 +20,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -94,6 +95,8 @@ type Runtime struct {
 	queue     *turnQueue
 	marks     snapshot.Marker // nil if the store keeps none
 	unmarking sync.WaitGroup
+	// supervisor is nil unless turns outlive the process.
+	supervisor atomic.Pointer[Supervisor]
 	// intakes bounds the large answers of models and tools that are on their way to the store.
 	intakes *memory.Budget
 

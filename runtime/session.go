@@ -14,6 +14,7 @@ import (
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/toolbridge"
 )
 
 // A Ref names a session. The same ID under another Agent is another session.
@@ -33,9 +34,7 @@ type Session struct {
 	key string
 	// minted means that we chose the id, so the first turn need not look for a log.
 	minted bool
-	// These are set by Resumable.
-	draining <-chan struct{}
-	cut      func()
+	caller toolbridge.Caller
 }
 
 // Session returns a handle. It does no I/O.
@@ -75,14 +74,16 @@ type Delta struct {
 // means that the message was refused; a later one, that the store could not record the end.
 //
 // A session's messages to one Runtime run in the order of their arrival. Canceling ctx, or leaving the loop, cancels the turn.
+// Under a [Supervisor], as in every server, the turn outlives its process.
 func (s *Session) Turn(ctx context.Context, rev *revision.Revision, in Input) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		queued, err := s.rt.queue.enter(queueKey{s.key, s.ref.User})
+		s := s.WithCaller(in.Caller)
+		ctx, queued, leave, err := s.enter(ctx)
 		if err != nil {
 			yield(Event{}, err)
 			return
 		}
-		defer s.rt.queue.leave(queued)
+		defer leave()
 		log := s.rt.logs.Acquire(s.key)
 		defer log.Release()
 
@@ -98,6 +99,23 @@ func (s *Session) Turn(ctx context.Context, rev *revision.Revision, in Input) it
 			admitted.turn.drive(yield)
 		}
 	}
+}
+
+// enter takes a place among the process's turns, until leave is called.
+func (s *Session) enter(ctx context.Context) (_ context.Context, _ *ticket, leave func(), _ error) {
+	ctx, done, err := s.rt.supervisor.Load().enter(ctx)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	queued, err := s.rt.queue.enter(queueKey{s.key, s.ref.User})
+	if err != nil {
+		done()
+		return nil, nil, nil, err
+	}
+	return ctx, queued, func() {
+		s.rt.queue.leave(queued)
+		done()
+	}, nil
 }
 
 // Collect drains the events of Turn or Watch and returns their entries as a turn.

@@ -22,34 +22,30 @@ const (
 	maxAttempts          = 20
 )
 
-// Resumable returns a handle whose turns outlive their process: they are handed over at a shutdown, and listed by
-// a [Scanner] after a crash. Where any other handle would close such a turn as interrupted, this one leaves it working
-// and calls cut, which must not block and should have Resume called.
-//
-// Once draining is closed, its turns start no more tool calls. One that needs a call, or whose context ends with the
-// cause ErrShutdown, is handed over: it stays working, and its events end with ErrMoved.
-func (s *Session) Resumable(draining <-chan struct{}, cut func()) *Session {
-	resumable := *s
-	resumable.draining, resumable.cut = draining, cut
-	return &resumable
+// WithCaller returns a handle that, on finding a turn cut, lets a [Supervisor] resume it with a caller's credentials.
+// A turn that forwards those needs them, since they are never stored. Turn takes them from its Input.
+func (s *Session) WithCaller(caller toolbridge.Caller) *Session {
+	handle := *s
+	handle.caller = caller
+	return &handle
 }
 
-// mustClose reports whether a turn has lost its process and is to be closed. For one that is to be resumed it calls s.cut.
+// mustClose reports whether a turn has lost its process and is not to be resumed.
 func (s *Session) mustClose(l *sessionlog.Locked, turn *transcript.Turn) bool {
-	if !l.Abandoned(turn) {
-		return false
+	return l.Abandoned(turn) && (s.rt.supervisor.Load() == nil || !turn.Runner().Resumable)
+}
+
+// resumeIfCut has the supervisor carry on with a turn that has lost its process.
+func (s *Session) resumeIfCut(l *sessionlog.Locked, turn *transcript.Turn) {
+	if supervisor := s.rt.supervisor.Load(); supervisor != nil && turn.Runner().Resumable && l.Abandoned(turn) {
+		supervisor.resume(s)
 	}
-	if s.cut == nil || !turn.Runner().Resumable {
-		return true
-	}
-	s.cut()
-	return false
 }
 
 // runner names this process for a turn that it takes on.
 func (s *Session) runner(compiled *compiledAgent, in *Input) transcript.Runner {
 	runner := s.rt.logs.Runner()
-	runner.Resumable, runner.NeedsCaller = s.cut != nil, compiled.root.forwards(in.Caller)
+	runner.Resumable, runner.NeedsCaller = s.rt.supervisor.Load().agent(s.ref.Agent) != nil, compiled.root.forwards(in.Caller)
 	return runner
 }
 
@@ -104,12 +100,12 @@ func (s *Session) Cut(ctx context.Context) (cut *transcript.Turn, err error) {
 // the only event is the Ended entry with which it fails.
 func (s *Session) Resume(ctx context.Context, rev *revision.Revision, in Input) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		queued, err := s.rt.queue.enter(queueKey{s.key, s.ref.User})
+		ctx, queued, leave, err := s.enter(ctx)
 		if err != nil {
 			yield(Event{}, err)
 			return
 		}
-		defer s.rt.queue.leave(queued)
+		defer leave()
 		s.rt.queue.advance(queued) // the messages that wait are waiting for this turn
 		log := s.rt.logs.Acquire(s.key)
 		defer log.Release()

@@ -27,13 +27,13 @@ import (
 // A mortal is a process whose turns are resumable. Once dead it can reach the store no more.
 type mortal struct {
 	*runtime.Session
-	dead     atomic.Bool
-	draining chan struct{}
+	*runtime.Supervisor
+	dead atomic.Bool
 }
 
 // mortal calls before, which may be nil, ahead of each store operation.
 func (w *world) mortal(before func(*mortal)) *mortal {
-	m := &mortal{draining: make(chan struct{})}
+	m := &mortal{}
 	store := hookedStore{Store: w.store, hook: func(apply func() error) error {
 		if before != nil {
 			before(m)
@@ -45,7 +45,8 @@ func (w *world) mortal(before func(*mortal)) *mortal {
 	}}
 	rt := runtime.New(markedStore{store, w.store.(snapshot.Marker)}, &w.opts)
 	w.t.Cleanup(rt.Close)
-	m.Session = rt.Session(ref).Resumable(m.draining, func() {})
+	agents := []*revision.Revision{w.revision()}
+	m.Session, m.Supervisor = rt.Session(ref), rt.Supervise(func() []*revision.Revision { return agents })
 	return m
 }
 
@@ -81,7 +82,7 @@ func TestEveryTurnFinishesWhereverItsProcessStops(t *testing.T) {
 					// The second blow meets the process that took over, soon after it has.
 					switch left := run.left.Add(-1); {
 					case left == 0 && fault != "kill":
-						close(m.draining)
+						m.Drain()
 					case left == 0, left == -4 && fault == "drain and kill":
 						m.dead.Store(true)
 					}

@@ -64,6 +64,15 @@ func (s *Session) checkOwner(l *sessionlog.Locked) error {
 
 // task returns a turn by its id. If its process has died it is closed first or resumed, so that none works for ever.
 func (s *Session) task(ctx context.Context, l *sessionlog.Locked, id string) (*transcript.Turn, error) {
+	turn, err := s.findTask(ctx, l, id)
+	if err == nil {
+		s.resumeIfCut(l, turn)
+	}
+	return turn, err
+}
+
+// findTask is task, but resumes nothing.
+func (s *Session) findTask(ctx context.Context, l *sessionlog.Locked, id string) (*transcript.Turn, error) {
 	for {
 		if err := s.load(ctx, l); err != nil {
 			return nil, asNoTask(err, id)
@@ -82,7 +91,7 @@ func (s *Session) task(ctx context.Context, l *sessionlog.Locked, id string) (*t
 	}
 }
 
-// Task returns a turn by its task id. A turn whose process has died is closed as interrupted first, but see Resumable.
+// Task returns a turn by its task id. A turn whose process has died is closed as interrupted first, but see [Supervisor].
 // Here and in Watch, UpTo and Cancel, a large message or result may be Abridged: Entry returns it whole.
 func (s *Session) Task(ctx context.Context, id string) (turn *transcript.Turn, err error) {
 	err = s.rt.logs.Do(s.key, func(l *sessionlog.Locked) error {
@@ -139,7 +148,7 @@ func (s *Session) follow(ctx context.Context, log *sessionlog.Log, taskID string
 		if task.State() != transcript.Working {
 			return
 		}
-		if isClosed(s.draining) {
+		if s.rt.supervisor.Load().drains() {
 			yield(Event{}, errMoved(taskID))
 			return
 		}

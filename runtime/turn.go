@@ -24,6 +24,8 @@ type turn struct {
 	compiled *compiledAgent
 	input    *Input
 	taskID   string
+	// resumable means that the turn outlives this process.
+	resumable bool
 	// first is this stretch's first entry, began the latest Started or Decided, and startIndex the index of the Started.
 	first, began *transcript.Entry
 	startIndex   int
@@ -75,8 +77,10 @@ func (s *Session) begin(ctx context.Context, l *sessionlog.Locked, compiled *com
 		rt: s.rt, session: s, limits: &s.rt.opts.Limits, compiled: compiled, input: in, taskID: taskID,
 		redactor: s.rt.redactorFor(compiled).With(credential), finished: make(chan struct{}),
 	}
+	last := entries[len(entries)-1]
+	t.resumable = (&transcript.Turn{Entries: []*transcript.Entry{last}}).Runner().Resumable
 	marked := func() {}
-	if entries[len(entries)-1].Resumed() == nil { // which keeps the mark that it has
+	if t.resumable && last.Resumed() == nil { // which keeps the mark that it has
 		marked = s.markWorking(ctx, l.Len()+len(entries)-1)
 	}
 	log, soFar, err := l.Begin(ctx, taskID, entries, t)
@@ -134,7 +138,7 @@ func (t *turn) run() {
 	if errors.Is(err, ErrMoved) {
 		err = errMoved(t.taskID)
 	}
-	if last != nil && t.session.cut != nil {
+	if last != nil && t.resumable {
 		t.rt.unmark(workingMark(t.session.key, t.began.Index))
 	}
 	// The span ends before the last event, so that a caller who then flushes telemetry exports it.

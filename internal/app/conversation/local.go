@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
@@ -35,13 +36,29 @@ func (l *Local) Send(ctx context.Context, message Message, observe func(Progress
 	if message.Text != "" {
 		in.Parts = transcript.Text(message.Text)
 	}
-	turn, agents := &transcript.Turn{}, map[string]string{}
 	run := l.Session.Turn
 	if message.Finish {
 		run = l.Session.Resume
 	}
-	for event, err := range run(ctx, l.Revision, in) {
+	return l.follow(ctx, run(ctx, l.Revision, in), observe)
+}
+
+// Await sends nothing, and returns the session's last turn once that has stopped working. Canceling ctx leaves it running.
+func (l *Local) Await(ctx context.Context, observe func(Progress)) (*Outcome, error) {
+	turn, err := l.Session.UpTo(ctx, runtime.Latest)
+	if err != nil {
+		return nil, err
+	}
+	return l.follow(ctx, l.Session.WithCaller(l.Caller).Watch(ctx, turn.Started().TaskID), observe)
+}
+
+// follow reports a turn's events. With runtime.ErrMoved it also returns the turn so far.
+func (l *Local) follow(ctx context.Context, events iter.Seq2[runtime.Event, error], observe func(Progress)) (*Outcome, error) {
+	turn, agents := &transcript.Turn{}, map[string]string{}
+	for event, err := range events {
 		switch entry := event.Entry; {
+		case errors.Is(err, runtime.ErrMoved) && len(turn.Entries) > 0:
+			return l.outcome(turn), err
 		case err != nil:
 			return nil, err
 		case event.Warning != "":

@@ -26,16 +26,13 @@ type question struct {
 type reply struct {
 	Agent     string           `json:"agent"`
 	ContextID string           `json:"context_id"`
-	State     transcript.State `json:"state" jsonschema:"completed, waiting, failed or canceled"`
+	State     transcript.State `json:"state" jsonschema:"completed, waiting, working, failed or canceled"`
 	Text      string           `json:"text" jsonschema:"the answer, what the agent waits for, or why it failed"`
 }
 
 func (d *Door) askAgent(ctx context.Context, request *mcp.CallToolRequest, in question) (*mcp.CallToolResult, reply, error) {
 	ctx, done := withLimit(ctx)
 	defer done()
-	if strings.TrimSpace(in.Message) == "" {
-		return nil, reply{}, errors.New("the message is empty")
-	}
 	agent, err := d.find(ctx, in.Agent)
 	if err != nil {
 		return nil, reply{}, err
@@ -47,6 +44,11 @@ func (d *Door) askAgent(ctx context.Context, request *mcp.CallToolRequest, in qu
 	if err != nil {
 		return nil, reply{}, err
 	}
+	local, _ := talk.(*conversation.Local)
+	empty := strings.TrimSpace(in.Message) == ""
+	if empty && (local == nil || session == "") {
+		return nil, reply{}, errors.New("the message is empty")
+	}
 	var outcome *conversation.Outcome
 	if session != "" {
 		outcome, err = talk.Waiting(ctx)
@@ -55,11 +57,16 @@ func (d *Door) askAgent(ctx context.Context, request *mcp.CallToolRequest, in qu
 		}
 	}
 	message, send := next(outcome, request, in.Message)
-	if send {
+	await := empty && request.Params.RequestState == ""
+	if send || await {
 		observe, stop := reportProgress(ctx, request, agent)
-		outcome, err = talk.Send(ctx, message, observe)
+		if await {
+			outcome, err = local.Await(ctx, observe)
+		} else {
+			outcome, err = talk.Send(ctx, message, observe)
+		}
 		stop()
-		if err != nil {
+		if err != nil && outcome == nil {
 			return nil, reply{}, errors.New(runtime.ForClient(err))
 		}
 	}
@@ -70,7 +77,7 @@ func (d *Door) askAgent(ctx context.Context, request *mcp.CallToolRequest, in qu
 		return elicit(agent, outcome), reply{}, nil
 	}
 	out := reply{Agent: agent.ID(), ContextID: outcome.Session, State: outcome.State, Text: d.explain(agent, outcome, header)}
-	if !send {
+	if !send && !await {
 		out.Text = "The message was not delivered. " + out.Text
 	}
 	return &mcp.CallToolResult{
@@ -109,6 +116,8 @@ func (d *Door) explain(agent Agent, outcome *conversation.Outcome, header http.H
 		return "The agent failed: " + outcome.Error
 	case outcome.State == transcript.Canceled:
 		return "The turn was canceled."
+	case outcome.State == transcript.Working:
+		return "The server is restarting, and the agent goes on with the request. Do not repeat it: for the answer, send an empty message with the same context_id."
 	case len(outcome.Requests) == 0:
 		return outcome.Answer
 	case questions == 1:

@@ -71,7 +71,7 @@ func invalidf(format string, args ...any) error {
 // session returns the session that a request's query names. Without an id it is a new one.
 func (s *Server) session(r *http.Request) *runtime.Session {
 	query := r.URL.Query()
-	return s.resumable(s.rt.Session(runtime.Ref{Agent: query.Get("agent"), ID: query.Get("id"), User: query.Get("user")}))
+	return s.rt.Session(runtime.Ref{Agent: query.Get("agent"), ID: query.Get("id"), User: query.Get("user")})
 }
 
 // number returns a count from a request's query.

@@ -49,6 +49,8 @@ type Options struct {
 type Server struct {
 	rt   *runtime.Runtime
 	opts Options
+	// supervisor is not run, since the store may be a server's: a cut turn goes on once the page asks for it.
+	supervisor *runtime.Supervisor
 
 	// life outlasts requests. Turns and checks run under it, and work counts them.
 	life context.Context
@@ -65,7 +67,7 @@ type Server struct {
 
 // New returns a playground that runs turns on rt. Call Reloaded once before Serve.
 func New(rt *runtime.Runtime, opts Options) *Server {
-	s := &Server{rt: rt, opts: opts}
+	s := &Server{rt: rt, opts: opts, supervisor: rt.Supervise(opts.Revisions)}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.unstored, _ = lru.New[string, *unstored](rememberedTurns) // fails only for a size below 1
 	return s
@@ -76,10 +78,12 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{Handler: s.handler(), ReadHeaderTimeout: time.Minute}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	err := server.Serve(listener)
+	s.supervisor.Interrupt()
 	s.workMu.Lock()
 	s.end(runtime.ErrShutdown)
 	s.workMu.Unlock()
 	s.work.Wait()
+	s.supervisor.Wait()
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}

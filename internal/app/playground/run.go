@@ -53,7 +53,7 @@ func (s *Server) rerun(r *http.Request, in rerunRequest) (runtime.Ref, error) {
 	if err != nil {
 		return runtime.Ref{}, err
 	}
-	return fork.Ref(), s.start(s.resumable(fork), rev, runtime.Input{Parts: turns[in.Turn-1].Started().Parts})
+	return fork.Ref(), s.start(fork, rev, runtime.Input{Parts: turns[in.Turn-1].Started().Parts})
 }
 
 // start returns once a turn is durable, or has been refused. The turn then runs on, whatever becomes of the page.
@@ -84,19 +84,6 @@ func (s *Server) start(session *runtime.Session, rev *revision.Revision, in runt
 		return runtime.ErrShutdown
 	}
 	return <-admitted
-}
-
-// resumable returns a handle whose turn goes on after a restart, once the page asks for it again.
-func (s *Server) resumable(session *runtime.Session) (resumable *runtime.Session) {
-	resumable = session.Resumable(nil, func() {
-		s.background(func() {
-			rev, err := s.current(session.Ref().Agent)
-			if err == nil {
-				_, _ = runtime.Collect(resumable.Resume(s.life, rev, runtime.Input{})) // the page follows the session
-			}
-		})
-	})
-	return resumable
 }
 
 // stop cancels a turn that works or waits, and the remote tasks that wait with it. It is no error if the turn has just ended.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/bridle/bridle/internal/a2aclient"
 	"github.com/bridle/bridle/internal/testkit/rig"
@@ -47,6 +48,33 @@ func TestARestartedProcessGoesOnUnasked(t *testing.T) {
 			p = agent.start(t)
 			t.Logf("from the kill to the next call: %s", agent.awaitFetches(t, 1, killed))
 			wantState(t, rig.Value(dial(t, p.url).settled(task.ID)), a2a.TaskStateCompleted)
+			rig.Equal(t, "runs of the call that was cut", agent.holds.Load(), 1)
+		})
+	}
+}
+
+func TestATurnThatWasBegunOverMCPGoesOn(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
+		t.Run(signal.String(), func(t *testing.T) {
+			agent := newPuppet(t, directory(t), "BRIDLE_DRAIN_TIMEOUT=1ms")
+			ask := func(p *process, text string) (*mcp.CallToolResult, error) {
+				transport := &mcp.StreamableClientTransport{Endpoint: p.url + "/mcp", MaxRetries: -1}
+				session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), transport, nil)
+				if err != nil {
+					return nil, err
+				}
+				defer session.Close()
+				return session.CallTool(t.Context(), &mcp.CallToolParams{Name: "ask_agent", Arguments: map[string]string{"agent": "agent", "message": text, "context_id": "s"}})
+			}
+			first := agent.start(t)
+			asked := inBackground(t, func() { _, _ = ask(first, "call hold 0 then fetch 1") }) // the connection may break
+			agent.awaitHolds(t, 1)
+			first.end(signal)
+			<-asked
+			second := agent.start(t)
+			agent.awaitFetches(t, 1, time.Now())
+			rig.Contains(t, string(rig.Value(json.Marshal(rig.Value(ask(second, ""))))), "message 1 has", `"state":"completed"`)
 			rig.Equal(t, "runs of the call that was cut", agent.holds.Load(), 1)
 		})
 	}

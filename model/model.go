@@ -33,6 +33,10 @@ type Request struct {
 	Output transcript.JSON
 	// Stream asks the provider for a streamed reply.
 	Stream bool
+	// CacheKey is the same in all requests of one conversation, so that a provider can route them to its cache. It holds no secret.
+	CacheKey string
+	// NoCache leaves out the key and all breakpoints, as for a request that no later one begins with: writing costs extra.
+	NoCache bool
 	// CallerToken is the caller's bearer token, for a model with key passthrough.
 	CallerToken string
 	// Agent is the path of the subagent that asks, and empty for the root. It is not sent.

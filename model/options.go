@@ -24,6 +24,8 @@ type Options struct {
 	// MaxReplyBytes limits a reply's body, with a stream's framing. Zero means 128 MiB.
 	// Its content may be an eighth of that, or 16 MiB if that is more.
 	MaxReplyBytes int64
+	// PromptCaching is what providers.New gives a model whose config leaves that open. Nil means wherever it pays.
+	PromptCaching *bool
 	// Env has the variables of a workload identity on AWS or Azure. Nil means that none is set.
 	Env revision.Env
 	// Logger is told of retries. Nil discards.

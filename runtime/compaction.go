@@ -99,7 +99,7 @@ func (a *agentRun) fold(summary *transcript.Summary, text string, by *summarizer
 		conversation = history.SummaryPreamble + summary.Text + "\n\n" + text
 	}
 	prompt := strings.ReplaceAll(cmp.Or(a.agent.compaction.PromptTemplate, defaultSummaryPrompt), historyPlaceholder, conversation)
-	request := &model.Request{Messages: []*model.Message{{User: transcript.Text(prompt)}}, Stream: a.agent.config.Stream}
+	request := &model.Request{Messages: []*model.Message{{User: transcript.Text(prompt)}}, Stream: a.agent.config.Stream, NoCache: true}
 	reply, err := by.ask(request, func(model.Delta) {})
 	if err == nil {
 		by.answered = true

@@ -20,7 +20,7 @@ type instruments struct {
 	tracer   trace.Tracer
 	metering bool
 
-	turns, toolErrors, commits                metric.Int64Counter
+	turns, toolErrors, commits, cacheTokens   metric.Int64Counter
 	tokens                                    metric.Int64Histogram
 	turnTime, modelTime, toolTime, commitTime metric.Float64Histogram
 }
@@ -47,6 +47,7 @@ func newInstruments(opts *Options) *instruments {
 	m.turns = counter("bridle.turns", "{turn}", "Turns that ended or began to wait")
 	m.toolErrors = counter("bridle.tool.errors", "{call}", "Tool calls that did not succeed")
 	m.commits = counter("bridle.commits", "{commit}", "Commits to the store")
+	m.cacheTokens = counter("bridle.cache.tokens", "{token}", "Input tokens read from or written to a provider's prompt cache")
 	m.turnTime = seconds("bridle.turn.duration", "Time until a turn ended or began to wait")
 	m.modelTime = seconds("gen_ai.client.operation.duration", "Time of a model call, with its retries")
 	m.toolTime = seconds("bridle.tool.duration", "Time of a tool call")
@@ -70,7 +71,7 @@ func (m *instruments) modelAnswered(ctx context.Context, identity []attribute.Ke
 	if !m.metering {
 		return
 	}
-	with := func(key, value string) metric.RecordOption {
+	with := func(key, value string) metric.MeasurementOption {
 		return metric.WithAttributes(append(identity, attribute.String(key, value))...)
 	}
 	if errorType != "" {
@@ -80,6 +81,9 @@ func (m *instruments) modelAnswered(ctx context.Context, identity []attribute.Ke
 	m.modelTime.Record(ctx, elapsed.Seconds(), metric.WithAttributes(identity...))
 	m.tokens.Record(ctx, int64(usage.Input), with("gen_ai.token.type", "input"))
 	m.tokens.Record(ctx, int64(usage.Output), with("gen_ai.token.type", "output"))
+	// As further token types they would count twice in a sum, since they are part of the input.
+	m.cacheTokens.Add(ctx, int64(usage.CachedInput), with("direction", "read"))
+	m.cacheTokens.Add(ctx, int64(usage.CacheWrite), with("direction", "write"))
 }
 
 func (m *instruments) toolReturned(ctx context.Context, name string, result *transcript.Result) {

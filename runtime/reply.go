@@ -70,6 +70,7 @@ func (a *agentRun) generate(thread *history.Thread, ask asker) (*transcript.Repl
 	toolsDigest := a.saveToolList(a.toolList, thread.ToolsDigest())
 	request := &model.Request{
 		System: a.system, Messages: thread.SeenBy(a.handedTo()), Tools: a.toolList.tools, Stream: a.agent.config.Stream,
+		CacheKey: hashHex([]byte(t.session.key + "/" + a.thread))[:32],
 	}
 	structured := a.scope == "" && t.compiled.output != nil
 	if structured {

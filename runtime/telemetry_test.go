@@ -63,7 +63,7 @@ invoke_agent worker > generate_content scripted`)
 
 		var metrics metricdata.ResourceMetrics
 		equal(t, reader.Collect(t.Context(), &metrics), nil)
-		contains(t, fmt.Sprint(metrics.ScopeMetrics), "bridle.turns", "bridle.turn.duration", "gen_ai.client.token.usage", "bridle.tool.errors", "bridle.commits")
+		contains(t, fmt.Sprint(metrics.ScopeMetrics), "bridle.turns", "bridle.turn.duration", "gen_ai.client.token.usage", "bridle.tool.errors", "bridle.commits", "bridle.cache.tokens")
 	}
 }
 

@@ -92,6 +92,7 @@ func (s *settings) all() []setting {
 		{variable: "BRIDLE_MODEL_MAX_RETRY_WAIT", parse: into(&s.host.Providers.MaxRetryWait, duration)},
 		{variable: "BRIDLE_MODEL_FIRST_BYTE_TIMEOUT", parse: into(&s.host.Providers.FirstByteTimeout, duration)},
 		{variable: "BRIDLE_MODEL_IDLE_TIMEOUT", parse: into(&s.host.Providers.IdleTimeout, duration)},
+		{variable: "BRIDLE_PROMPT_CACHING", parse: into(&s.host.Providers.PromptCaching, boolean)},
 		{variable: "BRIDLE_MAX_REPLY_BYTES", parse: into(&s.host.Providers.MaxReplyBytes, size)},
 		{variable: "BRIDLE_FALLBACK_MODEL", parse: into(&s.host.Fallback.Model, revision.ParseModel)},
 		{variable: "BRIDLE_FALLBACK_URL", parse: into(&s.host.Fallback.URL, httpURL)},

@@ -41,8 +41,12 @@ func (u usageByModel) metadata() map[string]any {
 }
 
 func tokenCounts(u transcript.Usage) map[string]any {
-	return map[string]any{
+	counts := map[string]any{
 		"inputTokens": u.Input, "outputTokens": u.Output, "reasoningTokens": u.Reasoning,
 		"cachedInputTokens": u.CachedInput, "totalTokens": u.Total(),
 	}
+	if u.CacheWrite > 0 { // kagent's extension has no name for it
+		counts["cacheWriteInputTokens"] = u.CacheWrite
+	}
+	return counts
 }

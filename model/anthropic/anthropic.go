@@ -61,8 +61,9 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 		// Ollama and llama.cpp accept a schema and ignore it, so their models must be told.
 		m.Schema = func(*model.Request) transcript.JSON { return nil }
 	}
-	if cfg.PromptCaching {
-		ttl, err := blocks.CacheTTL(cfg)
+	// Breakpoints are part of the format, so a gateway's alias for Claude gets them too.
+	if wire.Caches(cfg, true) {
+		ttl, err := wire.CacheTTL(cfg)
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +116,7 @@ func (c *client) locate(cfg *revision.Model, opts *model.Options) (err error) {
 
 func (c *client) exchange(ctx context.Context, request *model.Request, turns []blocks.Turn[wire.JSON], draft *blocks.Draft) error {
 	path, options := c.path, []option.RequestOption{option.WithHTTPClient(wire.Doer(func(r *http.Request) (*http.Response, error) {
-		if err := wire.Extend(r, c.conversation(request.Tools, turns)); err != nil {
+		if err := wire.Extend(r, c.conversation(request, turns)); err != nil {
 			return nil, err
 		}
 		return c.endpoint.Do(r, request.CallerToken)

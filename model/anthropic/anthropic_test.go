@@ -23,7 +23,7 @@ func start(t *testing.T, change func(*revision.Model), responses ...modeltest.Re
 func TestSettingsAndCacheBreakpoints(t *testing.T) {
 	p := start(t, func(cfg *revision.Model) {
 		cfg.Temperature, cfg.TopP, cfg.TopK, cfg.MaxTokens = new(0.0), new(0.9), new(40), 100
-		cfg.PromptCaching, cfg.CacheTTL = true, "1h"
+		cfg.CacheTTL = "1h"
 	})
 	request := model.Request{System: "s", Tools: bt.Tools(), Messages: bt.After(bt.Calls("a", "b"))}
 	const cache = `"cache_control":{"type":"ephemeral","ttl":"1h"}`
@@ -40,7 +40,7 @@ func TestSettingsAndCacheBreakpoints(t *testing.T) {
 	if sent := p.Sent(request); strings.Count(sent.Body, "cache_control") != 4 || sent.Get("messages.0.content.0.cache_control").Exists() {
 		t.Errorf("the breakpoints did not move on: %s", sent.Body)
 	}
-	if sent := start(t, nil).Sent(request); strings.Contains(sent.Body, "cache_control") || sent.Get("max_tokens").Int() != 8192 {
+	if sent := start(t, nil).Sent(request); strings.Count(sent.Body, `"cache_control":{"type":"ephemeral"}`) != 4 || sent.Get("max_tokens").Int() != 8192 {
 		t.Errorf("with no settings: %s", sent.Body)
 	}
 }
@@ -71,7 +71,7 @@ func TestRoutes(t *testing.T) {
 func TestBadConfigs(t *testing.T) {
 	for cause, cfg := range map[string]revision.Model{
 		"no name":              {Type: revision.Anthropic},
-		"5m or 1h":             {Type: revision.Anthropic, Model: "m", PromptCaching: true, CacheTTL: "2h"},
+		"5m or 1h":             {Type: revision.Anthropic, Model: "m", CacheTTL: "2h"},
 		"http://":              {Type: revision.Anthropic, Model: "m", BaseURL: "gateway:4000"},
 		"endpoint":             {Type: revision.Foundry, Model: "m"},
 		"GOOGLE_CLOUD_PROJECT": {Type: revision.AnthropicVertex, Model: "m"},

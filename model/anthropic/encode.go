@@ -25,7 +25,10 @@ func (c *client) dialect() blocks.Dialect[wire.JSON] {
 func (c *client) params(request *model.Request) sdk.MessageNewParams {
 	params := c.settings
 	if !blocks.Blank(request.System) {
-		params.System = []sdk.TextBlockParam{{Text: request.System, CacheControl: c.breakpoint}}
+		params.System = []sdk.TextBlockParam{{Text: request.System}}
+		if !request.NoCache {
+			params.System[0].CacheControl = c.breakpoint
+		}
 	}
 	if request.Output != nil {
 		// As a map, the schema would lose the order of its properties, which the model follows.
@@ -35,10 +38,13 @@ func (c *client) params(request *model.Request) sdk.MessageNewParams {
 }
 
 // conversation returns the members of a request that are encoded only once.
-func (c *client) conversation(tools *model.Tools, turns []blocks.Turn[wire.JSON]) wire.Body {
+func (c *client) conversation(request *model.Request, turns []blocks.Turn[wire.JSON]) wire.Body {
 	var body wire.Body
-	if encoded := blocks.Tools(tools, format, encodeTool); len(encoded) > 0 {
-		body = append(wire.Body{[]byte(`,"tools":[`)}.Join(c.cache(slices.Clone(encoded))), []byte("]"))
+	if encoded := blocks.Tools(request.Tools, format, encodeTool); len(encoded) > 0 {
+		if !request.NoCache {
+			encoded = c.cache(slices.Clone(encoded))
+		}
+		body = append(wire.Body{[]byte(`,"tools":[`)}.Join(encoded), []byte("]"))
 	}
 	return blocks.AppendTurns(append(body, []byte(`,"messages":`)), turns, `{"role":"user","content":[`, `{"role":"assistant","content":[`)
 }

@@ -17,7 +17,7 @@ func ExampleNew() {
 	server := httptest.NewServer(modeltest.JSON(http.StatusOK, `{"type":"message","content":[{"type":"text","text":"Hello."}],"stop_reason":"end_turn"}`))
 	defer server.Close()
 
-	m, err := anthropic.New(&revision.Model{Type: revision.Anthropic, Model: "claude-sonnet-5-6", APIKey: "key", PromptCaching: true, BaseURL: server.URL}, nil)
+	m, err := anthropic.New(&revision.Model{Type: revision.Anthropic, Model: "claude-sonnet-5-6", APIKey: "key", BaseURL: server.URL}, nil)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
+	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -33,8 +34,8 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if cfg.PromptCaching {
-		ttl, err := blocks.CacheTTL(cfg)
+	if wire.Caches(cfg, !c.noCache) {
+		ttl, err := wire.CacheTTL(cfg)
 		if err != nil {
 			return nil, err
 		}

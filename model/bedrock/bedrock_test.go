@@ -20,7 +20,7 @@ import (
 func TestARequestWithEverySetting(t *testing.T) {
 	const additional, cache = `{"thinking":{"type":"enabled","budget_tokens":2048}}`, `{"cachePoint":{"type":"default","ttl":"1h"}}`
 	p := bt.Start(t, adapter(profileARN), func(cfg *revision.Model) {
-		cfg.MaxTokens, cfg.Temperature, cfg.TopP, cfg.PromptCaching, cfg.CacheTTL = 100, new(0.0), new(0.9), true, "1h"
+		cfg.MaxTokens, cfg.Temperature, cfg.TopP, cfg.CacheTTL = 100, new(0.0), new(0.9), "1h"
 		cfg.AdditionalFields, cfg.Guardrail = []byte(additional), &revision.Guardrail{Identifier: "g", Version: "1", Trace: "enabled"}
 		cfg.BaseURL += "/gateway/?team=a"
 	}, providertest.Bedrock(modeltest.Answer{Reasoning: "Hm.", Signature: "c2ln", Calls: bt.Calls("a").Calls}, true))
@@ -54,7 +54,7 @@ func TestAHistoryWithCallsAlwaysHasAToolConfig(t *testing.T) {
 func TestAFailureIsNeverEmpty(t *testing.T) {
 	history := bt.After(bt.Calls("a"))
 	history[2].Result.Status = transcript.StatusCanceled
-	bt.SameJSON(t, bt.Start(t, adapter(claude), nil).Sent(model.Request{Messages: history}).Get("messages.2.content").Raw,
+	bt.SameJSON(t, bt.Start(t, adapter(claude), nil).Sent(model.Request{Messages: history, NoCache: true}).Get("messages.2.content").Raw,
 		`[{"toolResult":{"toolUseId":"a","status":"error","content":[{"text":"canceled (empty)"}]}}]`)
 }
 
@@ -79,7 +79,7 @@ func TestModelFamilies(t *testing.T) {
 		"us.meta.llama3-3-70b-instruct-v1": {5, 4, 0, 0, 2, 0},
 		"us.deepseek.r1-v1:0":              {3, 4, 0, 0, 0, 1},
 	} {
-		p := bt.Start(t, adapter(name), func(cfg *revision.Model) { cfg.PromptCaching, cfg.CacheTTL = true, "5m" }, first)
+		p := bt.Start(t, adapter(name), func(cfg *revision.Model) { cfg.PromptCaching, cfg.CacheTTL = new(true), "5m" }, first)
 		history := append(bt.After(p.Ask(model.Request{}), modeltest.PNG("a")), modeltest.User("and?"))
 		history[2].Result.Status = transcript.StatusError
 		sent := p.Sent(model.Request{System: "s", Tools: bt.Tools(), Messages: history})

@@ -43,7 +43,7 @@ func (c *client) input(request *model.Request, turns []blocks.Turn[types.Content
 	}
 	if !blocks.Blank(request.System) {
 		input.System = []types.SystemContentBlock{&types.SystemContentBlockMemberText{Value: request.System}}
-		if c.cachePoint != nil {
+		if c.cachePoint != nil && !request.NoCache {
 			input.System = append(input.System, &types.SystemContentBlockMemberCachePoint{Value: *c.cachePoint})
 		}
 	}
@@ -57,7 +57,7 @@ func (c *client) input(request *model.Request, turns []blocks.Turn[types.Content
 func (c *client) tools(request *model.Request) *types.ToolConfiguration {
 	tools := blocks.Tools(request.Tools, format, encodeTool)
 	switch {
-	case len(tools) > 0 && c.cachePoint != nil && !c.cachesSystemOnly:
+	case len(tools) > 0 && c.cachePoint != nil && !c.cachesSystemOnly && !request.NoCache:
 		tools = append(slices.Clip(tools), &types.ToolMemberCachePoint{Value: *c.cachePoint})
 	case len(tools) > 0:
 	case slices.ContainsFunc(request.Messages, func(m *model.Message) bool { return m.Result != nil }):

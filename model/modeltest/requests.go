@@ -130,7 +130,8 @@ func requestCases() []contractCase {
 				return append(afterCalls(transcript.Reply{Text: "so"}, transcript.Part{Text: "r"}).Messages,
 					&model.Message{Reply: &transcript.Reply{Text: "done"}}, User("more"))
 			}
-			request := model.Request{System: "prompt", Tools: twoTools(), Messages: history()}
+			// Breakpoints move on with each step, and are no part of what is cached.
+			request := model.Request{System: "prompt", Tools: twoTools(), Messages: history(), NoCache: true}
 			first := t.sent(request)
 			request.Messages = append(request.Messages, &model.Message{Reply: &transcript.Reply{Text: "again"}}, User("last"))
 			second := t.sent(request)
@@ -141,7 +142,7 @@ func requestCases() []contractCase {
 				t.Errorf("the prefix changed:\n%s\n%s", first.Body, second.Body)
 			}
 			t.serve(t.fine())
-			if again := t.sent(model.Request{System: "prompt", Tools: twoTools(), Messages: history()}); again.Body != first.Body {
+			if again := t.sent(model.Request{System: "prompt", Tools: twoTools(), Messages: history(), NoCache: true}); again.Body != first.Body {
 				t.Errorf("a restart changed the request:\n%s\n%s", first.Body, again.Body)
 			}
 		}},

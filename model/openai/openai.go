@@ -38,6 +38,10 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 	}
 	m.limit = cmp.Or(cfg.MaxCompletionTokens, cfg.MaxTokens)
 	m.codec.ShortIDs = endpoint.Official()
+	m.codec.Breakpoint, err = chat.Breakpoint(cfg)
+	if err != nil {
+		return nil, err
+	}
 	return endpoint.Guard(m), nil
 }
 
@@ -97,7 +101,7 @@ func (m *chatModel) body(request *model.Request) wire.Body {
 	case request.Stream:
 		tail = `],"stream":true}`
 	}
-	body := make(wire.Body, 0, len(request.Messages)+8)
-	body = append(body, m.head, chat.Tools(request.Tools), chat.ResponseFormat(request.Output, m.strict), []byte(`,"messages":[`))
+	body := make(wire.Body, 0, len(request.Messages)+16)
+	body = append(body, m.head, m.endpoint.CacheKey(request), chat.Tools(request.Tools), chat.ResponseFormat(request.Output, m.strict), []byte(`,"messages":[`))
 	return append(m.codec.Messages(body, request), []byte(tail))
 }

@@ -11,7 +11,7 @@ func TestAnthropicOnRealServers(t *testing.T) {
 	t.Parallel()
 	for name, serve := range map[string]func(testing.TB) string{"Ollama": rig.Ollama, "llama.cpp": rig.LlamaCpp} {
 		t.Run(name, func(t *testing.T) {
-			cfg := revision.Model{Type: revision.Anthropic, BaseURL: serve(t), MaxTokens: 300, PromptCaching: true}
+			cfg := revision.Model{Type: revision.Anthropic, BaseURL: serve(t), MaxTokens: 300}
 			converse(t, tiny(t, cfg))
 			if name == "llama.cpp" { // Ollama trims a long prompt on this route
 				overflows(t, tiny(t, cfg), 40_000)

@@ -19,7 +19,7 @@ type extras struct {
 type encoded struct{ reasoning, items wire.JSON }
 
 func (r *responder) body(request *model.Request) wire.Body {
-	body := append(make(wire.Body, 0, len(request.Messages)+8), r.head, wire.Tools(request.Tools, "responses", encodeTool))
+	body := append(make(wire.Body, 0, len(request.Messages)+8), r.head, r.endpoint.CacheKey(request), wire.Tools(request.Tools, "responses", encodeTool))
 	body = append(body, r.instructions.Encode(request.System, func(text string) wire.JSON { return wire.JSON(`,"instructions":`).Quote(text) }))
 	if !request.Quirks.NoEncryptedReasoning {
 		body = append(body, []byte(`,"include":["reasoning.encrypted_content"]`))

@@ -271,7 +271,7 @@ type sampling struct {
 }
 
 type caching struct {
-	PromptCaching bool   `yaml:"promptCaching"`
+	PromptCaching *bool  `yaml:"promptCaching"`
 	CacheTTL      string `yaml:"cacheTTL" enum:"5m|1h"`
 }
 

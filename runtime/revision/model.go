@@ -46,7 +46,7 @@ type Model struct {
 	Seed                *int64            `json:"seed,omitzero"`
 	ReasoningEffort     string            `json:"reasoning_effort,omitzero"`
 	Options             map[string]string `json:"options,omitzero"`
-	PromptCaching       bool              `json:"prompt_caching,omitzero"`
+	PromptCaching       *bool             `json:"prompt_caching,omitzero"` // nil means wherever it pays
 	CacheTTL            string            `json:"cache_ttl,omitzero"`
 
 	// StrictOutput says whether OpenAI's formats mark an output schema as strict. Nil does if the schema allows it.

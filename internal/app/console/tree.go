@@ -102,7 +102,15 @@ func usage(steps []*transcript.Step) (sum transcript.Usage) {
 }
 
 func tokens(usage transcript.Usage) string {
-	return fmt.Sprintf("%d in, %d out", usage.Input, usage.Output)
+	return fmt.Sprintf("%d in%s, %d out", usage.Input, Cached(usage.CachedInput, usage.CacheWrite), usage.Output)
+}
+
+// Cached returns what follows a count of tokens to tell the cache's part in it, or "" if it had none.
+func Cached(read, written int) string {
+	if read+written == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" [cache: %d read, %d written]", read, written)
 }
 
 func (t Tree) text(text string) string {

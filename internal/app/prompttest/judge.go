@@ -99,7 +99,7 @@ func (x *execution) askJudge(ctx context.Context, turns []*transcript.Turn, rubr
 	if err != nil {
 		return false, "", err
 	}
-	reply, err := judge.Generate(ctx, &model.Request{System: judgePrompt, Messages: []*model.Message{{User: transcript.Text(string(encoded))}}}, func(model.Delta) {})
+	reply, err := judge.Generate(ctx, &model.Request{NoCache: true, System: judgePrompt, Messages: []*model.Message{{User: transcript.Text(string(encoded))}}}, func(model.Delta) {})
 	if err != nil {
 		return false, "", errors.New(string(x.scrub.text(err.Error())))
 	}

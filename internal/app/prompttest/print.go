@@ -38,7 +38,7 @@ func (r *Result) verdict() string {
 // Print writes a line for the result, and what went wrong. With verbose, it shows the path of a passed run too.
 func (r *Result) Print(w io.Writer, verbose bool) {
 	rate := unless(len(r.Runs) == 1, "%d of %d runs, ", r.RunsPassed, len(r.Runs))
-	fmt.Fprintf(w, "%-5s %s  (%s%s, %d tokens)\n", r.verdict(), console.Line(r.title()), rate, elapsed(r.MedianSeconds), r.MeanTokens)
+	fmt.Fprintf(w, "%-5s %s  (%s%s, %d tokens%s)\n", r.verdict(), console.Line(r.title()), rate, elapsed(r.MedianSeconds), r.MeanTokens, r.cached())
 	for _, line := range r.details(verbose) {
 		fmt.Fprintln(w, "      "+line)
 	}
@@ -159,7 +159,9 @@ func (r *Report) printModels(w io.Writer) {
 		})
 	}
 	row("pass rate", func(i int) string { return fmt.Sprintf("%.0f%%", 100*r.Models[i].PassRate) })
-	row("tokens a run", func(i int) string { return fmt.Sprint(r.Models[i].MeanTokens) })
+	row("tokens a run", func(i int) string { return fmt.Sprint(r.Models[i].MeanTokens, r.Models[i].cached()) })
 	row("median latency", func(i int) string { return elapsed(r.Models[i].MedianSeconds) })
 	row("slowest run", func(i int) string { return elapsed(r.Models[i].MaxSeconds) })
 }
+
+func (s *Statistics) cached() string { return console.Cached(s.MeanCacheRead, s.MeanCacheWrite) }

@@ -32,11 +32,13 @@ type Summary struct {
 
 // Statistics describes some runs. Times and tokens leave out the judge.
 type Statistics struct {
-	RunsPassed    int     `json:"runs_passed"`
-	PassRate      float64 `json:"pass_rate"`
-	MeanTokens    int     `json:"mean_tokens"`
-	MedianSeconds float64 `json:"median_seconds"`
-	MaxSeconds    float64 `json:"max_seconds"`
+	RunsPassed     int     `json:"runs_passed"`
+	PassRate       float64 `json:"pass_rate"`
+	MeanTokens     int     `json:"mean_tokens"`
+	MeanCacheRead  int     `json:"mean_cached_input"`
+	MeanCacheWrite int     `json:"mean_cache_write"`
+	MedianSeconds  float64 `json:"median_seconds"`
+	MaxSeconds     float64 `json:"max_seconds"`
 }
 
 // A Result is the runs of one test with one model.
@@ -97,15 +99,17 @@ func (a *Attempt) add(o *outcome) {
 
 func statisticsOf(runs []*Attempt) (s Statistics) {
 	var seconds []float64
+	var usage transcript.Usage
 	for _, run := range runs {
 		if run.Passed {
 			s.RunsPassed++
 		}
-		s.MeanTokens, seconds = s.MeanTokens+run.Usage.Total(), append(seconds, run.Seconds)
+		usage, seconds = usage.Plus(run.Usage), append(seconds, run.Seconds)
 	}
 	slices.Sort(seconds)
 	n := len(runs)
-	s.PassRate, s.MeanTokens = float64(s.RunsPassed)/float64(n), s.MeanTokens/n
+	s.PassRate, s.MeanTokens = float64(s.RunsPassed)/float64(n), usage.Total()/n
+	s.MeanCacheRead, s.MeanCacheWrite = usage.CachedInput/n, usage.CacheWrite/n
 	s.MedianSeconds, s.MaxSeconds = (seconds[(n-1)/2]+seconds[n/2])/2, seconds[n-1]
 	return s
 }

@@ -3,6 +3,7 @@
 package adapt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,9 @@ type Build func(*revision.Model, *model.Options) (model.Model, error)
 // New returns a model that adapts its requests to what its name foretells and its endpoint refuses. It does no I/O.
 func New(cfg *revision.Model, opts *model.Options, build Build) (model.Model, error) {
 	first := foresee(cfg)
+	if opts != nil {
+		first.cfg.PromptCaching = cmp.Or(cfg.PromptCaching, opts.PromptCaching)
+	}
 	var err error
 	first.adapter, err = build(&first.cfg, opts)
 	if err != nil {
@@ -113,8 +117,7 @@ func (m *adapting) Generate(ctx context.Context, request *model.Request, stream 
 
 // after returns the form to try after a refusal, and the rule that it adds. It is nil if no rule would change the request.
 func (f *form) after(refusal *model.ProviderError, request *model.Request, tried []*rule) (*form, *rule) {
-	switch refusal.Status {
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests:
+	if refusal.Status == http.StatusUnauthorized || refusal.Status == http.StatusTooManyRequests {
 		return nil, nil
 	}
 	words := strings.ToLower(fmt.Sprint("status ", refusal.Status, " ", refusal.Code, " ", refusal.Message))
@@ -122,6 +125,9 @@ func (f *form) after(refusal *model.ProviderError, request *model.Request, tried
 		fits := r.says != nil && r.says(words)
 		if r.scope == guess {
 			fits = mayBeAboutAFile(refusal, words, request.ServerFaults)
+		}
+		if refusal.Status == http.StatusForbidden && !r.forbidden {
+			continue
 		}
 		if !fits || slices.Contains(tried, r) || r.undoes != nil && !slices.Contains(f.rules, r.undoes) {
 			continue

@@ -2,13 +2,11 @@ package blocks
 
 import (
 	"bytes"
-	"fmt"
 	"math"
 	"strings"
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/wire"
-	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -74,17 +72,6 @@ func SplitFailure(result *transcript.Result, isMedia func(transcript.Part) bool)
 func Arguments(call transcript.Call) transcript.JSON {
 	object, _ := call.Object()
 	return bytes.ToValidUTF8(object, []byte("\uFFFD"))
-}
-
-// CacheTTL returns the lifetime of a cache breakpoint. It is empty for the default of five minutes, which some models refuse to be told.
-func CacheTTL(cfg *revision.Model) (string, error) {
-	switch cfg.CacheTTL {
-	case "", "5m":
-		return "", nil
-	case "1h":
-		return cfg.CacheTTL, nil
-	}
-	return "", fmt.Errorf("cache_ttl is %q; it must be 5m or 1h", cfg.CacheTTL)
 }
 
 // Int32 narrows a setting for an SDK.

@@ -57,7 +57,7 @@ func (m *Model[B]) Generate(ctx context.Context, asked *model.Request, stream fu
 		stream = func(model.Delta) {}
 	}
 	draft := &Draft{Model: m.Name, stream: stream, byPlace: map[place]*Piece{}}
-	err := m.Exchange(ctx, request, m.turns(asked.Messages, signedFrom), draft)
+	err := m.Exchange(ctx, request, m.turns(asked, signedFrom), draft)
 	switch {
 	case draft.Done && (err == nil || errors.Is(err, model.ErrCutShort) || errors.Is(err, model.ErrTimeout)):
 		return draft.reply(m.Format, restart), nil // a connection lost after the end costs only the usage

@@ -70,14 +70,10 @@ func (d *Dialect[B]) lastRestart(messages []*model.Message) int {
 }
 
 // turns returns the history. Replies before signedFrom go without their thinking.
-func (d *Dialect[B]) turns(messages []*model.Message, signedFrom int) []Turn[B] {
-	h := history[B]{Dialect: d, turns: make([]Turn[B], 0, len(messages))}
-	// The last request ended before the last reply. A breakpoint there hits however many blocks have come since.
-	lastReply := len(messages) - 1
-	for lastReply >= 0 && messages[lastReply].Reply == nil {
-		lastReply--
-	}
-	for i, message := range messages {
+func (d *Dialect[B]) turns(request *model.Request, signedFrom int) []Turn[B] {
+	h := history[B]{Dialect: d, turns: make([]Turn[B], 0, len(request.Messages)), caches: d.Cache != nil && !request.NoCache}
+	lastReply := wire.LastReply(request.Messages)
+	for i, message := range request.Messages {
 		e := d.encode(message)
 		if message.Result != nil {
 			h.add(tool, e.blocks)
@@ -114,9 +110,10 @@ const (
 // A history joins the blocks of messages into turns.
 type history[B any] struct {
 	*Dialect[B]
-	turns []Turn[B]
-	last  speaker
-	later []B
+	turns  []Turn[B]
+	last   speaker
+	later  []B
+	caches bool
 }
 
 func (h *history[B]) add(who speaker, blocks []B) {
@@ -140,7 +137,7 @@ func (h *history[B]) flush() {
 }
 
 func (h *history[B]) cache() {
-	if h.Cache != nil && (h.last == user || h.last == tool) {
+	if h.caches && (h.last == user || h.last == tool) {
 		turn := &h.turns[len(h.turns)-1]
 		turn.Blocks = h.Cache(turn.Blocks)
 	}

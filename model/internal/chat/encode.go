@@ -16,6 +16,8 @@ import (
 type Codec struct {
 	// ShortIDs keeps the ids of calls within OpenAI's 40 characters. Gateways hide signatures in longer ones.
 	ShortIDs bool
+	// Breakpoint is the member that marks a cache breakpoint for Claude behind a gateway, after a comma. It is nil for none.
+	Breakpoint wire.JSON
 
 	// format names the model too, since one server's reasoning fields are an error to another.
 	format string
@@ -38,9 +40,17 @@ type encoded struct{ message, files wire.JSON }
 // Messages appends the elements of the array "messages", without its brackets.
 func (c *Codec) Messages(body wire.Body, request *model.Request) wire.Body {
 	return body.Elements(func(body wire.Body) wire.Body {
-		body = append(body, c.system.Encode(request.System, wire.SystemMessage))
+		mark := func(body wire.Body) wire.Body { return body }
+		if c.Breakpoint != nil && !request.NoCache {
+			mark = c.markLast
+		}
+		body = mark(append(body, c.system.Encode(request.System, wire.SystemMessage)))
+		lastReply := wire.LastReply(request.Messages)
 		var files wire.Body
 		for i, message := range request.Messages {
+			if i == lastReply && i > 0 {
+				body = mark(body)
+			}
 			if request.Quirks.NoOldReasoning && message.Reply != nil {
 				message = &model.Message{Reply: &transcript.Reply{Text: message.Reply.Text, Calls: message.Reply.Calls}}
 			}
@@ -59,7 +69,7 @@ func (c *Codec) Messages(body wire.Body, request *model.Request) wire.Body {
 			}
 			body, files = append(body, files...), nil
 		}
-		return body
+		return mark(body)
 	})
 }
 

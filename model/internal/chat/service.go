@@ -30,6 +30,8 @@ type Service struct {
 	Model string
 
 	cfg *revision.Model
+	// keysCache says that requests get a prompt_cache_key.
+	keysCache bool
 }
 
 // Locate returns the service of cfg. It does no I/O.
@@ -52,7 +54,11 @@ func Locate(cfg *revision.Model, opts *model.Options) (*Service, error) {
 		}
 	}
 	s.Endpoint, err = wire.NewEndpoint(cfg, opts, authorize, address, routes...)
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	s.keysCache = keysCache(cfg, s.Base())
+	return s, nil
 }
 
 // routes are what people paste along with an address.

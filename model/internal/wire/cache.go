@@ -1,0 +1,37 @@
+package wire
+
+import (
+	"fmt"
+
+	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/runtime/revision"
+)
+
+// Caches reports whether a model is asked to cache prompts. pays decides where the config leaves that open.
+func Caches(cfg *revision.Model, pays bool) bool {
+	if cfg.PromptCaching != nil {
+		return *cfg.PromptCaching
+	}
+	return pays
+}
+
+// CacheTTL returns the lifetime of a cache breakpoint. It is empty for the default of five minutes, which some models refuse to be told.
+func CacheTTL(cfg *revision.Model) (string, error) {
+	switch cfg.CacheTTL {
+	case "", "5m":
+		return "", nil
+	case "1h":
+		return cfg.CacheTTL, nil
+	}
+	return "", fmt.Errorf("cache_ttl is %q; it must be 5m or 1h", cfg.CacheTTL)
+}
+
+// LastReply returns the index of the last reply, or -1. The last request ended just before it, so a breakpoint there hits
+// however many blocks have come since, while Claude looks back only 20 from the one at the end.
+func LastReply(messages []*model.Message) int {
+	last := len(messages) - 1
+	for last >= 0 && messages[last].Reply == nil {
+		last--
+	}
+	return last
+}

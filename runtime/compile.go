@@ -50,6 +50,8 @@ type agent struct {
 	// children are the subagents that it calls as tools, and successors those that it transfers to.
 	children, successors []*agent
 	routes               *toolbridge.Routes // nil if it can transfer to nobody
+	// relays means that a subagent which it calls alone answers for it.
+	relays bool
 	// spec is how the parent's model sees this agent.
 	spec *transcript.ToolSpec
 
@@ -153,7 +155,7 @@ func (r *Runtime) newCompiledAgent(rev, current *revision.Revision) (*compiledAg
 }
 
 func (r *Runtime) newAgent(config *revision.Agent, parent *agent, depth int, plan map[string]*toolbridge.Routes) (*agent, error) {
-	a := &agent{config: config, model: r.lazyModel(config.Model)}
+	a := &agent{config: config, model: r.lazyModel(config.Model), relays: *cmp.Or(config.Relay, &r.opts.Relay)}
 	if parent != nil {
 		a.path = path.Join(parent.path, config.Name)
 		a.spec = &transcript.ToolSpec{Name: config.Name, Description: config.Description, Schema: toolbridge.SchemaOf[delegateArguments]()}

@@ -22,7 +22,12 @@ type delegateArguments struct {
 // delegate runs a subagent as a tool. Its entries go into the same log, in its own thread, under the call's scope.
 func (a *agentRun) delegate(ctx context.Context, call *pendingCall, arguments transcript.JSON) toolbridge.Outcome {
 	t := a.turn
+	relays, _, err := a.relayStep()
+	if a.stopTurnOn(err) != nil {
+		return stoppedFirst()
+	}
 	child := &agentRun{turn: t, log: a.log, agent: call.child, thread: path.Join(a.branch(), call.Name), scope: call.ID}
+	child.relayed = relays && (a.scope == "" || a.relayed)
 	if call.child.config.Isolated {
 		child.thread += isolatedMark + hashHex(call.ID)[:16]
 	}

@@ -95,7 +95,7 @@ func (s *Session) Request(ctx context.Context, index int) (*model.Request, *revi
 	var thread *history.Thread
 	err := s.view(ctx, func(l *sessionlog.Locked) (err error) {
 		reply, err = l.Entry(index)
-		if err != nil || reply.Reply == nil {
+		if err != nil || !reply.AskedModel() {
 			return fmt.Errorf("a reply at entry %d: %w", index, ErrNotFound)
 		}
 		for i, kind := range l.Backward("", index) {

@@ -61,9 +61,11 @@ func (t *turn) catchUp(soFar *transcript.Turn) {
 	t.scopes = map[string]scopeState{"": {request: transcript.Join(soFar.Started().Parts)}}
 	for i, entry := range soFar.Entries {
 		scope := t.scopes[entry.Scope]
+		if entry.AskedModel() {
+			t.budget.steps.Add(1)
+		}
 		switch {
 		case entry.Reply != nil:
-			t.budget.steps.Add(1)
 			if !history.IsEmpty(entry.Reply) || entry.Reply.Finish != "" {
 				scope.reply = entry.Reply
 			}

@@ -31,6 +31,10 @@ func (a *agentRun) loop() (answer *transcript.Reply, next *agent, err error) {
 		if err != nil || next != a.agent {
 			return nil, next, err
 		}
+		relayed, err := a.relay()
+		if err != nil || relayed != nil {
+			return relayed, nil, err
+		}
 		reply, err := a.replyWithinMemory()
 		if err != nil || len(reply.Calls) == 0 {
 			return reply, nil, err
@@ -68,6 +72,8 @@ type agentRun struct {
 	orphaned bool
 
 	thread, scope string
+	// relayed means that this subagent's answer is to be the turn's.
+	relayed bool
 	// request is what the agent was asked. It is empty when the run resumes after a reply.
 	request string
 

@@ -72,15 +72,14 @@ func (a *agentRun) generate(thread *history.Thread, ask asker) (*transcript.Repl
 		System: a.system, Messages: thread.SeenBy(a.handedTo()), Tools: a.toolList.tools, Stream: a.agent.config.Stream,
 		CacheKey: hashHex([]byte(t.session.key + "/" + a.thread))[:32],
 	}
-	structured := a.scope == "" && t.compiled.output != nil
-	if structured {
+	if a.structured() {
 		request.Output = t.compiled.output.text
 	}
-	quiet := structured || a.streamed
+	quiet := a.structured() || a.streamed
 	reply, err := ask(request, func(delta model.Delta) {
 		if !quiet {
 			a.streamed = a.streamed || delta.Text != ""
-			t.feed.write(Event{Delta: &Delta{Thread: a.thread, Scope: a.scope, Text: delta.Text, Reasoning: delta.Reasoning}})
+			t.feed.write(Event{Delta: &Delta{Thread: a.thread, Scope: a.scope, Text: delta.Text, Reasoning: delta.Reasoning, Relayed: a.relayed}})
 		}
 	})
 	digest, storeErr := toolsDigest()

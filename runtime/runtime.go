@@ -50,6 +50,8 @@ type Options struct {
 	Limits   Limits
 	// Subagents is the mode of a binding that names none. Empty means revision.AsTool.
 	Subagents revision.Mode
+	// Relay makes the answer of a subagent that is called alone its parent's, unless the parent's config says otherwise.
+	Relay bool
 	// Repin sets Input.Repin on every message, so that sessions follow their agent's current revision.
 	Repin bool
 	// Current is for a host whose agents change while turns work. Before each call it is given the revision that was

@@ -64,7 +64,12 @@ type Event struct {
 type Delta struct {
 	Thread, Scope   string
 	Text, Reasoning string
+	// Relayed means that the subagent of this scope answers for the root agent.
+	Relayed bool
 }
+
+// ForUser reports whether the text may be part of the turn's answer.
+func (d *Delta) ForUser() bool { return d.Scope == "" || d.Relayed }
 
 // Turn sends a message and yields what happens, until the turn ends or waits for a person.
 //

@@ -85,6 +85,12 @@ func boolean(text string) (*bool, error) {
 	return &value, nil
 }
 
+// onOrOff is for a switch that is off unless it is set.
+func onOrOff(text string) (bool, error) {
+	on, err := boolean(text)
+	return err == nil && *on, err
+}
+
 func port(text string) (string, error) {
 	if _, err := strconv.ParseUint(text, 10, 16); err != nil {
 		return "", errors.New("want a port number")

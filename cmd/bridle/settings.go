@@ -77,6 +77,7 @@ func (s *settings) all() []setting {
 		{variable: "BRIDLE_MAX_REQUEST_BYTES", parse: into(&s.host.Serving.MaxRequestBytes, size)},
 
 		{variable: "BRIDLE_SUBAGENTS", parse: into(&s.host.Subagents, revision.ParseMode)},
+		{variable: "BRIDLE_RELAY", parse: into(&s.host.Relay, onOrOff)},
 		{variable: "BRIDLE_MAX_STEPS", parse: into(&s.host.Limits.Steps, count)},
 		{variable: "BRIDLE_MAX_TOKENS", parse: into(&s.host.Limits.Tokens, count)},
 		{variable: "BRIDLE_TURN_TIMEOUT", parse: into(&s.host.Limits.Time, duration)},

@@ -151,7 +151,8 @@ func (t *tester) main(ctx context.Context, paths []string) (err error) {
 		t.paths = t.manifestFolders()
 	}
 	o := &t.options
-	o.Env, o.Limits, o.Subagents = t.source.options.Env, t.settings.host.Limits, t.settings.host.Subagents
+	o.Env, o.Limits = t.source.options.Env, t.settings.host.Limits
+	o.Subagents, o.Relay = t.settings.host.Subagents, t.settings.host.Relay
 	t.settings.host.Providers.Env = o.Env
 	o.Models = func(config *revision.Model) (model.Model, error) {
 		return providers.New(config, &t.settings.host.Providers)

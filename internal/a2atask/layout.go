@@ -37,15 +37,12 @@ func (l *answerLayout) Reply(v *View, e *transcript.Entry) []a2a.Event {
 	}
 	v.SetStatus(e, a2a.TaskStateWorking, message)
 	event := v.statusEvent()
-	if rest, ok := strings.CutPrefix(l.text, v.draft.String()); isRoot && ok && v.draft.Len() > 0 {
+	if rest, ok := strings.CutPrefix(e.Reply.Text, v.draft.String()); e.Scope == v.drafter && ok && v.draft.Len() > 0 {
 		unsent := *message // without the text that the stream has had
 		unsent.Parts, event.Status.Message = calls, &unsent
 		if rest != "" {
 			unsent.Parts = slices.Concat(a2a.ContentParts{a2awire.TextPart(rest)}, calls)
 		}
-	}
-	if isRoot {
-		v.draft.Reset()
 	}
 	return []a2a.Event{event}
 }

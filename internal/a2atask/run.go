@@ -124,8 +124,8 @@ func (r *Run) Relay(events iter.Seq2[runtime.Event, error], shown int, open func
 		if err != nil {
 			return nil, err
 		}
-		if delta := event.Delta; delta != nil && delta.Scope == "" && caughtUp {
-			r.update(func(v *View) []a2a.Event { return v.stream(delta.Text) })
+		if delta := event.Delta; delta != nil && delta.ForUser() && caughtUp {
+			r.update(func(v *View) []a2a.Event { return v.stream(delta.Scope, delta.Text) })
 		}
 		if event.RetryIn > 0 && caughtUp {
 			r.update(func(v *View) []a2a.Event { return retryNotice(v, event.Warning) })

@@ -32,7 +32,7 @@ func TestEveryFollowerGetsTheWholeText(t *testing.T) {
 			for i := range 200 {
 				piece := strconv.Itoa(i) + " "
 				whole.WriteString(piece)
-				r.update(func(v *View) []a2a.Event { return v.stream(piece) })
+				r.update(func(v *View) []a2a.Event { return v.stream("", piece) })
 				time.Sleep(time.Duration(random.IntN(10)) * time.Millisecond)
 				if random.IntN(40) == 0 {
 					follow(time.Duration(random.IntN(300)) * time.Millisecond)

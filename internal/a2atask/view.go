@@ -29,6 +29,7 @@ type View struct {
 	replies  map[string]int    // how many each scope has had
 	waits    int
 	draft    strings.Builder // the streamed text of the root's next reply
+	drafter  string          // the scope that streams it: the root's, or that of a subagent whose answer is relayed
 	usage    usageByModel
 	warnings []any
 	clip     clipper
@@ -106,6 +107,9 @@ func (v *View) apply(e *transcript.Entry) []a2a.Event {
 		v.usage.add(e.Reply.Model, e.Reply.Usage)
 		events := v.layout.Reply(v, e)
 		v.replies[e.Scope]++
+		if e.Scope == v.drafter && len(e.Reply.Calls) > 0 {
+			v.EndDraft()
+		}
 		return events
 	case e.Result != nil:
 		return v.layout.Result(v, e)
@@ -122,9 +126,13 @@ func (v *View) apply(e *transcript.Entry) []a2a.Event {
 }
 
 // stream adds a piece of the root's next reply.
-func (v *View) stream(text string) []a2a.Event {
+func (v *View) stream(scope, text string) []a2a.Event {
 	if text == "" || !v.ShowsText() {
 		return nil
+	}
+	if scope != v.drafter {
+		v.drafter = scope
+		v.EndDraft()
 	}
 	appended := v.draft.Len() > 0
 	v.draft.WriteString(text)

@@ -129,7 +129,7 @@ func (s *step) send(in runtime.Input) (*transcript.Turn, error) {
 			return nil, err
 		case event.Entry != nil:
 			turn.Entries = append(turn.Entries, event.Entry)
-		case streams && event.Delta != nil && event.Delta.Thread == "" && event.Delta.Text != "":
+		case streams && event.Delta != nil && event.Delta.ForUser() && event.Delta.Text != "":
 			piece := s.event(&genai.Part{Text: event.Delta.Text})
 			piece.Partial = true
 			if !s.yield(piece, nil) {

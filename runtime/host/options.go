@@ -72,6 +72,8 @@ type Options struct {
 	Limits runtime.Limits
 	// Subagents is the mode of a binding that names none. Empty means revision.AsTool.
 	Subagents revision.Mode
+	// Relay makes the answer of a subagent that is called alone its parent's, unless the parent's config says otherwise.
+	Relay bool
 	// Follow moves a session to its agent's current revision at each message.
 	Follow bool
 

@@ -46,6 +46,7 @@ type scope struct {
 func (c *compilation) newScope(owner *resource, agent *revision.Agent) *scope {
 	toolset := &Toolset{Owner: owner.String()}
 	c.Toolsets = append(c.Toolsets, toolset)
+	c.annotate(owner, agent)
 	return &scope{toolset, owner, agent}
 }
 

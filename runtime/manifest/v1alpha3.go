@@ -171,6 +171,9 @@ func (c *compilation) agentV3(r *resource, spec *agentV3) *revision.Agent {
 		}
 	}
 	agent := c.template(owner, t, nil)
+	if owner != r {
+		c.annotate(r, agent) // the Agent's annotations win over its template's
+	}
 	if from := t.OutputSchemaFrom; from != nil {
 		if schema := c.text(owner, kindConfigMap, from); c.sound() {
 			agent.Output = c.output(owner, from.Value, []byte(schema))

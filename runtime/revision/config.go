@@ -29,6 +29,7 @@ type Agent struct {
 
 	Mode         Mode         `json:"mode,omitzero"`             // of a subagent
 	Isolated     bool         `json:"isolate_sessions,omitzero"` // ours: a subagent forgets earlier calls
+	Relay        *bool        `json:"relay,omitzero"`            // ours: a subagent that is called alone answers for the agent; nil leaves it to the runtime
 	BuiltinTools BuiltinTools `json:"builtin_tools,omitzero"`    // ours here; kagent's later format has it in "runtime"
 }
 

@@ -75,6 +75,8 @@ type Reply struct {
 	Elapsed time.Duration `json:"elapsed_ns,omitzero"`
 	// Offer is the digest of the list of tools that the model was offered.
 	Offer string `json:"offer,omitzero"`
+	// Relayed names the subagent whose answer this repeats. No model was called for it.
+	Relayed string `json:"relayed,omitzero"`
 }
 
 // Finish says why a reply is not whole. It is empty for a whole one.

@@ -38,6 +38,9 @@ type Entry struct {
 	Ended     *Ended     `json:"ended,omitzero"`
 }
 
+// AskedModel reports whether the entry is a reply that took a call of the agent's model, which makes it a step.
+func (e *Entry) AskedModel() bool { return e.Reply != nil && e.Reply.Relayed == "" }
+
 // Opened is the first entry of every session.
 type Opened struct {
 	Session    string `json:"session"`

@@ -33,7 +33,10 @@ func (p *Printer) Progress(progress conversation.Progress) {
 	case progress.Warning != "":
 		p.Note("warning: %s", Line(progress.Warning))
 	case progress.Text == "":
-		p.shown.Reset()
+		// A relayed answer streams before the result that holds it.
+		if progress.Call != nil || progress.Result.Status != transcript.StatusOK {
+			p.shown.Reset()
+		}
 		if !p.Quiet {
 			p.Note("%s", Describe(progress))
 		}

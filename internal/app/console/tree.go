@@ -61,6 +61,9 @@ func (t Tree) steps(steps []*transcript.Step) []node {
 	for _, step := range steps {
 		reply := step.Entry.Reply
 		label := fmt.Sprintf("%s (%s, %s)", strings.TrimSpace("model "+Line(reply.Model)), Elapsed(reply.Elapsed), tokens(reply.Usage))
+		if reply.Relayed != "" {
+			label = "relayed from " + Line(reply.Relayed)
+		}
 		if agent := step.Entry.Agent; agent != "" {
 			label = Line(agent) + ", " + label
 		}

@@ -64,7 +64,7 @@ func (l *Local) follow(ctx context.Context, events iter.Seq2[runtime.Event, erro
 		case event.Warning != "":
 			observe(Progress{Warning: event.Warning, Retry: event.RetryIn > 0})
 		case event.Delta != nil:
-			if event.Delta.Thread == "" && event.Delta.Text != "" && showsText(turn) {
+			if event.Delta.ForUser() && event.Delta.Text != "" && showsText(turn) {
 				observe(Progress{Text: event.Delta.Text})
 			}
 		case len(turn.Entries) == 0:

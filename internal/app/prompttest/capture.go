@@ -33,7 +33,7 @@ func (c *capture) test(turns []*transcript.Turn) *recordedTest {
 			if entry.Result != nil {
 				c.results[entry.Result.CallID] = entry.Result
 			}
-			if entry.Reply != nil && entry.Scope == "" {
+			if entry.AskedModel() && entry.Scope == "" {
 				test.Model = text(entry.Reply.Model)
 			}
 		}
@@ -71,6 +71,8 @@ func (c *capture) steps(scope, ending string) (steps []*recordedStep) {
 			steps = append(steps, &recordedStep{By: entry.Agent, Note: c.scrub.text(entry.Note.Text)})
 		case entry.Summary != nil:
 			steps = append(steps, &recordedStep{By: entry.Agent, Summary: c.scrub.text(entry.Summary.Text), Tokens: tokensOf(entry.Summary.Usage)})
+		case reply != nil && reply.Relayed != "":
+			answered = true
 		case reply != nil:
 			step := &recordedStep{By: entry.Agent, Text: c.scrub.text(reply.Text), Finish: reply.Finish, Tokens: tokensOf(reply.Usage)}
 			for _, call := range reply.Calls {

@@ -66,7 +66,7 @@ func (x *execution) run(ctx context.Context) *Attempt {
 	defer stop()
 	ctx, x.cancel = context.WithCancelCause(ctx)
 	defer x.cancel(nil)
-	options := &runtime.Options{Env: x.opts.Env, Models: x.opts.Models, Tools: x.toolbox, Limits: x.opts.Limits, Subagents: x.opts.Subagents, Exclusive: true}
+	options := &runtime.Options{Env: x.opts.Env, Models: x.opts.Models, Tools: x.toolbox, Limits: x.opts.Limits, Subagents: x.opts.Subagents, Relay: x.opts.Relay, Exclusive: true}
 	if x.replay != nil {
 		options.Env = x.opts.Env.Or(blankEnv)
 		options.Models = func(*revision.Model) (model.Model, error) { return x.replay, nil }

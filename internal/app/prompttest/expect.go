@@ -60,7 +60,7 @@ func (p *parser) expect(t *turn, spec *expectSpec) {
 	p.expectAnswer(t, spec)
 	if limit := spec.MaxSteps; limit > 0 {
 		t.add(spec.Field("max_steps").Position, nil, func(o *outcome) string {
-			steps := len(slices.DeleteFunc(slices.Clone(o.Entries), func(e *transcript.Entry) bool { return e.Reply == nil }))
+			steps := len(slices.DeleteFunc(slices.Clone(o.Entries), func(e *transcript.Entry) bool { return !e.AskedModel() }))
 			return unless(steps <= limit, "the turn took %d steps, and max_steps is %d", steps, limit)
 		})
 	}

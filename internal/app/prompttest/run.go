@@ -55,11 +55,12 @@ type Options struct {
 	Mode Mode
 	// Targets has at least one item, and exactly one for a mode that records.
 	Targets []Target
-	// Env, Models, Limits and Subagents are those of runtime.Options. Replay does not call Models.
+	// Env, Models, Limits, Subagents and Relay are those of runtime.Options. Replay does not call Models.
 	Env       revision.Env
 	Models    func(*revision.Model) (model.Model, error)
 	Limits    runtime.Limits
 	Subagents revision.Mode
+	Relay     bool
 	// Tools makes real toolboxes. Only Record calls it.
 	Tools func(*revision.Agent) toolbridge.Toolbox
 	// Judge names the model that grades rubrics. Without an address, it is reached as the first target's agent

@@ -170,7 +170,7 @@ func findResend(log *transcript.Log, in *Input) (admission, error) {
 		futile := turn.State().Final() && turn.State() != transcript.Completed && !called
 		same = !futile && in.Decisions == nil && reflect.DeepEqual(sent.Started.Parts, in.Parts)
 	case in.Decisions != nil:
-		same = reflect.DeepEqual(sent.Decided.Decisions, in.Decisions)
+		same = sent.Decided.Expired || reflect.DeepEqual(sent.Decided.Decisions, in.Decisions)
 	default:
 		same = reflect.DeepEqual(sent.Decided.Parts, in.Parts)
 	}
@@ -247,8 +247,14 @@ func (s *Session) resume(ctx context.Context, l *sessionlog.Locked, rev *revisio
 	if err != nil {
 		return admission{}, err
 	}
-	decided := &transcript.Decided{MessageID: in.MessageID, Parts: in.Parts, Decisions: decisions, Runner: s.runner(compiled, in)}
-	return s.begin(ctx, l, compiled, in, taskID, []*transcript.Entry{{Decided: decided}})
+	by := cmp.Or(in.Approver, in.Caller.User)
+	decided, err := judge(waitOf(open, s.rt.configsOf(compiled)...), transcript.Decided{
+		MessageID: in.MessageID, Parts: in.Parts, Decisions: decisions, Runner: s.runner(compiled, in), By: by, ByApprover: by != in.Caller.User,
+	})
+	if err != nil {
+		return admission{}, err
+	}
+	return s.begin(ctx, l, compiled, in, taskID, []*transcript.Entry{decided})
 }
 
 // compileOpen returns the agent with which an open turn goes on.

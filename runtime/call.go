@@ -130,7 +130,7 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 	if held := a.turn.answers.held[call.ID]; held != nil {
 		return toolbridge.Outcome{Ask: held}
 	}
-	tool, answers := a.toolList.byName[call.Name], a.turn.answers.given[call.ID]
+	tool, answers := a.toolList.byName[call.Name], a.turn.answersTo(call.ID)
 	if a.turn.sent.has(call.ID) {
 		return a.rejoin(ctx, tool, call, arguments)
 	}

@@ -8,3 +8,6 @@ func (r *Runtime) HoldLarge(size int64) int64 { return r.logs.Large.Held.Add(siz
 
 // Scanner returns what a Supervisor finds cut turns with.
 func (r *Runtime) Scanner() *scanner { return &scanner{rt: r} }
+
+// Expirer returns what a Supervisor ends overdue waits with.
+func (r *Runtime) Expirer() *expirer { return newExpirer(r) }

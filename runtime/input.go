@@ -25,6 +25,8 @@ type Input struct {
 	Decisions []transcript.Decision
 	// Caller is who sent the message. An empty Caller.User means the session's.
 	Caller toolbridge.Caller
+	// Approver is for a program that has had the Decisions from someone other than Caller, and names that person.
+	Approver string
 	// Metadata becomes attributes of the turn's span. It is not stored.
 	Metadata map[string]string
 	// Repin moves a session to the revision that is given to Turn. Otherwise it keeps the prompts and models of its own,
@@ -42,7 +44,7 @@ type Input struct {
 }
 
 func (s *Session) normalize(in *Input) error {
-	for _, id := range []string{s.ref.ID, s.ref.User, in.MessageID, in.NewTaskID} {
+	for _, id := range []string{s.ref.ID, s.ref.User, in.MessageID, in.NewTaskID, in.Approver} {
 		if len(id) > maxIDBytes || !utf8.ValidString(id) {
 			return fmt.Errorf("%w: an id must be UTF-8 of at most %d bytes", ErrInvalid, maxIDBytes)
 		}

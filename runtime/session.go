@@ -140,19 +140,39 @@ func Collect(events iter.Seq2[Event, error]) (*transcript.Turn, error) {
 
 // SessionOfTask returns the session of agent and user that would hold a task, or ErrNotFound.
 func (r *Runtime) SessionOfTask(ctx context.Context, agent, user, taskID string) (*Session, error) {
+	s, err := r.AnySessionOfTask(ctx, agent, taskID)
+	if err == nil && s.ref.User != user {
+		return nil, errNoTask(taskID)
+	}
+	return s, err
+}
+
+// AnySessionOfTask is SessionOfTask for whichever user has the session. The handle acts as that user.
+func (r *Runtime) AnySessionOfTask(ctx context.Context, agent, taskID string) (*Session, error) {
 	key, _, _ := strings.Cut(taskID, "-")
 	if len(key) != keyLength || strings.Trim(key, "0123456789abcdef") != "" || !strings.HasSuffix(key, agentKey(agent)) {
 		return nil, errNoTask(taskID)
 	}
-	s := &Session{rt: r, ref: Ref{Agent: agent, User: user}, key: key}
-	err := s.view(ctx, func(l *sessionlog.Locked) error {
-		opened, err := l.Entry(0)
+	s, err := r.sessionAt(ctx, agent, key)
+	return s, asNoTask(err, taskID)
+}
+
+// sessionAt returns the session that is stored under a key, or ErrNotFound.
+func (r *Runtime) sessionAt(ctx context.Context, agent, key string) (s *Session, err error) {
+	err = r.logs.Do(key, func(l *sessionlog.Locked) error {
+		if err := l.Refresh(ctx); err != nil {
+			return err
+		}
+		if l.Len() == 0 {
+			return ErrNotFound
+		}
+		first, err := l.Entry(0)
 		if err == nil {
-			s.ref.ID = opened.Opened.Session
+			s = &Session{rt: r, ref: Ref{Agent: agent, ID: first.Opened.Session, User: first.Opened.User}, key: key}
 		}
 		return err
 	})
-	return s, asNoTask(err, taskID)
+	return s, err
 }
 
 // A key is hashes of the id and the agent, so that either can be looked for in a listing.

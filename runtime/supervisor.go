@@ -39,9 +39,12 @@ func (r *Runtime) Supervise(agents func() []*revision.Revision) *Supervisor {
 	return s
 }
 
-// Run looks for turns that have lost their process and takes them over, until Drain.
+// Run looks for turns that have lost their process and takes them over, and ends overdue waits, until Drain.
 // Without it, such a turn goes on only once its task is read or its session is sent a message.
 func (s *Supervisor) Run() {
+	var expiring sync.WaitGroup
+	defer expiring.Wait()
+	expiring.Go(s.expireWaits)
 	scanner, failing := &scanner{rt: s.rt}, false
 	for due := true; due; due = retry.Sleep(s.draining, scanInterval) == nil {
 		var agents []string

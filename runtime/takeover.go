@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
+	"net/http"
 	"slices"
 	"time"
 
+	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -45,8 +48,20 @@ func (s *Session) resumeIfCut(l *sessionlog.Locked, turn *transcript.Turn) {
 // runner names this process for a turn that it takes on.
 func (s *Session) runner(compiled *compiledAgent, in *Input) transcript.Runner {
 	runner := s.rt.logs.Runner()
-	runner.Resumable, runner.NeedsCaller = s.rt.supervisor.Load().agent(s.ref.Agent) != nil, compiled.root.forwards(in.Caller)
+	runner.Resumable, runner.NeedsCaller = s.rt.supervisor.Load().agent(s.ref.Agent) != nil, compiled.root.forwards(withName(in.Caller, ""))
 	return runner
+}
+
+// withName returns a caller whose x-user-id is a name, or is left out for none. The session stores that header, and no other.
+func withName(caller toolbridge.Caller, name string) toolbridge.Caller {
+	header := http.Header{}
+	maps.Copy(header, caller.Header)
+	header.Del(a2awire.HeaderUser)
+	if name != "" {
+		header.Set(a2awire.HeaderUser, name)
+	}
+	caller.Header = header
+	return caller
 }
 
 // forwards reports whether an agent or one below it passes on anything of a caller's headers.
@@ -111,6 +126,7 @@ func (s *Session) Resume(ctx context.Context, rev *revision.Revision, in Input) 
 		defer log.Release()
 
 		s.fillIn(&in)
+		in.Caller = withName(in.Caller, in.Caller.User)
 		var resumed *turn
 		var failed *transcript.Entry
 		err = log.Do(func(l *sessionlog.Locked) (err error) {

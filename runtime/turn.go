@@ -92,6 +92,7 @@ func (s *Session) begin(ctx context.Context, l *sessionlog.Locked, compiled *com
 	t.logger = t.redactor.Logger(s.rt.opts.Logger.With("agent", s.ref.Agent, "session", in.ContextID, "task", taskID))
 	t.ctx, t.cancel = context.WithCancelCause(ctx)
 	t.catchUp(soFar)
+	t.catchUpOnWait(soFar)
 	return admission{turn: t}, nil
 }
 

@@ -1,8 +1,10 @@
 package runtime
 
 import (
+	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
@@ -15,13 +17,14 @@ var errWaiting = errors.New("waiting for a person")
 type answers struct {
 	given map[string][]toolbridge.Answer
 	held  map[string][]transcript.Request
+	// askedAt is when the wait began.
+	askedAt time.Time
 }
 
 func answersOf(asked *transcript.Asked, decided *transcript.Decided) answers {
-	a := answers{map[string][]toolbridge.Answer{}, map[string][]transcript.Request{}}
+	a := answers{given: map[string][]toolbridge.Answer{}, held: map[string][]transcript.Request{}}
 	for _, request := range asked.Requests {
-		i := slices.IndexFunc(decided.Decisions, func(d transcript.Decision) bool { return d.ID == request.ID })
-		a.given[request.Paused()] = append(a.given[request.Paused()], toolbridge.Answer{Request: request, Decision: decided.Decisions[i]})
+		a.given[request.Paused()] = append(a.given[request.Paused()], toolbridge.Answer{Request: request, Decision: decided.On(request)})
 	}
 	for _, request := range asked.Held {
 		a.held[request.Paused()] = append(a.held[request.Paused()], request)
@@ -72,6 +75,10 @@ func (t *turn) asked() *transcript.Asked {
 		} else {
 			asked.Held = append(asked.Held, request)
 		}
+	}
+	asked = restrict(asked, time.Now().UTC(), t.rt.configsOf(t.compiled)...)
+	if err := t.session.markExpiry(context.WithoutCancel(t.ctx), asked); err != nil {
+		t.logger.Warn("a wait will not expire by itself until a server restarts", "error", err)
 	}
 	return asked
 }

@@ -31,6 +31,8 @@ type Agent struct {
 	Isolated     bool         `json:"isolate_sessions,omitzero"` // ours: a subagent forgets earlier calls
 	Relay        *bool        `json:"relay,omitzero"`            // ours: a subagent that is called alone answers for the agent; nil leaves it to the runtime
 	BuiltinTools BuiltinTools `json:"builtin_tools,omitzero"`    // ours here; kagent's later format has it in "runtime"
+
+	ApprovalRules ApprovalRules `json:"approval_rules,omitzero"` // ours
 }
 
 // All yields the agent and then its subagents at every depth.

@@ -69,7 +69,7 @@ func parseConfig(data []byte, loaded *Loaded) (*Agent, error) {
 		object(p, p.readSandbox), object[MCPServer](p, nil), object[MCPParams](p, nil), object[StdioServer](p, nil),
 		object[RemoteAgent](p, nil), object[Plugins](p, nil), object[Source](p, nil), object[Memory](p, nil),
 		object[ContextConfig](p, nil), object[Compaction](p, nil), object[Output](p, nil),
-		object[TokenPropagation](p, nil), object[BuiltinTools](p, nil), object[network](p, nil),
+		object[TokenPropagation](p, nil), object[BuiltinTools](p, nil), object[network](p, nil), object[ApprovalRules](p, nil),
 	))
 	var top members
 	if err := jsonv2.Unmarshal(data, &top); err != nil {

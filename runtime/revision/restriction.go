@@ -7,6 +7,7 @@ import (
 // restrictions is the keys without which an agent could do more, or its data would go elsewhere. Each is followed
 // by parts of the other names that people give it.
 var restrictions = [][]string{
+	{"approval_rules"}, {"separate_approver"}, {"approval_timeout"},
 	{"require_approval", "approv"}, {"tools", "toolname", "toolfilter", "allowedtool"}, {"allowed_headers"},
 	{"network"}, {"allowed_domains"}, {"builtin_tools"}, {"disable_bash", "disableshell"}, {"offline"}, {"disable_file_search"}, {"disable_ask_user"},
 	{"token_passthrough"}, {"api_key_passthrough"}, {"ignore_env"}, {"base_url", "apibase"}, {"tls_disable_system_cas"},

@@ -21,6 +21,8 @@ func validate(agent *Agent, path string, depth int) error {
 		return fail("name is missing")
 	case !slices.Contains([]Mode{"", AsTool, Transfer}, agent.Mode):
 		return fail("mode is %.64q, not %s or %s", agent.Mode, AsTool, Transfer)
+	case agent.ApprovalRules.Timeout < 0:
+		return fail("approval_rules.approval_timeout is negative")
 	case agent.Output != nil && len(agent.Output.JSONSchema) == 0:
 		return fail("output.json_schema is missing")
 	}

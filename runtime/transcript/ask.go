@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Asked makes a turn wait for a person. Nothing of the turn is running once it is written.
@@ -13,7 +14,15 @@ type Asked struct {
 	Requests []Request `json:"requests"`
 	// Held is what will be asked afterwards.
 	Held []Request `json:"held,omitzero"`
+	// Expires, unless it is zero, is when Requests count as rejected.
+	Expires time.Time `json:"expires,omitzero"`
 }
+
+// NeedsApproval reports whether the wait is for a decision on calls, and not for answers. a may be nil.
+func (a *Asked) NeedsApproval() bool { return a != nil && len(a.Requests[0].Questions) == 0 }
+
+// Expired reports whether a decision at this time comes too late.
+func (a *Asked) Expired(at time.Time) bool { return !a.Expires.IsZero() && !at.Before(a.Expires) }
 
 // A Request asks a person to approve a call or, when it has Questions, to answer them.
 type Request struct {
@@ -29,14 +38,20 @@ type Request struct {
 	Hint string `json:"hint,omitzero"`
 	// Binding is a digest of the agent, the tool, where it runs and the arguments. The answer holds only for those.
 	Binding string `json:"binding,omitzero"`
+	// SeparateApprover means that the requester may reject the call, and only someone else may approve it.
+	SeparateApprover bool `json:"separate_approver,omitzero"`
 }
 
-// Label is Tool with the hint, if there is one.
+// Label is Tool with what else the person should know.
 func (r Request) Label() string {
-	if r.Hint == "" {
-		return r.Tool()
+	label := r.Tool()
+	if r.Hint != "" {
+		label += " (" + r.Hint + ")"
 	}
-	return r.Tool() + " (" + r.Hint + ")"
+	if r.SeparateApprover {
+		label += " (its requester cannot approve it)"
+	}
+	return label
 }
 
 // Tool names the call's tool for a person, with its server: "wipe on staging".
@@ -75,6 +90,30 @@ type Decided struct {
 	Parts     []Part     `json:"parts,omitzero"` // the message that carried the decisions; the model does not see it
 	Decisions []Decision `json:"decisions"`
 	Runner    Runner     `json:"runner,omitzero"`
+	// By is the user who decided, at the entry's Time. The first release, in which only a requester could, stored none.
+	By string `json:"by,omitzero"`
+	// ByApprover means that this is not the requester.
+	ByApprover bool `json:"by_approver,omitzero"`
+	// Expired means that nobody decided in time. All Decisions are then rejections.
+	Expired bool `json:"expired,omitzero"`
+}
+
+// Who names, for a person, who decided.
+func (d *Decided) Who() string {
+	switch {
+	case d.Expired:
+		return "the timeout"
+	case d.By != "":
+		return d.By
+	case d.ByApprover:
+		return "the operator"
+	}
+	return "the requester"
+}
+
+// On returns the decision on a request, which must be one of those that d answers.
+func (d *Decided) On(request Request) Decision {
+	return d.Decisions[slices.IndexFunc(d.Decisions, func(decision Decision) bool { return decision.ID == request.ID })]
 }
 
 // A Decision answers the Request with the same ID.

@@ -198,9 +198,9 @@ type client struct {
 }
 
 // dial finds the agent at a path by its card.
-func (s *server) dial(dialect, path string) client {
+func (s *server) dial(dialect, path string, opts ...agentcard.ResolveOption) client {
 	ctx := s.t.Context()
-	card := rig.Value(agentcard.DefaultResolver.Resolve(ctx, s.url+path+"/.well-known/agent-card.json"))
+	card := rig.Value(agentcard.DefaultResolver.Resolve(ctx, s.url+path+"/.well-known/agent-card.json", opts...))
 	c := rig.Value(a2aclient.NewFromCard(ctx, card, a2aclient.WithDefaultsDisabled(), dialects[dialect]))
 	s.t.Cleanup(func() { _ = c.Destroy() })
 	return client{c, ctx, dialect}

@@ -1,0 +1,9 @@
+package a2awire
+
+// The keys of a task's metadata that are for an approver.
+const (
+	// KeyRequester is the user whose task it is.
+	KeyRequester = "bridle/requester"
+	// KeyExpires is when the wait ends as a rejection, in RFC 3339.
+	KeyExpires = "bridle/expires"
+)

@@ -146,7 +146,80 @@ func (p *page) addSession(ctx context.Context, rt *runtime.Runtime, listed runti
 	return nil
 }
 
+// skipSession is skip for a session of which the catalog is sure. Its tasks may also all be on earlier pages.
+func (p *page) skipSession(session runtime.Summary) bool {
+	unfiltered := p.request.Status == a2a.TaskStateUnspecified && p.request.StatusTimestampAfter == nil
+	switch {
+	case !session.Exact:
+		return false
+	case unfiltered && p.after != nil && session.First.UnixNano() > p.after.updated:
+		p.total += session.Turns
+		return true
+	}
+	return p.skip(session.Turns, session.Updated)
+}
+
+// nextBatch takes the sessions to read next: as many as would fill the page, and those that may have changed.
+func (p *page) nextBatch(sessions []runtime.Summary) (batch, rest []runtime.Summary) {
+	for exact := 0; len(sessions) > 0 && exact <= p.size; sessions = sessions[1:] {
+		if p.skipSession(sessions[0]) {
+			continue
+		}
+		batch = append(batch, sessions[0])
+		if sessions[0].Exact {
+			exact++
+		}
+	}
+	return batch, sessions
+}
+
+// narrow adds to a filter what the request asks of tasks. Only a session's last turn can be open.
+func (p *page) narrow(filter runtime.Filter) runtime.Filter {
+	for _, state := range []transcript.State{transcript.Working, transcript.Waiting} {
+		if p.request.Status == a2atask.State(state) {
+			filter.State = state
+		}
+	}
+	if since := p.request.StatusTimestampAfter; since != nil {
+		filter.Since = *since
+	}
+	return filter
+}
+
+// fill reads the sessions that the page needs, and counts the tasks of the others.
+func (s *standalone) fill(ctx context.Context, p *page, filter runtime.Filter, meter *budget.Meter) error {
+	sessions, err := s.rt.Summaries(ctx, filter)
+	if err != nil {
+		return err
+	}
+	for len(sessions) > 0 {
+		var batch []runtime.Summary
+		batch, sessions = p.nextBatch(sessions)
+		for listed, err := range s.rt.Read(ctx, filter, batch) {
+			if err == nil {
+				err = p.addSession(ctx, s.rt, listed)
+			}
+			if runtime.IsDamage(err) {
+				s.tasks.Group.Logger.Warn("a damaged session is left out of a listing", "error", err)
+				continue
+			}
+			if err == nil {
+				err = meter.GrowTo(ctx, p.cost)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func (s *standalone) List(ctx context.Context, c *a2atask.Call, request *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
+	return s.list(ctx, c, request, runtime.Filter{Agent: c.Agent.ID(), ID: request.ContextID, User: &c.Caller.User})
+}
+
+// list returns a page of the tasks in the sessions that pass a filter.
+func (s *standalone) list(ctx context.Context, c *a2atask.Call, request *a2a.ListTasksRequest, filter runtime.Filter) (*a2a.ListTasksResponse, error) {
 	p, err := newPage(request)
 	if err != nil {
 		return nil, err
@@ -156,20 +229,8 @@ func (s *standalone) List(ctx context.Context, c *a2atask.Call, request *a2a.Lis
 	if err := budget.Keep(ctx, listingMemory); err != nil {
 		return nil, err
 	}
-	for listed, err := range s.rt.Listing(ctx, runtime.Filter{Agent: c.Agent.ID(), ID: request.ContextID, User: &c.Caller.User}) {
-		if err == nil {
-			err = p.addSession(ctx, s.rt, listed)
-		}
-		if runtime.IsDamage(err) {
-			s.tasks.Group.Logger.Warn("a damaged session is left out of a listing", "error", err)
-			continue
-		}
-		if err == nil {
-			err = meter.GrowTo(ctx, p.cost)
-		}
-		if err != nil {
-			return nil, err
-		}
+	if err := s.fill(ctx, p, p.narrow(filter), &meter); err != nil {
+		return nil, err
 	}
 	if err := budget.Keep(ctx, p.cost); err != nil {
 		return nil, err

@@ -1,15 +1,15 @@
 package runtime
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
@@ -20,8 +20,23 @@ import (
 // A Filter selects sessions. An empty field selects all.
 type Filter struct {
 	Agent, ID string
-	// User, if it is set, selects the sessions of one user. Of the others, only the first entry is read.
+	// User, if it is set, selects the sessions of one user.
 	User *string
+	// Agents, if it is set, selects agents by their names, as in Ref.Agent. It may be called concurrently.
+	Agents func(agent string) bool
+	// State is that of the last turn, as it is stored.
+	State transcript.State
+	// Since and Before select by Info.Updated: from Since on, and earlier than Before.
+	Since, Before time.Time
+}
+
+func (f *Filter) admits(state transcript.State, updated time.Time) bool {
+	return (f.State == "" || state == f.State) && !updated.Before(f.Since) && (f.Before.IsZero() || updated.Before(f.Before))
+}
+
+// excludes reports whether a session is another user's or agent's. The zero Ref may be anyone's.
+func (f *Filter) excludes(ref Ref) bool {
+	return ref != Ref{} && (f.User != nil && ref.User != *f.User || f.Agents != nil && !f.Agents(ref.Agent))
 }
 
 // A Listed is a session as a listing read it. It is not safe for concurrent use.
@@ -53,30 +68,51 @@ func (r *Runtime) readers() int {
 	return 16
 }
 
-// Listing yields sessions, the latest first. It reads them as the loop goes, and never writes.
+// inParallel calls do for 0 to n-1, so many at a time, until ctx ends.
+func inParallel(ctx context.Context, n, limit int, do func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(limit)
+	for i := 0; i < n && ctx.Err() == nil; i++ {
+		group.Go(func() error {
+			do(i)
+			return nil
+		})
+	}
+	_ = group.Wait() // nothing returns an error
+}
+
+// Listing yields sessions, the latest first. It reads them as the loop goes, and never writes. With a catalog (see
+// KeepCatalog) it reads only those that pass the filter, or have just changed.
 // A session that cannot be read yields an error, perhaps a *DamagedError, and the listing goes on.
 func (r *Runtime) Listing(ctx context.Context, filter Filter) iter.Seq2[Listed, error] {
+	return func(yield func(Listed, error) bool) {
+		summaries, err := r.Summaries(ctx, filter)
+		if err != nil {
+			yield(Listed{}, err)
+			return
+		}
+		r.Read(ctx, filter, summaries)(yield)
+	}
+}
+
+// Read is Listing for some of what Summaries has returned for a filter, in the order given.
+func (r *Runtime) Read(ctx context.Context, filter Filter, summaries []Summary) iter.Seq2[Listed, error] {
 	type result struct {
 		Listed
 		err error
 	}
 	return func(yield func(Listed, error) bool) {
-		logs, err := r.list(ctx, filter)
-		if err != nil {
-			yield(Listed{}, err)
-			return
-		}
 		var reading sync.WaitGroup
 		defer reading.Wait()
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 		// Each lane takes every nth log, so that taking from the lanes in turn keeps the order.
-		lanes := make([]chan result, min(len(logs), r.readers()))
+		lanes := make([]chan result, min(len(summaries), r.readers()))
 		for first := range lanes {
 			lanes[first] = make(chan result)
 			reading.Go(func() {
-				for i := first; i < len(logs) && ctx.Err() == nil; i += len(lanes) {
-					listed, err := r.peek(ctx, logs[i].Key, filter.User)
+				for i := first; i < len(summaries) && ctx.Err() == nil; i += len(lanes) {
+					listed, err := r.peek(ctx, summaries[i], &filter)
 					select {
 					case lanes[first] <- result{listed, err}:
 					case <-ctx.Done():
@@ -84,7 +120,7 @@ func (r *Runtime) Listing(ctx context.Context, filter Filter) iter.Seq2[Listed, 
 				}
 			})
 		}
-		for i := range logs {
+		for i := range summaries {
 			select {
 			case next := <-lanes[i%len(lanes)]:
 				if !errors.Is(next.err, ErrNotFound) && !yield(next.Listed, next.err) {
@@ -98,42 +134,29 @@ func (r *Runtime) Listing(ctx context.Context, filter Filter) iter.Seq2[Listed, 
 	}
 }
 
-// list returns the logs of sessions, the latest first, with their keys' prefix removed.
-func (r *Runtime) list(ctx context.Context, filter Filter) ([]snapshot.Info, error) {
-	prefix, suffix := sessionlog.Prefix, ""
-	if filter.ID != "" {
-		prefix += idKey(filter.ID)
-	}
-	if filter.Agent != "" {
-		suffix = agentKey(filter.Agent)
-	}
-	var logs []snapshot.Info
-	for log, err := range r.store.List(ctx, prefix) {
+// list returns the logs of the sessions whose keys start with prefix, with the store's own prefix removed.
+func (r *Runtime) list(ctx context.Context, prefix string) (logs []snapshot.Info, _ error) {
+	for log, err := range r.store.List(ctx, sessionlog.Prefix+prefix) {
 		if err != nil {
 			return nil, fmt.Errorf("listing sessions: %w", err)
 		}
-		if strings.HasSuffix(log.Key, suffix) {
-			log.Key = strings.TrimPrefix(log.Key, sessionlog.Prefix)
-			logs = append(logs, log)
-		}
+		log.Key = strings.TrimPrefix(log.Key, sessionlog.Prefix)
+		logs = append(logs, log)
 	}
-	slices.SortFunc(logs, func(a, b snapshot.Info) int {
-		return cmp.Or(b.Updated.Compare(a.Updated), strings.Compare(a.Key, b.Key))
-	})
 	return logs, nil
 }
 
-// peek reads a session for a listing, or returns ErrNotFound if it is not the user's.
-func (r *Runtime) peek(ctx context.Context, key string, user *string) (Listed, error) {
-	isOthers := func(ref Ref) bool { return user != nil && ref != Ref{} && ref.User != *user }
-	if user != nil && isOthers(r.peekRef(ctx, key)) {
+// peek reads a session for a listing, or returns ErrNotFound if it does not pass the filter.
+func (r *Runtime) peek(ctx context.Context, summary Summary, filter *Filter) (Listed, error) {
+	key := summary.row.Key
+	if !summary.Exact && filter.User != nil && filter.excludes(r.peekRef(ctx, key)) {
 		return Listed{}, ErrNotFound
 	}
 	listed, err := r.readListed(ctx, key)
 	switch {
 	case IsDamage(err):
 		return Listed{}, &DamagedError{Ref: r.peekRef(ctx, key), key: key, cause: err}
-	case isOthers(listed.Ref):
+	case err == nil && (filter.excludes(listed.Ref) || !filter.admits(listed.State, listed.Updated)):
 		return Listed{}, ErrNotFound
 	}
 	return listed, err

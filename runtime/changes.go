@@ -50,7 +50,7 @@ type changes struct {
 }
 
 func newChanges() *changes {
-	return &changes{many: make(chan struct{}, 1), stale: make(chan struct{}, 1)}
+	return &changes{many: make(chan struct{}, 1), stale: make(chan struct{}, 1), byKey: map[string]*change{}}
 }
 
 func signal(c chan<- struct{}) {
@@ -98,9 +98,7 @@ func (c *changes) end(ch *change, commitErr, markErr error) {
 func (c *changes) keys() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.byKey != nil {
-		c.drained, c.added = time.Now(), 0
-	}
+	c.drained, c.added = time.Now(), 0
 	return slices.Collect(maps.Keys(c.byKey))
 }
 

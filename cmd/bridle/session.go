@@ -110,15 +110,31 @@ func isAgent(id, name string) bool {
 const whichAgent = "the `name` of the agent, if several have a session of that id"
 
 func newSessionDelete(s *settings) *cobra.Command {
-	var agent string
+	var agent, user string
+	var yes bool
 	command := &cobra.Command{
-		Use: "delete ID...", Short: "Delete sessions and their workspaces", Example: "  bridle session delete outage",
+		Use: "delete ID...", Short: "Delete sessions and their workspaces, or erase a user",
+		Example: `  bridle session delete outage
+  bridle session delete --user ada --yes    # all her sessions, files and memories`,
 		Args: func(command *cobra.Command, args []string) error {
-			return arguments("the session's id")(command, args[:min(len(args), 1)])
+			switch {
+			case user == "":
+				return arguments("the session's id")(command, args[:min(len(args), 1)])
+			case len(args) > 0 || agent != "":
+				return usagef("--user erases all that a user has, so it takes no id and no --agent")
+			case !yes:
+				return usagef("this erases all sessions, files and memories of the user %q for good; add --yes to go ahead", user)
+			}
+			return nil
 		},
 	}
 	command.Flags().StringVar(&agent, "agent", "", whichAgent)
+	command.Flags().StringVar(&user, "user", "", "erase all sessions, files and memories of the user with this `name`")
+	command.Flags().BoolVar(&yes, "yes", false, "confirm --user")
 	return sessionCommand(s, command, func(ctx context.Context, h *host.Host, ids []string) (errs error) {
+		if user != "" {
+			return eraseUser(ctx, h, user)
+		}
 		for _, id := range ids {
 			session, _, err := findSession(ctx, h, id, agent)
 			if damaged, ok := errors.AsType[*runtime.DamagedError](err); ok {
@@ -133,6 +149,19 @@ func newSessionDelete(s *settings) *cobra.Command {
 		}
 		return errs
 	})
+}
+
+func eraseUser(ctx context.Context, h *host.Host, user string) error {
+	erased, err := h.EraseUser(ctx, user)
+	if err != nil {
+		return fmt.Errorf("%d session(s) of %q were deleted, but more may be left; run this again once the cause is gone: %w", erased.Sessions, user, err)
+	}
+	fmt.Fprintf(os.Stderr, "Erased %d session(s) of %q, and that user's files and memories, from %s.\n", erased.Sessions, user, console.Line(h.Location()))
+	if erased.Unclaimed > 0 {
+		fmt.Fprintf(os.Stderr, "%d log(s) of older memories name no owner and are left. They can be this user's only if their agent has no session in the store; "+
+			"if so, talk to that agent once and run this again.\n", erased.Unclaimed)
+	}
+	return nil
 }
 
 func newSessionFork(s *settings) *cobra.Command {

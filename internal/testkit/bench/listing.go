@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
+	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/snapshot"
 )
 
@@ -47,7 +48,17 @@ func (a *archive) fill(ctx context.Context, c *contender) (err error) {
 	})
 	a.dir = filepath.Join(c.scratch, fmt.Sprint("archive-", a.sessions))
 	a.env = []string{"BRIDLE_STORE=" + a.dir}
-	return cmp.Or(err, os.Rename(c.dataDir(), a.dir))
+	if err := cmp.Or(err, os.Rename(c.dataDir(), a.dir)); err != nil {
+		return err
+	}
+	return buildCatalog(ctx, snapshot.Dir(a.dir))
+}
+
+// buildCatalog does what a server does in the background.
+func buildCatalog(ctx context.Context, store snapshot.Store) error {
+	rt := runtime.New(store, nil)
+	defer rt.Close()
+	return rt.RefreshCatalog(ctx)
 }
 
 // upload copies each session as one commit, which takes a fraction of the time of its turn.
@@ -65,9 +76,9 @@ func (a *archive) upload(ctx context.Context, c *contender) (err error) {
 	if err != nil {
 		return err
 	}
-	copies, ctx := errgroup.WithContext(ctx)
+	var copies errgroup.Group
 	copies.SetLimit(crowdSessions)
-	for log, err := range from.List(ctx, "") {
+	for log, err := range from.List(ctx, "sessions/") {
 		if err != nil {
 			return cmp.Or(copies.Wait(), err)
 		}
@@ -79,7 +90,10 @@ func (a *archive) upload(ctx context.Context, c *contender) (err error) {
 			return err
 		})
 	}
-	return copies.Wait()
+	if err := copies.Wait(); err != nil {
+		return err
+	}
+	return buildCatalog(ctx, to)
 }
 
 // measure fills the archive, and slows it down while list runs if it is in the bucket.

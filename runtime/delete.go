@@ -4,20 +4,28 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
+	"github.com/bridle/bridle/snapshot"
 )
 
 // Delete removes the session. It returns ErrBusy while a turn is working.
 func (s *Session) Delete(ctx context.Context) error {
-	return s.view(ctx, func(l *sessionlog.Locked) error { return s.rt.deleted(s.key, l.Delete(ctx)) })
+	return s.view(ctx, func(l *sessionlog.Locked) error { return s.rt.deleted(ctx, s.key, l.Delete(ctx)) })
 }
 
 // deleted removes what is kept beside a session, unless its deletion has failed with err.
-func (r *Runtime) deleted(key string, err error) error {
-	if err != nil || r.opts.Deleted == nil {
+func (r *Runtime) deleted(ctx context.Context, key string, err error) error {
+	if err != nil {
 		return err
+	}
+	marked := r.markChanged(ctx, key)
+	defer marked(nil)
+	if r.opts.Deleted == nil {
+		return nil
 	}
 	return r.opts.Deleted(key)
 }
@@ -25,24 +33,27 @@ func (r *Runtime) deleted(key string, err error) error {
 // Expire deletes the sessions that have been idle for longer than ttl, and returns how many.
 // It looks at those of the agents that are named, as in Ref.Agent, or else at all in the store.
 func (r *Runtime) Expire(ctx context.Context, ttl time.Duration, agents ...string) (deleted int, err error) {
-	logs, err := r.list(ctx, Filter{})
+	logs, err := r.list(ctx, "")
 	named := map[string]bool{}
 	for _, agent := range agents {
 		named[agentKey(agent)] = true
 	}
 	cutoff := time.Now().Add(-ttl)
-	for _, log := range logs {
-		agent := log.Key[min(len(log.Key), idKeyLength):]
-		if len(agents) > 0 && !named[agent] || log.Updated.After(cutoff) || ctx.Err() != nil {
-			continue
-		}
-		expireErr := r.logs.Do(log.Key, func(l *sessionlog.Locked) error { return r.expire(ctx, l, log.Key, cutoff) })
+	logs = slices.DeleteFunc(logs, func(log snapshot.Info) bool {
+		return len(agents) > 0 && !named[agentOfKey(log.Key)] || log.Updated.After(cutoff)
+	})
+	var mu sync.Mutex
+	inParallel(ctx, len(logs), r.readers()/2, func(i int) {
+		key := logs[i].Key
+		expireErr := r.logs.Do(key, func(l *sessionlog.Locked) error { return r.expire(ctx, l, key, cutoff) })
+		mu.Lock()
+		defer mu.Unlock()
 		if expireErr == nil {
 			deleted++
 		} else if !errors.Is(expireErr, ErrBusy) && !errors.Is(expireErr, errNotIdle) {
 			err = errors.Join(err, expireErr)
 		}
-	}
+	})
 	return deleted, err
 }
 
@@ -60,7 +71,7 @@ func (r *Runtime) expire(ctx context.Context, l *sessionlog.Locked, key string, 
 			return cmp.Or(err, errNotIdle)
 		}
 	}
-	return r.deleted(key, l.Discard(ctx))
+	return r.deleted(ctx, key, l.Discard(ctx))
 }
 
 func (r *Runtime) deleteIdle(ctx context.Context, l *sessionlog.Locked, key string, cutoff time.Time) error {
@@ -68,25 +79,25 @@ func (r *Runtime) deleteIdle(ctx context.Context, l *sessionlog.Locked, key stri
 		return err
 	}
 	if l.Len() == 0 { // a deletion was interrupted, and left content behind
-		return cmp.Or(r.deleted(key, l.Delete(ctx)), errNotIdle)
+		return cmp.Or(r.deleted(ctx, key, l.Delete(ctx)), errNotIdle)
 	}
 	info, err := r.infoOf(l.Log)
 	if err != nil || info.Updated.After(cutoff) {
 		return cmp.Or(err, errNotIdle)
 	}
-	return r.deleted(key, l.Delete(ctx))
+	return r.deleted(ctx, key, l.Delete(ctx))
 }
 
 // Discard deletes a damaged session, whoever owns it.
 func (r *Runtime) Discard(ctx context.Context, damaged *DamagedError) error {
-	return r.logs.Do(damaged.key, func(l *sessionlog.Locked) error { return r.deleted(damaged.key, l.Discard(ctx)) })
+	return r.logs.Do(damaged.key, func(l *sessionlog.Locked) error { return r.deleted(ctx, damaged.key, l.Discard(ctx)) })
 }
 
 // Deletions lists the store, and returns a function that reports whether a session has been deleted, by any process.
 // A session is named by the SessionKey and Opened of its toolbridge.Turn. One whose log has not changed since the
 // given time is taken to live on, without being read.
 func (r *Runtime) Deletions(ctx context.Context, since time.Time) (func(key string, opened time.Time) (bool, error), error) {
-	logs, err := r.list(ctx, Filter{})
+	logs, err := r.list(ctx, "")
 	if err != nil {
 		return nil, err
 	}

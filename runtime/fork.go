@@ -40,7 +40,7 @@ func (s *Session) Fork(ctx context.Context, turns int, opts *ForkOptions) (*Sess
 	case err == nil:
 		return fork, nil
 	case w.head != snapshot.Head{}:
-		return nil, errors.Join(err, s.rt.deleted(fork.key, s.rt.store.Delete(context.WithoutCancel(ctx), sessionlog.Prefix+fork.key, w.head)))
+		return nil, errors.Join(err, s.rt.deleted(ctx, fork.key, s.rt.store.Delete(context.WithoutCancel(ctx), sessionlog.Prefix+fork.key, w.head)))
 	case errors.Is(err, snapshot.ErrConflict):
 		return nil, fmt.Errorf("%w: session %q already exists", ErrInvalid, fork.ref.ID)
 	}

@@ -66,6 +66,7 @@ type Options struct {
 	// it has died. Without it they know after 11 s of silence.
 	LockDir string
 	// Deleted is called with a session's key once it has been deleted, to remove what is kept beside it.
+	// It may be called for several sessions at once.
 	Deleted func(sessionKey string) error
 	// Forked is called once a fork is stored, to copy what is kept beside its source. to.Number is how many turns
 	// were copied. An error undoes the fork.
@@ -97,6 +98,7 @@ type Runtime struct {
 	queue     *turnQueue
 	marks     snapshot.Marker // nil if the store keeps none
 	unmarking sync.WaitGroup
+	changes   *changes
 	// supervisor is nil unless turns outlive the process.
 	supervisor atomic.Pointer[Supervisor]
 	// intakes bounds the large answers of models and tools that are on their way to the store.
@@ -111,7 +113,7 @@ type Runtime struct {
 
 // New returns a runtime that keeps its sessions in store. It does no I/O.
 func New(store snapshot.Store, opts *Options) *Runtime {
-	r := &Runtime{store: store}
+	r := &Runtime{store: store, changes: newChanges()}
 	r.blobs = newBlobs(store, &r.readiness.writeFailed)
 	if opts != nil {
 		r.opts = *opts
@@ -129,7 +131,7 @@ func New(store snapshot.Store, opts *Options) *Runtime {
 	}
 	r.logs = sessionlog.NewCache(store, sessionlog.Options{
 		Exclusive: r.opts.Exclusive, ExcerptBytes: r.opts.Limits.ExcerptBytes, Process: sessionlog.ThisProcess(), LockDir: r.opts.LockDir,
-		Committed: r.committed,
+		Committing: r.markChanged, Committed: r.committed,
 	})
 	r.marks, _ = store.(snapshot.Marker)
 	r.queue = newTurnQueue(r.opts.Limits.ConcurrentTurns)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -247,8 +248,8 @@ func TestDataReplacedUnderAnIdleProcess(t *testing.T) {
 
 func TestListDeleteAndExpire(t *testing.T) {
 	w := newWorld(t, scripted.New(echoPrompt))
-	deleted := 0
-	w.opts.Deleted = func(string) error { deleted++; return nil }
+	var deleted atomic.Int64
+	w.opts.Deleted = func(string) error { deleted.Add(1); return nil }
 	rt := w.runtime()
 	for i := range 40 {
 		w.complete(rt.Session(runtime.Ref{Agent: ref.Agent, ID: fmt.Sprint("../", i)}), fmt.Sprint("question ", i))
@@ -270,7 +271,7 @@ func TestListDeleteAndExpire(t *testing.T) {
 	equal(t, must(rt.Expire(t.Context(), time.Hour)), 0)
 	equal(t, must(rt.Expire(t.Context(), -time.Second)), 40)
 	equal(t, len(list(runtime.Filter{})), 0)
-	equal(t, deleted, 41)
+	equal(t, deleted.Load(), 41)
 }
 
 func TestUpToReturnsOneTurn(t *testing.T) {

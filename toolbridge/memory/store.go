@@ -33,6 +33,7 @@ type record struct {
 	Vector  []byte    `json:"vector"` // little-endian float32
 	Saved   time.Time `json:"saved"`
 	Expires time.Time `json:"expires"`
+	User    string    `json:"user,omitzero"` // see userTag
 }
 
 type log struct {
@@ -43,9 +44,13 @@ type log struct {
 	expiring bool  // some records have expired
 }
 
+// folder is what the keys of an owner's two logs start with.
+func (o Owner) folder() string {
+	return fmt.Sprintf("memory/%x", sha256.Sum256(fmt.Appendf(nil, "%q%q", o.App, o.User)))
+}
+
 func (l logs) read(ctx context.Context, who Owner) (first, second *log, err error) {
-	name := sha256.Sum256(fmt.Appendf(nil, "%q%q", who.App, who.User))
-	first, second = &log{key: fmt.Sprintf("memory/%x/0", name)}, &log{key: fmt.Sprintf("memory/%x/1", name)}
+	first, second = &log{key: who.folder() + "/0"}, &log{key: who.folder() + "/1"}
 	var reads errgroup.Group
 	reads.Go(func() error { return l.fill(ctx, first) })
 	reads.Go(func() error { return l.fill(ctx, second) })
@@ -94,7 +99,7 @@ func Sweep(ctx context.Context, store snapshot.Store) error {
 
 func (l logs) Add(ctx context.Context, who Owner, m Memory) error {
 	now := time.Now().UTC()
-	r := record{Content: m.Content, Model: m.Model, Saved: now, Expires: now.AddDate(0, 0, cmp.Or(m.TTLDays, defaultTTLDays))}
+	r := record{Content: m.Content, Model: m.Model, Saved: now, Expires: now.AddDate(0, 0, cmp.Or(m.TTLDays, defaultTTLDays)), User: userTag(who.User)}
 	var err error
 	r.Vector, err = binary.Append(nil, binary.LittleEndian, m.Vector)
 	if err != nil {

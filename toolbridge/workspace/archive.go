@@ -83,23 +83,9 @@ func deleteLogs(ctx context.Context, store snapshot.Store, prefix string) error 
 		if err != nil {
 			return errors.Join(err, group.Wait())
 		}
-		group.Go(func() error { return deleteLog(ctx, store, log.Key) })
+		group.Go(func() error { return snapshot.Remove(ctx, store, log.Key) })
 	}
 	return group.Wait()
-}
-
-func deleteLog(ctx context.Context, store snapshot.Store, key string) error {
-	tail, err := store.Read(ctx, key, snapshot.Head{})
-	if discarder, ok := store.(snapshot.Discarder); ok && errors.Is(err, snapshot.ErrCorrupt) {
-		return discarder.Discard(ctx, key)
-	}
-	if err == nil {
-		err = store.Delete(ctx, key, tail.Head)
-	}
-	if errors.Is(err, snapshot.ErrConflict) { // another replica is deleting it too, or a sweep will
-		return nil
-	}
-	return err
 }
 
 // A packer uploads the chunks that the store does not have yet.

@@ -267,7 +267,7 @@ func (m *mirror) commit(ctx context.Context, p *packer, turn int, files manifest
 		}
 	}
 	for _, id := range append(next.Bundles, next.Manifest) {
-		if deleteLog(ctx, m.store, m.bundleKey(id)) != nil {
+		if snapshot.Remove(ctx, m.store, m.bundleKey(id)) != nil {
 			break // the rest go with the session
 		}
 	}

@@ -30,6 +30,8 @@ type Options struct {
 	Process string
 	// LockDir is where processes keep the locks that show them to be alive. It may be empty.
 	LockDir string
+	// Committing, if it is set, starts what is to be written beside a commit, and returns what waits for that.
+	Committing func(ctx context.Context, key string) (wait func(commitErr error))
 	// Committed is told of every attempt at a commit.
 	Committed func(ctx context.Context, elapsed time.Duration, err error)
 }
@@ -123,7 +125,12 @@ func (c *Cache) Peek(ctx context.Context, key string) (*transcript.Log, error) {
 // Append commits records past the cache. A commit that has begun is seen through, so that its caller knows whether it landed.
 func (c *Cache) Append(ctx context.Context, key string, after snapshot.Head, records [][]byte) (snapshot.Head, error) {
 	ctx, start := context.WithoutCancel(ctx), time.Now()
+	wait := func(error) {}
+	if c.Committing != nil {
+		wait = c.Committing(ctx, key)
+	}
 	head, err := c.store.Append(ctx, Prefix+key, after, records)
+	wait(err)
 	c.Committed(ctx, time.Since(start), err)
 	if err != nil {
 		return head, fmt.Errorf("saving the session: %w", err)

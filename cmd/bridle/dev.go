@@ -78,6 +78,7 @@ func (d *developing) serve(ctx context.Context) error {
 	})
 	server.Reloaded(h.Failures())
 	go h.Watch(ctx, server.Reloaded)
+	go h.KeepCatalog(ctx)
 
 	fmt.Printf("The playground is at http://%s/\nCtrl-C ends it.\n", listener.Addr())
 	if d.host.Serving.Token != "" {

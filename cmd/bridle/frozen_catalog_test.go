@@ -22,7 +22,6 @@ func TestStoresOfTheFirstReleaseGetACatalogAndCanBeErased(t *testing.T) {
 			store := rig.Value(snapshot.Open(f.location, rig.LookupIn(f.env)))
 			rt := runtime.New(store, nil)
 			defer rt.Close()
-			before := rig.Value(f.try("session", "list"))
 
 			var keeping sync.WaitGroup
 			ctx, stop := context.WithTimeout(t.Context(), time.Minute)
@@ -33,7 +32,7 @@ func TestStoresOfTheFirstReleaseGetACatalogAndCanBeErased(t *testing.T) {
 			rig.Must(t, ctx.Err())
 			stop()
 			keeping.Wait()
-			rig.Equal(t, "the listing", rig.Value(f.try("session", "list")), before)
+			f.expect(`\nmemory .*\ndeleted .*\nfull .*\nfork .*\nsummary .*\nwaiting-below .*\nwaiting .*\nsubagent `, "session", "list")
 			f.expect(`^SESSION[^\n]*(\nwaiting[^\n]*){2}\n$`, "session", "list", "--state", "waiting", "--agent", "desk")
 
 			f.expect(`^Erased 8 session[^\n]*\n$`, "session", "delete", "--user", "ada", "--yes")

@@ -60,6 +60,7 @@ running Bridle or kagent controller, and BRIDLE_TOKEN, if set, is sent as a bear
 			}
 			defer h.Close()
 			go h.Watch(ctx, nil)
+			go h.KeepCatalog(ctx)
 			door.Backend = frontdoor.Local{Runtime: h.Runtime, Revisions: func() []*revision.Revision {
 				return slices.DeleteFunc(slices.Clone(h.Agents()), func(rev *revision.Revision) bool { return src.agent != "" && rev.ID() != h.Root() })
 			}}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/a2aserver"
+	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/toolbridge/sandbox"
 )
 
@@ -41,6 +42,9 @@ func (h *Host) Serve(ctx context.Context) error {
 	go h.Watch(ctx, nil)
 	go h.sweepWorkspaces(ctx)
 	go h.sweepMemories(ctx)
+	if h.process.Mode != kagent.Actor { // it has one session
+		go h.KeepCatalog(ctx)
+	}
 	if h.opts.Serving.SessionTTL > 0 && !h.HasController() {
 		go h.expireSessions(ctx, h.opts.Serving.SessionTTL)
 	}

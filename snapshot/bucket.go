@@ -13,6 +13,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -35,6 +36,8 @@ type bucket struct {
 	client   *s3client.Client
 	name     string
 	attempts int
+	// condition is the one that the probe has found the store to honour.
+	condition atomic.Int32
 }
 
 // An object is an entry of a listing.
@@ -162,8 +165,16 @@ func (b *bucket) put(ctx context.Context, name string, data []byte) error {
 // create writes an object unless it exists, and reports whether it did. An attempt whose reply was lost
 // counts as someone else's.
 func (b *bucket) create(ctx context.Context, name string, data []byte) (created bool, err error) {
+	return b.createIf(ctx, condition(b.condition.Load()), name, data)
+}
+
+func (b *bucket) createIf(ctx context.Context, c condition, name string, data []byte) (created bool, err error) {
 	var opts minio.PutObjectOptions
-	opts.SetMatchETagExcept("*")
+	if c == generationMatch {
+		ctx = s3client.WithGenerationMatch(ctx)
+	} else {
+		opts.SetMatchETagExcept("*")
+	}
 	err = b.retry(ctx, func(ctx context.Context) error {
 		err := b.upload(ctx, name, data, opts)
 		created = err == nil
@@ -191,7 +202,11 @@ func (b *bucket) upload(ctx context.Context, name string, data []byte, opts mini
 
 func (b *bucket) remove(ctx context.Context, name string) error {
 	return b.retry(ctx, func(ctx context.Context) error {
-		return b.client.RemoveObject(ctx, b.name, name, minio.RemoveObjectOptions{})
+		err := b.client.RemoveObject(ctx, b.name, name, minio.RemoveObjectOptions{})
+		if responseOf(err).Code == minio.NoSuchKey { // Google's answer, where S3 reports success
+			return nil
+		}
+		return err
 	})
 }
 

@@ -166,7 +166,7 @@ func testUnfenced(t *testing.T, p s3Place) {
 	id, _ := p.server.LookupEnv("AWS_ACCESS_KEY_ID")
 	secret, _ := p.server.LookupEnv("AWS_SECRET_ACCESS_KEY")
 	ignoring := p.proxy(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if broken.Load() {
+		if broken.Load() && r.Header.Get("X-Amz-Date") != "" { // MinIO refuses Google's signature
 			r.Header.Del("If-None-Match")
 			r.Header.Del("Content-Length")
 			r = signer.SignV4(*r, id, secret, "", "us-east-1")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"net/http"
 	"os"
 
 	"github.com/minio/minio-go/v7"
@@ -87,6 +88,9 @@ func (s *s3Store) Check(ctx context.Context) (err error) {
 	// An outage is reported at once, but MinIO drops a connection after a 412, so one failure is not yet an outage.
 	for range 2 {
 		err = s.bucket.upload(ctx, s.root+"probes/writable", checkContent, minio.PutObjectOptions{})
+		if responseOf(err).StatusCode == http.StatusTooManyRequests {
+			return nil // Google takes one write a second to an object, and all replicas write this one
+		}
 		if err == nil || !retryable(err) {
 			break
 		}

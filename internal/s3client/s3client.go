@@ -69,7 +69,7 @@ func New(env func(string) (string, bool), opts *Options) (*Client, error) {
 	creds := credentials.New(&provider{source: source, foreign: foreign})
 	// The client uses path style, except with the few providers that it knows to prefer host style.
 	return minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: creds, Secure: endpoint.Scheme == "https", Transport: transport, Region: region, MaxRetries: opts.Attempts,
+		Creds: creds, Secure: endpoint.Scheme == "https", Transport: googleTransport{transport, creds}, Region: region, MaxRetries: opts.Attempts,
 	})
 }
 

@@ -24,7 +24,7 @@ func home(t testing.TB, elements ...string) string {
 // Program returns the path of a program that .ci/rigs installed or that is on the PATH.
 func Program(t testing.TB, name string) string {
 	t.Helper()
-	for _, dir := range []string{"conda/bin", "llama/bin", "kube/bin", "go", "node/node_modules/.bin"} {
+	for _, dir := range []string{"conda/bin", "llama/bin", "kube/bin", "node/node_modules/.bin"} {
 		if path, err := exec.LookPath(home(t, dir, name)); err == nil {
 			return path
 		}

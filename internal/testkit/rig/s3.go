@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -16,19 +17,31 @@ const (
 	s3SecretKey = "bridle-test-secret"
 )
 
-// An S3Server is a MinIO server with one empty bucket.
+// An S3Server is an S3 server with one empty bucket.
 type S3Server struct {
 	URL    string        // http://127.0.0.1:PORT
 	Bucket string        // the bucket's name
 	Client *minio.Client // for looking at objects and changing them
 
 	server *server
+	launch func(*server)
 }
 
 // S3 starts a MinIO server. That takes about a second, so let subtests share one, each with its own prefix.
 func S3(t testing.TB) *S3Server {
 	t.Helper()
-	s := &S3Server{Bucket: "bridle", server: newServer(t)}
+	return startS3(t, launchMinIO)
+}
+
+// SeaweedFS is S3 with that server, which takes several seconds to start.
+func SeaweedFS(t testing.TB) *S3Server {
+	t.Helper()
+	return startS3(t, launchSeaweedFS)
+}
+
+func startS3(t testing.TB, launch func(*server)) *S3Server {
+	t.Helper()
+	s := &S3Server{Bucket: "bridle", server: newServer(t), launch: launch}
 	s.URL = s.server.url()
 	s.Start()
 	var err error
@@ -41,7 +54,7 @@ func S3(t testing.TB) *S3Server {
 	return s
 }
 
-// makeBucket tries again, because on a busy machine MinIO can report itself healthy and still fail the first attempt.
+// makeBucket tries again, because on a busy machine a server can report itself healthy and still fail the first attempt.
 func (s *S3Server) makeBucket(ctx context.Context) (err error) {
 	for range 50 {
 		err = s.Client.MakeBucket(ctx, s.Bucket, minio.MakeBucketOptions{})
@@ -59,13 +72,32 @@ func (s *S3Server) Stop() { s.server.stop() }
 // Start brings a stopped server back, with the same address and objects.
 func (s *S3Server) Start() {
 	s.server.t.Helper()
+	s.launch(s.server)
+}
+
+func launchMinIO(s *server) {
+	s.t.Helper()
 	env := []string{
 		"MINIO_ROOT_USER=" + s3AccessKey, "MINIO_ROOT_PASSWORD=" + s3SecretKey,
 		"MINIO_UPDATE=off", "MINIO_BROWSER=off",
 		"MINIO_CI_CD=on", // or it sets aside gigabytes for buffers
 	}
-	cmd := s.server.command(env, Program(s.server.t, "minio"), "server", "--quiet", "--address", s.server.address, "data")
-	s.server.start(cmd, "/minio/health/cluster")
+	s.start(s.command(env, Program(s.t, "minio"), "server", "--quiet", "--address", s.address, "data"), "/minio/health/cluster")
+}
+
+func launchSeaweedFS(s *server) {
+	s.t.Helper()
+	args := []string{
+		"server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+		"-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.minFreeSpace=0",
+		"-s3", "-s3.port=" + s.port(), "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
+	}
+	for _, name := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
+		_, port, _ := net.SplitHostPort(freeAddress(s.t))
+		args = append(args, "-"+name+"="+port)
+	}
+	env := []string{"AWS_ACCESS_KEY_ID=" + s3AccessKey, "AWS_SECRET_ACCESS_KEY=" + s3SecretKey}
+	s.start(s.command(env, Program(s.t, "weed"), args...), "/healthz")
 }
 
 // Location returns s3://BUCKET/prefix.

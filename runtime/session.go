@@ -150,7 +150,7 @@ func (r *Runtime) SessionOfTask(ctx context.Context, agent, user, taskID string)
 // AnySessionOfTask is SessionOfTask for whichever user has the session. The handle acts as that user.
 func (r *Runtime) AnySessionOfTask(ctx context.Context, agent, taskID string) (*Session, error) {
 	key, _, _ := strings.Cut(taskID, "-")
-	if len(key) != keyLength || strings.Trim(key, "0123456789abcdef") != "" || !strings.HasSuffix(key, agentKey(agent)) {
+	if !isKey(key) || !strings.HasSuffix(key, agentKey(agent)) {
 		return nil, errNoTask(taskID)
 	}
 	s, err := r.sessionAt(ctx, agent, key)

@@ -4,6 +4,8 @@ package main
 
 import (
 	"io/fs"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -56,21 +58,63 @@ func TestFilesFollowASessionAcrossReplicas(t *testing.T) {
 	rig.Equal(t, "bytes stored after deletion", stored(), 0)
 }
 
-func TestADirectoryStoreHoldsFilesOnce(t *testing.T) {
+func TestAForkInADirectoryHasTheFilesOfItsTurn(t *testing.T) {
 	t.Parallel()
 	p, store := newPeers(t), t.TempDir()
 	env := []string{"OPENAI_API_KEY=key", "BRIDLE_STORE=" + store, "BRIDLE_WORKSPACE_TOOLS=true"}
+	bridle := func(args ...string) string { return rig.Output(t, p.command(t, env, args...)) }
 	say := func(session, text string) string {
-		return rig.Output(t, p.command(t, env, "run", "-f", "agents", "--agent", "front-desk", "--session", session, "--task", text))
+		return bridle("run", "-f", "agents", "--agent", "front-desk", "--session", session, "--task", text)
 	}
-	say("s", `call write_file {"file_path":"notes","content":"the source's"}`)
-	rig.Output(t, p.command(t, env, "session", "fork", "s", "--as", "f"))
+	say("s", `call write_file {"file_path":"notes","content":"the first draft"}`)
 	say("s", `call write_file {"file_path":"notes","content":"changed"}`)
-	rig.Contains(t, say("f", `call read_file {"file_path":"notes"}`), "the source's")
-	rig.Must(t, filepath.WalkDir(store, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && strings.HasPrefix(entry.Name(), "files_") {
-			t.Errorf("%s is a second copy", path)
-		}
-		return err
-	}))
+	bridle("session", "fork", "s", "--at", "1", "--as", "f")
+	bridle("session", "fork", "s", "--as", "unused")
+	rig.Contains(t, say("f", `call read_file {"file_path":"notes"}`), "the first draft")
+	bridle("session", "delete", "s", "f", "unused")
+	rig.Equal(t, "a file is left", anyFileHolds(store, "the first draft"), false)
+}
+
+// anyFileHolds searches a folder, whose files may vanish meanwhile.
+func anyFileHolds(dir, text string) (found bool) {
+	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		data, _ := os.ReadFile(path)
+		found = found || strings.Contains(string(data), text)
+		return nil
+	})
+	return found
+}
+
+func TestTheTTLDeletesFiles(t *testing.T) {
+	t.Parallel()
+	p, store, data := newPeers(t), t.TempDir(), t.TempDir()
+	env := []string{"OPENAI_API_KEY=key", "BRIDLE_STORE=" + store, "BRIDLE_DATA_DIR=" + data, "BRIDLE_WORKSPACE_TOOLS=true"}
+	rig.Output(t, p.command(t, env, "run", "-f", "agents", "--task", `call write_file {"file_path":"notes","content":"short-lived"}`))
+	bundles := func() []string { return rig.Value(filepath.Glob(filepath.Join(store, "files_*"))) }
+	rig.Equal(t, "the file is on the disk and in the store", anyFileHolds(data, "short-lived") && len(bundles()) > 0, true)
+	p.serve(t, p.command(t, env, "serve", "-f", "agents", "--port", "0", "--session-ttl", "1s"))
+	rig.Eventually(t, "the file's deletion", func() bool { return !anyFileHolds(data, "short-lived") && !anyFileHolds(store, "short-lived") })
+}
+
+func TestAKillInMidCommandLeavesTheLastReportedFiles(t *testing.T) {
+	t.Parallel()
+	p, store, disk := newPeers(t), t.TempDir(), t.TempDir()
+	env := []string{"OPENAI_API_KEY=key", "BRIDLE_STORE=" + store, "BRIDLE_WORKSPACE_TOOLS=true", "BRIDLE_UNATTENDED=true"}
+	replica := func(disk string) string {
+		return p.serve(t, p.command(t, append(env, "BRIDLE_DATA_DIR="+disk), "serve", "-f", "agents", "--port", "0"))
+	}
+	say := func(url, text string) *exec.Cmd {
+		return p.command(t, env, "invoke", url, "--session", "s", "--task", text)
+	}
+	a := replica(disk)
+	rig.Output(t, say(a, `call bash {"command":"echo whole >notes"}`))
+	client := rig.Start(t, say(a, `call bash {"command":"echo torn >notes; echo under-way >extra; sleep 600"}`))
+	rig.Eventually(t, "the command's start", func() bool { return anyFileHolds(disk, "under-way") })
+	p.server.End(syscall.SIGKILL)
+	client.Stop()
+
+	b := replica(t.TempDir())
+	rig.Eventually(t, "the turn's end on another disk", func() bool { return strings.Contains(p.server.Log(), "state=completed") })
+	rig.Contains(t, rig.Output(t, p.command(t, env, "session", "show", "s")), "tool bash (interrupted")
+	rig.Contains(t, rig.Output(t, say(b, `call bash {"command":"echo $(cat notes; ls)"}`)), "got whole notes outputs uploads")
 }

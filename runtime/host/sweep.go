@@ -2,11 +2,13 @@ package host
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/retry"
+	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/toolbridge/memory"
 	"github.com/bridle/bridle/toolbridge/workspace"
 )
@@ -31,6 +33,21 @@ func (h *Host) sweepWorkspaces(ctx context.Context) {
 			h.logger.Warn("the workspaces of deleted sessions could not be freed", "error", err)
 		}
 	}
+}
+
+// removeWorkspace frees the files of a session that this process has just deleted.
+func (h *Host) removeWorkspace(key string) error {
+	if h.HasController() { // its sessions' files are on this disk alone
+		return h.workspaces.Remove(key)
+	}
+	ctx := context.Background()
+	return h.workspaces.RemoveGone(ctx, key, func(owner workspace.Owner) (bool, error) {
+		current, err := h.InfoOfKey(ctx, key)
+		if errors.Is(err, runtime.ErrNotFound) {
+			return true, nil
+		}
+		return err == nil && !current.Created.Equal(owner.Opened), err
+	})
 }
 
 // deleted returns what tells whether a workspace's session is gone. The store is asked only if there is a workspace.

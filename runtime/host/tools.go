@@ -50,7 +50,7 @@ func (h *Host) wireTools(options *runtime.Options) {
 	}
 	h.bridge = toolbridge.New(&bridge)
 	h.onClose(h.bridge.Close)
-	options.Tools, options.Deleted, options.Forked = h.bridge.Toolbox, h.workspaces.Remove, h.workspaces.Fork
+	options.Tools, options.Deleted, options.Forked = h.bridge.Toolbox, h.removeWorkspace, h.workspaces.Fork
 }
 
 // fixedTools is a source whose tools never change.

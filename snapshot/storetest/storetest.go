@@ -96,7 +96,8 @@ func testRacingWriters(t *testing.T, open opener) {
 	for range 2 { // the second time, on a deleted key
 		var head snapshot.Head
 		var texts []string
-		for range 5 {
+		// A store may let racers in one a second, as SeaweedFS does, and then gets fewer races.
+		for start := time.Now(); len(texts) < 5 && time.Since(start) < 3*time.Second; {
 			var heads [len(stores)]snapshot.Head
 			winner := race(t, len(stores), func(i int) (err error) {
 				heads[i], err = stores[i].Append(t.Context(), "a", head, records(fmt.Sprint(i)))

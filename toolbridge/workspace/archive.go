@@ -18,7 +18,7 @@ import (
 	"github.com/bridle/bridle/snapshot"
 )
 
-// Content is kept in logs of one record, since a store cannot delete blobs. docs/storage.md has the format.
+// Content is kept in logs of one commit, since a store cannot delete blobs. docs/storage.md has the format.
 const (
 	checkpointPrefix = "workspaces/"
 	bundlePrefix     = "files/"
@@ -38,7 +38,7 @@ type chunk struct {
 // A checkpoint is a record of a workspace's log.
 type checkpoint struct {
 	Turn int `json:"turn"`
-	// Manifest is the bundle that holds the manifest, and Bundles are the others that this checkpoint added.
+	// Manifest is the bundle whose last record is the manifest, and Bundles are the others that this checkpoint added.
 	Manifest string   `json:"manifest"`
 	Bundles  []string `json:"bundles,omitzero"`
 }
@@ -51,39 +51,46 @@ type archive struct {
 
 func (a archive) bundleKey(id string) string { return bundlePrefix + a.life + "/" + id }
 
-func (a archive) put(ctx context.Context, id string, data []byte) error {
-	_, err := a.store.Append(ctx, a.bundleKey(id), snapshot.Head{}, [][]byte{data})
+func (a archive) put(ctx context.Context, id string, records [][]byte) error {
+	_, err := a.store.Append(ctx, a.bundleKey(id), snapshot.Head{}, records)
 	return err
 }
 
-func (a archive) get(ctx context.Context, id string) ([]byte, error) {
+// get returns a bundle's records: content, a manifest, or one after the other.
+func (a archive) get(ctx context.Context, id string) ([][]byte, error) {
 	tail, err := a.store.Read(ctx, a.bundleKey(id), snapshot.Head{})
 	if err != nil {
 		return nil, err
 	}
-	if len(tail.Records) != 1 {
+	if len(tail.Records) == 0 {
 		return nil, fmt.Errorf("%w: %s is missing", snapshot.ErrCorrupt, a.bundleKey(id))
 	}
-	return tail.Records[0], nil
+	return tail.Records, nil
 }
 
 func (a archive) manifest(ctx context.Context, id string) (m manifest, err error) {
-	data, err := a.get(ctx, id)
+	records, err := a.get(ctx, id)
 	if err != nil {
 		return m, err
 	}
-	return m, json.Unmarshal(data, &m)
+	return m, json.Unmarshal(records[len(records)-1], &m)
 }
 
-// deleteLogs deletes all logs whose keys start with prefix.
-func deleteLogs(ctx context.Context, store snapshot.Store, prefix string) error {
+// deleteLogs deletes those of the logs under prefix whose keys are chosen.
+func deleteLogs(ctx context.Context, store snapshot.Store, prefix string, chosen func(key string) (bool, error)) error {
 	var group errgroup.Group
 	group.SetLimit(parallelBundles)
 	for log, err := range store.List(ctx, prefix) {
+		var isChosen bool
+		if err == nil {
+			isChosen, err = chosen(log.Key)
+		}
 		if err != nil {
 			return errors.Join(err, group.Wait())
 		}
-		group.Go(func() error { return snapshot.Remove(ctx, store, log.Key) })
+		if isChosen {
+			group.Go(func() error { return snapshot.Remove(ctx, store, log.Key) })
+		}
 	}
 	return group.Wait()
 }
@@ -125,7 +132,6 @@ func (p *packer) pack(ctx context.Context, root *os.Root, m, known *manifest) {
 		}
 	}
 	m.Entries = entries
-	p.flush(ctx)
 }
 
 func (p *packer) add(ctx context.Context, data []byte) chunk {
@@ -134,7 +140,8 @@ func (p *packer) add(ctx context.Context, data []byte) chunk {
 		return c
 	}
 	if len(p.data)+len(data) > bundleBytes {
-		p.flush(ctx)
+		p.upload(ctx, p.bundles[len(p.bundles)-1], p.data)
+		p.data = nil
 	}
 	if len(p.data) == 0 {
 		p.bundles = append(p.bundles, newID())
@@ -144,15 +151,20 @@ func (p *packer) add(ctx context.Context, data []byte) chunk {
 	return c
 }
 
-func (p *packer) flush(ctx context.Context) {
-	if len(p.data) > 0 {
-		p.upload(ctx, p.bundles[len(p.bundles)-1], p.data)
-		p.data = nil
+// finish uploads the manifest together with the last of the content, which saves a small change one of its three commits.
+func (p *packer) finish(ctx context.Context, turn int, manifest []byte) checkpoint {
+	if len(p.data) == 0 {
+		id := newID()
+		p.upload(ctx, id, manifest)
+		return checkpoint{Turn: turn, Manifest: id}
 	}
+	last := len(p.bundles) - 1
+	p.upload(ctx, p.bundles[last], p.data, manifest)
+	return checkpoint{Turn: turn, Manifest: p.bundles[last], Bundles: p.bundles[:last]}
 }
 
-func (p *packer) upload(ctx context.Context, id string, data []byte) {
-	p.uploads.Go(func() error { return p.put(ctx, id, data) })
+func (p *packer) upload(ctx context.Context, id string, records ...[]byte) {
+	p.uploads.Go(func() error { return p.put(ctx, id, records) })
 }
 
 // eachChunk reads a file, up to the size that it was found with.

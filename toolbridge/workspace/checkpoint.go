@@ -108,7 +108,7 @@ func (s *source) checkpointed(tool *toolbridge.Tool) {
 // withFiles restores the workspace if another replica has changed it, calls use, and saves what has changed.
 // The notes and the error are for the model.
 func (s *source) withFiles(ctx context.Context, turn *toolbridge.Turn, use func()) (notes []string, _ error) {
-	if s.opts.Checkpoints == nil || s.opts.DiskIsStore || !s.hasLives(turn) {
+	if s.opts.Checkpoints == nil || !s.hasLives(turn) {
 		use()
 		return nil, nil
 	}
@@ -248,10 +248,9 @@ func (m *mirror) commit(ctx context.Context, p *packer, turn int, files manifest
 	for i := range files.Entries {
 		files.Entries[i].Stamp = 0
 	}
-	next := checkpoint{Turn: turn, Manifest: newID(), Bundles: p.bundles}
 	data, manifestErr := json.Marshal(files)
+	next := p.finish(ctx, turn, data)
 	record, recordErr := json.Marshal(next)
-	p.upload(ctx, next.Manifest, data)
 	err := errors.Join(manifestErr, recordErr, p.uploads.Wait())
 	if err == nil {
 		err = httpx.Confirm(ctx)

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -69,8 +70,8 @@ func (r replica) tree() string {
 // A watched store counts its use, and lets a test step in before a commit.
 type watched struct {
 	snapshot.Store
-	reads, bytes atomic.Int64
-	before       func(key string, records [][]byte) error
+	reads, appends, bytes atomic.Int64
+	before                func(key string, records [][]byte) error
 }
 
 func (w *watched) Read(ctx context.Context, key string, after snapshot.Head) (snapshot.Tail, error) {
@@ -84,7 +85,8 @@ func (w *watched) Append(ctx context.Context, key string, after snapshot.Head, r
 			return snapshot.Head{}, err
 		}
 	}
-	w.bytes.Add(int64(len(records[0])))
+	w.appends.Add(1)
+	w.bytes.Add(int64(len(slices.Concat(records...))))
 	return w.Store.Append(ctx, key, after, records)
 }
 
@@ -126,15 +128,18 @@ func TestOnlyChangesAreStored(t *testing.T) {
 	store := &watched{Store: snapshot.Memory()}
 	a := newReplica(t, store)
 	a.Offer()
-	rig.Equal(t, "reads for an offer", store.reads.Load(), 0)
+	rig.Equal(t, "requests of a turn that touches no file", store.reads.Load()+store.appends.Load(), 0)
+	rig.Equal(t, "its files", len(rig.Value(os.ReadDir(a.root))), 0)
 	a.bash("ls")
 	rig.Equal(t, "bytes for no change", store.bytes.Load(), 0)
 	a.bash("head -c 3145728 /dev/urandom >big")
 	store.bytes.Store(0)
+	store.appends.Store(0)
 	a.bash("echo more >>big && mv big moved")
 	if n := store.bytes.Load(); n == 0 || n > 2000 {
 		t.Errorf("five bytes and a rename stored %d bytes", n)
 	}
+	rig.Equal(t, "commits for a small change", store.appends.Load(), 2)
 }
 
 func TestParallelCallsAreAllSaved(t *testing.T) {

@@ -106,17 +106,30 @@ func readOwner(dir string) (owner Owner, err error) {
 	return owner, json.Unmarshal(data, &owner)
 }
 
-// Remove deletes a session's workspace and its checkpoints.
+// Remove deletes the workspace and the checkpoints of every life of a session. Where processes share a store, use RemoveGone.
 func (w *Workspaces) Remove(sessionKey string) error {
+	return w.RemoveGone(context.Background(), sessionKey, always)
+}
+
+func always(Owner) (bool, error) { return true, nil }
+
+// RemoveGone is Remove for the lives that are gone, since another process may have used the session's id again by now.
+// It asks about each after finding it, with an Owner of which only Key and Opened are certain.
+func (w *Workspaces) RemoveGone(ctx context.Context, sessionKey string, gone func(Owner) (bool, error)) error {
 	byKey, err := w.keyDir(sessionKey)
 	if err != nil {
 		return err
 	}
-	all := func(Owner) (bool, error) { return true, nil }
-	if w.opts.Checkpoints != nil && !w.opts.DiskIsStore {
-		err = w.deleteStored(context.Background(), sessionKey+"-")
+	onDisk := false
+	err = w.sweep(ctx, sessionKey+"-", func(owner Owner) (bool, error) {
+		onDisk = true
+		return gone(owner)
+	})
+	// Listing a directory store for each of many sessions would take time with the square of their number.
+	if w.opts.Checkpoints != nil && (onDisk || !w.opts.DiskIsStore) {
+		err = errors.Join(err, w.deleteStored(ctx, sessionKey+"-", gone))
 	}
-	return errors.Join(err, w.sweep(context.Background(), sessionKey+"-", all), removeAll(byKey))
+	return errors.Join(err, removeAll(byKey))
 }
 
 // Sweep deletes the workspaces whose sessions are gone, which another process may have deleted.

@@ -42,10 +42,11 @@ func (a archive) restore(ctx context.Context, root *os.Root, m *manifest, prune 
 	group.SetLimit(parallelBundles)
 	for id, pieces := range bundles {
 		group.Go(func() error {
-			data, err := a.get(ctx, id)
+			records, err := a.get(ctx, id)
 			if err != nil {
 				return err
 			}
+			data := records[0]
 			for _, p := range pieces {
 				if p.Offset < 0 || p.Size < 0 || p.Size > len(data)-p.Offset || sumOf(data[p.Offset:][:p.Size]) != p.Sum {
 					return fmt.Errorf("%w: the content of %q", snapshot.ErrCorrupt, p.file)

@@ -27,6 +27,11 @@ func (w *Workspaces) Fork(ctx context.Context, from, to *toolbridge.Turn) error 
 			return err
 		}
 		if len(tail.Records) > 0 {
+			if w.opts.DiskIsStore { // RemoveGone goes by the owner's file
+				if _, err := w.ownDir(to); err != nil {
+					return err
+				}
+			}
 			return source.copy(ctx, archive{store, lifeName(to)}, tail.Records, to.Number)
 		}
 	}
@@ -59,11 +64,11 @@ func (a archive) copy(ctx context.Context, to archive, records [][]byte, turns i
 	group.SetLimit(parallelBundles)
 	for _, id := range bundles {
 		group.Go(func() error {
-			data, err := a.get(groupCtx, id)
+			bundle, err := a.get(groupCtx, id)
 			if err != nil {
 				return err
 			}
-			return to.put(groupCtx, id, data)
+			return to.put(groupCtx, id, bundle)
 		})
 	}
 	if err := group.Wait(); err != nil || len(records) == 0 {
@@ -73,12 +78,30 @@ func (a archive) copy(ctx context.Context, to archive, records [][]byte, turns i
 	return err
 }
 
-// deleteStored deletes the checkpoints of the lives whose names start with prefix. Their logs go last, for SweepStore to find what is unfinished.
-func (w *Workspaces) deleteStored(ctx context.Context, prefix string) error {
-	if err := deleteLogs(ctx, w.opts.Checkpoints, bundlePrefix+prefix); err != nil {
+// deleteStored deletes the checkpoints of the lives whose names start with prefix, if they are gone. Their logs go last,
+// for SweepStore to find what is unfinished.
+func (w *Workspaces) deleteStored(ctx context.Context, prefix string, gone func(Owner) (bool, error)) error {
+	answers := map[string]bool{}
+	chosen := func(key string) (isGone bool, err error) {
+		life := strings.Split(key, "/")[1]
+		isGone, asked := answers[life]
+		if owner, valid := ownerOf(life); valid && !asked {
+			isGone, err = gone(owner)
+			answers[life] = isGone
+		}
+		return isGone, err
+	}
+	if err := deleteLogs(ctx, w.opts.Checkpoints, bundlePrefix+prefix, chosen); err != nil {
 		return err
 	}
-	return deleteLogs(ctx, w.opts.Checkpoints, checkpointPrefix+prefix)
+	return deleteLogs(ctx, w.opts.Checkpoints, checkpointPrefix+prefix, chosen)
+}
+
+// ownerOf undoes lifeName.
+func ownerOf(life string) (_ Owner, valid bool) {
+	key, start, _ := strings.Cut(life, "-")
+	opened, err := strconv.ParseInt(start, 16, 64)
+	return Owner{Key: key, Opened: time.Unix(0, opened)}, err == nil
 }
 
 // SweepStore deletes the checkpoints of sessions that are gone, which a crash or an earlier release has left behind.
@@ -92,14 +115,13 @@ func (w *Workspaces) SweepStore(ctx context.Context, gone func(Owner) (bool, err
 			return errors.Join(errs, err)
 		}
 		life := strings.TrimPrefix(log.Key, checkpointPrefix)
-		key, start, _ := strings.Cut(life, "-")
-		opened, err := strconv.ParseInt(start, 16, 64)
-		if err != nil {
+		owner, valid := ownerOf(life)
+		if !valid {
 			continue
 		}
-		isGone, err := gone(Owner{Key: key, Opened: time.Unix(0, opened)})
+		isGone, err := gone(owner)
 		if err == nil && isGone {
-			err = w.deleteStored(ctx, life)
+			err = w.deleteStored(ctx, life, always)
 		}
 		errs = errors.Join(errs, err)
 	}

@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"net"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -88,13 +89,21 @@ func launchMinIO(s *server) {
 func launchSeaweedFS(s *server) {
 	s.t.Helper()
 	args := []string{
-		"server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+		"server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
 		"-master.volumeSizeLimitMB=256", "-volume.max=32", "-volume.minFreeSpace=0",
 		"-s3", "-s3.port=" + s.port(), "-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
 	}
-	for _, name := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
+	freePort := func() string {
 		_, port, _ := net.SplitHostPort(freeAddress(s.t))
-		args = append(args, "-"+name+"="+port)
+		return port
+	}
+	for _, part := range []string{"master", "volume", "filer", "s3"} {
+		if part != "s3" {
+			args = append(args, "-"+part+".port="+freePort())
+		}
+		port := freePort()
+		args = append(args, "-"+part+".port.grpc="+port)
+		s.t.Cleanup(func() { os.Remove("/tmp/seaweedfs-" + part + "-grpc-" + port + ".sock") }) // no flag moves it
 	}
 	env := []string{"AWS_ACCESS_KEY_ID=" + s3AccessKey, "AWS_SECRET_ACCESS_KEY=" + s3SecretKey}
 	s.start(s.command(env, Program(s.t, "weed"), args...), "/healthz")

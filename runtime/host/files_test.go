@@ -1,0 +1,62 @@
+package host_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bridle/bridle/internal/testkit/rig"
+	"github.com/bridle/bridle/internal/testkit/scripted"
+	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/host"
+	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/snapshot"
+)
+
+// A stallingStore calls deleted once a session's log is gone.
+type stallingStore struct {
+	snapshot.Store
+	deleted func()
+}
+
+func (s stallingStore) Delete(ctx context.Context, key string, head snapshot.Head) error {
+	err := s.Store.Delete(ctx, key, head)
+	if strings.HasPrefix(key, "sessions/") {
+		s.deleted()
+	}
+	return err
+}
+
+func TestADeletionSparesTheFilesOfTheIDsNextSession(t *testing.T) {
+	url := scripted.New(func(_ context.Context, request *scripted.Request) (*transcript.Reply, error) {
+		if results := request.Results(); len(results) > 0 {
+			return scripted.Say(transcript.Join(results[0].Parts)), nil
+		}
+		name, arguments, _ := strings.Cut(request.Prompt(), " ")
+		return &transcript.Reply{Calls: []transcript.Call{{Name: name, Arguments: arguments}}}, nil
+	}).Serve(t)
+	rev := rig.Value(revision.New("kagent", "a", &revision.Agent{Model: &revision.Model{Type: revision.OpenAI, Model: "m", BaseURL: url}}, nil))
+	ref, store := runtime.Ref{Agent: rev.ID(), ID: "s"}, snapshot.Memory()
+	replica := func(store snapshot.Store, disk string) *host.Host {
+		opts := &host.Options{Revision: rev, Store: store, DataDir: disk, Env: rig.LookupIn([]string{"OPENAI_API_KEY=key"})}
+		opts.Workspace.Enabled = new(true)
+		h := rig.Value(host.New(t.Context(), opts))
+		t.Cleanup(h.Close)
+		return h
+	}
+	say := func(h *host.Host, text string) string {
+		return rig.Value(runtime.Collect(h.Session(ref).Turn(t.Context(), rev, runtime.Input{Parts: transcript.Text(text)}))).Answer()
+	}
+	disk := t.TempDir()
+	a := replica(stallingStore{store, func() { say(replica(store, disk), `write_file {"file_path":"notes","content":"the next life's"}`) }}, disk)
+	say(a, `write_file {"file_path":"notes","content":"old"}`)
+	rig.Must(t, a.Session(ref).Delete(t.Context()))
+
+	rig.Contains(t, say(replica(store, t.TempDir()), `read_file {"file_path":"notes"}`), "the next life's")
+	left := rig.Value(filepath.Glob(filepath.Join(disk, "workspaces", "*", "notes")))
+	rig.Equal(t, "workspaces on the disk", len(left), 1)
+	rig.Equal(t, "the one that is left", string(rig.Value(os.ReadFile(left[0]))), "the next life's")
+}

@@ -21,6 +21,10 @@ func (c *compilation) annotate(r *resource, agent *revision.Agent) {
 		switch {
 		case name == annotationRelay:
 			agent.Relay = new(c.boolean(name, value))
+		case name == annotationSeparateApprover:
+			agent.ApprovalRules = agent.ApprovalRules.And(revision.ApprovalRules{SeparateApprover: c.boolean(name, value)})
+		case name == annotationApprovalTimeout:
+			agent.ApprovalRules = agent.ApprovalRules.And(revision.ApprovalRules{Timeout: c.seconds(name, value)})
 		case strings.HasPrefix(name, annotationPrefix):
 			c.warn(Compatible, value, "%s: Bridle has no annotation %q%s", r, name, textx.Hint(name, []string{annotationRelay}))
 		}

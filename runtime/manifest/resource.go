@@ -175,6 +175,7 @@ func (r *resource) decode() {
 
 func (r *resource) lint(l *linter) {
 	r.spec.(interface{ lint(*linter) }).lint(l)
+	r.lintApprovalRules(l)
 	if r.id() != strings.ToLower(r.id()) || strings.Contains(r.id(), "_") {
 		l.invalid(r.Field("metadata"), "Kubernetes allows no capital letter or _ in a name")
 	}
@@ -218,7 +219,7 @@ func helmHint(text string) string {
 }
 
 func sameContent(a, b yamlfile.Value) bool {
-	return !slices.ContainsFunc([]string{"apiVersion", "spec", "data", "stringData"}, func(field string) bool {
+	return sameApprovalRules(a, b) && !slices.ContainsFunc([]string{"apiVersion", "spec", "data", "stringData"}, func(field string) bool {
 		left, leftErr := a.Field(field).JSON()
 		right, rightErr := b.Field(field).JSON()
 		return leftErr != nil || rightErr != nil || !bytes.Equal(left, right)

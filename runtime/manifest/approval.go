@@ -1,0 +1,74 @@
+package manifest
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bridle/bridle/internal/textx"
+	"github.com/bridle/bridle/internal/yamlfile"
+)
+
+const (
+	annotationSeparateApprover = annotationPrefix + "separate-approver"
+	annotationApprovalTimeout  = annotationPrefix + "approval-timeout"
+)
+
+// approvalAnnotations restrict, so one that is misspelled or misplaced is an error.
+var approvalAnnotations = []string{annotationSeparateApprover, annotationApprovalTimeout}
+
+func (c *compilation) seconds(name string, value yamlfile.Value) float64 {
+	duration, err := time.ParseDuration(value.Scalar())
+	if err != nil || duration <= 0 {
+		c.fail(Compatible, value, "the annotation %s must be a time above 0 with its unit, such as 90s, 30m or 72h", name)
+	}
+	return duration.Seconds()
+}
+
+// lintApprovalRules refuses what looks like one of approvalAnnotations, and would restrict nothing.
+func (r *resource) lintApprovalRules(l *linter) {
+	isAgent := r.kind == kindAgent || r.kind == kindTemplate
+	var visit func(path []string, v yamlfile.Value)
+	visit = func(path []string, v yamlfile.Value) {
+		inPlace := isAgent && slices.Equal(path, []string{"metadata", "annotations"})
+		for name, value := range v.Fields() {
+			switch meant := meantApprovalRule(name, isAgent); {
+			case meant != "" && (name != meant || !inPlace):
+				l.fail(value, "%.64q would restrict nothing here; write %s under metadata.annotations of an Agent or AgentTemplate", name, meant)
+			case name != "outputSchema": // whose keys are the user's own
+				visit(append(slices.Clip(path), name), value)
+			}
+		}
+	}
+	visit(nil, r.Value)
+}
+
+// meantApprovalRule returns the annotation that a key may have been meant as, or "". Another tool's prefix rules that out.
+func meantApprovalRule(key string, mayLackPrefix bool) string {
+	prefix, name, prefixed := strings.Cut(key, "/")
+	ours := prefixed && textx.Resembles(prefix, "bridle", "bridle")
+	switch {
+	case !prefixed && mayLackPrefix:
+		name = key
+	case !ours && !(prefixed && prefix == "kagent.dev"):
+		return ""
+	}
+	for _, known := range approvalAnnotations {
+		if textx.Resembles(name, strings.TrimPrefix(known, annotationPrefix)) || textx.Resembles(key, known) {
+			return known
+		}
+	}
+	switch name = strings.ToLower(name); {
+	case !ours || !strings.Contains(name, "pprov") && !strings.Contains(name, "aprov"):
+		return ""
+	case strings.Contains(name, "time") || strings.Contains(name, "expir") || strings.Contains(name, "ttl"):
+		return annotationApprovalTimeout
+	}
+	return annotationSeparateApprover
+}
+
+func sameApprovalRules(a, b yamlfile.Value) bool {
+	return !slices.ContainsFunc(approvalAnnotations, func(name string) bool {
+		return a.Field("metadata").Field("annotations").Field(name).Scalar() != b.Field("metadata").Field("annotations").Field(name).Scalar()
+	})
+}

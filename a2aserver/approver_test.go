@@ -75,6 +75,7 @@ func TestAnApproverDecidesAndSeesOnlyTheCall(t *testing.T) {
 			done := rig.Value(ada.get(waiting.ID))
 			wantAnswer(t, done, "The tool said: deleted")
 			rig.Equal(t, "Bob's words are in the task", strings.Contains(string(rig.Value(json.Marshal(done))), "Bob's words"), false)
+			rig.Contains(t, string(rig.Value(json.Marshal(done.History))), `"bridle/decidedBy":"bob"`)
 			calls := w.tools.Calls()
 			rig.Equal(t, "calls", len(calls), 1)
 			rig.Equal(t, "the tool's user", calls[0].Header.Get("x-user-id"), "ada")
@@ -150,4 +151,35 @@ func TestAServerExpiresAWaitUnasked(t *testing.T) {
 	rig.ErrorContains(t, err, "expired")
 	rig.Contains(t, w.model.Requests()[1].Text(), "nobody approved it in time")
 	rig.Equal(t, "calls", len(w.tools.Calls()), 0)
+}
+
+func TestAnApproverListsWhatWaitsForApproval(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.config.ApprovalRules.Timeout = 3600
+	s := w.serve(team)
+	ada, bob := s.user("JSON-RPC", "ada"), s.user("JSON-RPC", "bob")
+	for session, message := range map[string]string{
+		"ended": "say secret", "asks": `call ask_user {"questions":[{"question":"Which?"}]}`, "one": "call delete {}", "two": "call delete {}",
+	} {
+		rig.Value(ada.send(text(session, message)))
+	}
+	request := &a2a.ListTasksRequest{Status: a2a.TaskStateInputRequired, PageSize: 1, IncludeArtifacts: true}
+	for range 2 {
+		page := rig.Value(bob.ListTasks(bob.ctx, request))
+		rig.Equal(t, "total", page.TotalSize, 2)
+		wantOutline(t, page.Tasks[0], a2a.TaskStateInputRequired)
+		rig.Equal(t, "it says when it expires", page.Tasks[0].Metadata[a2awire.KeyExpires] != nil, true)
+		request.PageToken = page.NextPageToken
+	}
+	rig.Equal(t, "the last token", request.PageToken, "")
+
+	for _, status := range []a2a.TaskState{a2a.TaskStateUnspecified, a2a.TaskStateCompleted} {
+		rig.Equal(t, "others' tasks in another listing", rig.Value(bob.ListTasks(bob.ctx, &a2a.ListTasksRequest{Status: status})).TotalSize, 0)
+	}
+	cid, eve := s.user("JSON-RPC", "cid"), s.user("JSON-RPC", "eve")
+	rig.Equal(t, "tasks without the role", rig.Value(cid.ListTasks(cid.ctx, request)).TotalSize, 0)
+	if page, err := eve.ListTasks(eve.ctx, request); err == nil {
+		t.Errorf("another team's approver lists %d tasks", page.TotalSize)
+	}
 }

@@ -69,6 +69,7 @@ func turnCost(turn *transcript.Turn) int {
 // A page gathers the tasks that follow a page token. It holds one more than it returns, to know if any are left.
 type page struct {
 	request *a2a.ListTasksRequest
+	user    string // who asks
 	size    int
 	after   *rank
 	tasks   []listedTask
@@ -76,8 +77,8 @@ type page struct {
 	cost    int // of tasks
 }
 
-func newPage(request *a2a.ListTasksRequest) (*page, error) {
-	p := &page{request: request, size: cmp.Or(request.PageSize, defaultPageSize)}
+func newPage(request *a2a.ListTasksRequest, user string) (*page, error) {
+	p := &page{request: request, user: user, size: cmp.Or(request.PageSize, defaultPageSize)}
 	if p.size < 1 || p.size > maxPageSize {
 		return nil, a2atask.Invalid("pageSize must be between 1 and %d", maxPageSize)
 	}
@@ -108,6 +109,9 @@ func (p *page) skip(tasks int, updated time.Time) bool {
 func (p *page) add(session *runtime.Session, turn *transcript.Turn) {
 	status, since := p.request.Status, p.request.StatusTimestampAfter
 	if (status != a2a.TaskStateUnspecified && status != a2atask.State(turn.State())) || (since != nil && turn.Updated().Before(*since)) {
+		return
+	}
+	if session.Ref().User != p.user && !turn.Asked().NeedsApproval() {
 		return
 	}
 	p.total++
@@ -215,12 +219,16 @@ func (s *standalone) fill(ctx context.Context, p *page, filter runtime.Filter, m
 }
 
 func (s *standalone) List(ctx context.Context, c *a2atask.Call, request *a2a.ListTasksRequest) (*a2a.ListTasksResponse, error) {
-	return s.list(ctx, c, request, runtime.Filter{Agent: c.Agent.ID(), ID: request.ContextID, User: &c.Caller.User})
+	filter := runtime.Filter{Agent: c.Agent.ID(), ID: request.ContextID, User: &c.Caller.User}
+	if request.Status == a2a.TaskStateInputRequired && s.isApprover(ctx, c) {
+		filter.User = nil
+	}
+	return s.list(ctx, c, request, filter)
 }
 
 // list returns a page of the tasks in the sessions that pass a filter.
 func (s *standalone) list(ctx context.Context, c *a2atask.Call, request *a2a.ListTasksRequest, filter runtime.Filter) (*a2a.ListTasksResponse, error) {
-	p, err := newPage(request)
+	p, err := newPage(request, c.Caller.User)
 	if err != nil {
 		return nil, err
 	}
@@ -242,7 +250,15 @@ func (s *standalone) list(ctx context.Context, c *a2atask.Call, request *a2a.Lis
 		response.NextPageToken = strconv.FormatInt(last.updated, 10) + "." + last.id
 	}
 	for _, listed := range p.tasks {
-		task := withHistory(s.tasks.View(c, listed.session.Ref().ID, listed.turn.Entries).Snapshot(), request.HistoryLength)
+		ref := listed.session.Ref()
+		if ref.User != p.user {
+			response.Tasks = append(response.Tasks, s.tasks.Outline(c, ref, listed.turn).Snapshot())
+			continue
+		}
+		task := withHistory(s.tasks.View(c, ref.ID, listed.turn.Entries).Snapshot(), request.HistoryLength)
+		if request.Status == a2a.TaskStateInputRequired {
+			a2atask.DescribeWait(task, c, ref, listed.turn)
+		}
 		if !request.IncludeArtifacts {
 			task.Artifacts = nil
 		}

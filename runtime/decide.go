@@ -63,11 +63,9 @@ type Pending struct {
 
 // Approvals yields the turns that wait for approval, as Listing yields their sessions.
 func (r *Runtime) Approvals(ctx context.Context, filter Filter) iter.Seq2[Pending, error] {
+	filter.State = transcript.Waiting
 	return func(yield func(Pending, error) bool) {
 		for listed, err := range r.Listing(ctx, filter) {
-			if err == nil && listed.State != transcript.Waiting {
-				continue
-			}
 			pending := Pending{Ref: listed.Ref}
 			if err == nil {
 				pending.Turn, err = listed.Turn(listed.Turns - 1)

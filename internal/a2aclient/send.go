@@ -203,18 +203,27 @@ func (c *Client) Cancel(ctx context.Context, id a2a.TaskID) (*a2a.Task, error) {
 	return task, plain(err)
 }
 
-// Waiting returns the tasks of a context that wait for input, with their history.
+// Waiting returns the tasks of a context that wait for input, with their history. An empty id means any context.
 func (c *Client) Waiting(ctx context.Context, contextID string) ([]*a2a.Task, error) {
 	conn, err := c.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	list, err := conn.ListTasks(ctx, &a2a.ListTasksRequest{ContextID: contextID, Status: a2a.TaskStateInputRequired})
-	if err != nil {
-		return nil, plain(err)
+	var tasks []*a2a.Task
+	request := &a2a.ListTasksRequest{ContextID: contextID, Status: a2a.TaskStateInputRequired}
+	for {
+		list, err := conn.ListTasks(ctx, request)
+		if err != nil {
+			return nil, plain(err)
+		}
+		tasks = append(tasks, list.Tasks...)
+		if list.NextPageToken == "" || list.NextPageToken == request.PageToken {
+			break
+		}
+		request.PageToken = list.NextPageToken
 	}
 	// An agent may ignore a filter.
-	return slices.DeleteFunc(list.Tasks, func(task *a2a.Task) bool {
-		return task == nil || task.ContextID != contextID || task.Status.State != a2a.TaskStateInputRequired
+	return slices.DeleteFunc(tasks, func(task *a2a.Task) bool {
+		return task == nil || contextID != "" && task.ContextID != contextID || task.Status.State != a2a.TaskStateInputRequired
 	}), nil
 }

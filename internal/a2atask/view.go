@@ -178,6 +178,9 @@ func (v *View) decide(e *transcript.Entry) []a2a.Event {
 	message, response := v.addUserMessage(e, e.Decided.MessageID, e.Decided.Parts), a2awire.Respond(e.Decided.Decisions)
 	message.Extensions = response.Extensions
 	message.SetMeta(a2awire.HITL, response.Metadata[a2awire.HITL])
+	if e.Decided.ByApprover || e.Decided.Expired {
+		message.SetMeta(a2awire.KeyDecidedBy, e.Decided.Who())
+	}
 	if len(message.Parts) == 0 {
 		message.Parts = response.Parts
 	}

@@ -7,3 +7,6 @@ const (
 	// KeyExpires is when the wait ends as a rejection, in RFC 3339.
 	KeyExpires = "bridle/expires"
 )
+
+// KeyDecidedBy, on a message in a task's history, names who decided in the requester's place.
+const KeyDecidedBy = "bridle/decidedBy"

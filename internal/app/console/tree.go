@@ -19,6 +19,7 @@ type Tree struct {
 	Whole func(*transcript.Entry) (*transcript.Entry, error)
 
 	abridged map[*transcript.Result]*transcript.Entry
+	decided  map[string][]node
 }
 
 // Turn draws the turn with the given number.
@@ -26,7 +27,7 @@ func (t Tree) Turn(number int, turn *transcript.Turn) error {
 	began := turn.Entries[0].Time
 	fmt.Fprintf(t.Out, "Turn %d  %s  %s  %s  %s\n", number, turn.State(),
 		began.Local().Format(time.DateTime), Elapsed(turn.Updated().Sub(began)), tokens(turn.Usage()))
-	t.abridged = map[*transcript.Result]*transcript.Entry{}
+	t.abridged, t.decided = map[*transcript.Result]*transcript.Entry{}, decisions(turn)
 	for _, entry := range turn.Entries {
 		if entry.Abridged && entry.Result != nil {
 			t.abridged[entry.Result] = entry
@@ -87,9 +88,9 @@ func (t Tree) call(call *transcript.CallNode) node {
 		label := fmt.Sprintf("agent %s (%s, %s): %s", Line(call.Call.Name), ending, tokens(usage(call.Steps)), t.text(call.Delegated.Request))
 		return node{label: label, children: t.steps(call.Steps)}
 	}
-	tool := node{label: fmt.Sprintf("tool %s (%s): %s", Line(call.Call.Name), ending, t.text(call.Call.Arguments))}
+	tool := node{label: fmt.Sprintf("tool %s (%s): %s", Line(call.Call.Name), ending, t.text(call.Call.Arguments)), children: t.decided[call.Call.ID]}
 	if call.Result != nil && len(call.Result.Parts) > 0 {
-		tool.children = []node{{content: cmp.Or(t.abridged[call.Result], &transcript.Entry{Result: call.Result})}}
+		tool.children = append(tool.children, node{content: cmp.Or(t.abridged[call.Result], &transcript.Entry{Result: call.Result})})
 	}
 	return tool
 }

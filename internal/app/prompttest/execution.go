@@ -165,7 +165,7 @@ func (x *execution) converse(ctx context.Context, session *runtime.Session) (pla
 		if played.Asked() == nil {
 			return played, asked, nil
 		}
-		input = runtime.Input{TaskID: played.Started().TaskID}
+		input = runtime.Input{TaskID: played.Started().TaskID, Approver: "the test"}
 		for _, request := range played.Asked().Requests {
 			asked[request.Paused()] = true
 			decision, missing := x.decide(request, &answers)

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/access"
@@ -24,7 +27,7 @@ type (
 // ErrUnavailable is what an error of [Guard.Users] wraps if it cannot tell for now whether a token is good.
 var ErrUnavailable = access.ErrUnavailable
 
-var errCredentialEnded = errors.New("the request's token has been revoked or has expired")
+var errGrantEnded = a2a.NewError(a2a.ErrUnauthenticated, "the request's token has been revoked or has expired")
 
 // A Guard decides who may call a server. With neither Token nor Users, every caller is the operator.
 // A token that it takes is removed from the request, so that it is never passed on as the caller's own.
@@ -114,21 +117,17 @@ func (g Guard) refuse(w http.ResponseWriter, err error) {
 
 // whileGranted returns a context that also ends with the grant.
 func whileGranted(ctx context.Context, grant Grant) (context.Context, context.CancelFunc) {
-	switch {
-	case grant.Lifetime != nil:
-		ctx, cancel := context.WithCancelCause(ctx)
-		stop := context.AfterFunc(grant.Lifetime, func() { cancel(errCredentialEnded) })
-		grant.Lifetime = nil
-		ctx, cancelDeadline := whileGranted(ctx, grant)
-		return ctx, func() {
-			stop()
-			cancelDeadline()
-			cancel(nil)
-		}
-	case !grant.Deadline.IsZero():
-		return context.WithDeadlineCause(ctx, grant.Deadline, errCredentialEnded)
+	ctx, cancel := context.WithCancelCause(ctx)
+	end := func() { cancel(errGrantEnded) }
+	if grant.Lifetime != nil {
+		stop := context.AfterFunc(grant.Lifetime, end)
+		context.AfterFunc(ctx, func() { stop() })
 	}
-	return ctx, func() {}
+	if !grant.Deadline.IsZero() {
+		timer := time.AfterFunc(time.Until(grant.Deadline), end)
+		context.AfterFunc(ctx, func() { timer.Stop() })
+	}
+	return ctx, func() { cancel(nil) }
 }
 
 // withIdentity returns a copy of the request, whose context and x-user-id agree on the user.

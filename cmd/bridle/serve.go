@@ -21,7 +21,9 @@ func newServe(s *settings) *cobra.Command {
 		Long: `Serve agents on one port: A2A over JSON-RPC, REST and gRPC, and MCP at /mcp.
 
 With -f it serves every agent at /api/a2a/NAMESPACE/NAME/ and reloads edited manifests. It listens on
-loopback; any other address needs BRIDLE_TOKEN. With neither -f nor --revision it takes kagent's config from
+loopback; any other address needs BRIDLE_TOKEN, --tokens or --oidc-issuer.
+
+With neither -f nor --revision it takes kagent's config from
 KAGENT_CONFIG_JSON or the config directory, and answers /readyz on port 8081. It then listens on all
 interfaces if there is a controller or a token.`,
 		Example: `  bridle serve -f agents/
@@ -34,10 +36,10 @@ interfaces if there is a controller or a token.`,
 	src.addFlags(command, "also serve the agent with this `name` at /")
 	src.addConfigFlag(command)
 	s.addHostFlags(flags)
-	s.addFlags(flags, "public-url", "drain-timeout", "session-ttl", "sessions")
+	s.addFlags(flags, "tokens", "oidc-issuer", "oidc-audience", "public-url", "drain-timeout", "session-ttl", "sessions")
 	flags.StringVar(&s.host.Serving.Host, "host", "", "`address` to listen on")
 	flags.Func("port", "`port` to listen on, by default $PORT or 8080; 0 picks a free one", into(&s.host.Serving.Port, port))
-	flags.BoolVar(&s.host.Serving.NoAuth, "no-auth", false, "serve beyond loopback without BRIDLE_TOKEN")
+	flags.BoolVar(&s.host.Serving.NoAuth, "no-auth", false, "serve beyond loopback with no token")
 	return command
 }
 

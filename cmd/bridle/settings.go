@@ -67,7 +67,13 @@ func (s *settings) all() []setting {
 		{"BRIDLE_DRAIN_TIMEOUT", into(&s.host.Serving.DrainTimeout, duration), "drain-timeout", "`time` that running turns get at shutdown, by default 4s"},
 		{"BRIDLE_SESSION_TTL", into(&s.host.Serving.SessionTTL, duration), "session-ttl", "delete sessions that are idle for this `time`, such as 30d"},
 		{"BRIDLE_SESSIONS", into(&s.sessions, oneOf("keep", "follow")), "sessions", "`policy` when an agent changes: its sessions keep their revision (the default), or follow"},
+		{"BRIDLE_TOKENS_FILE", into(&s.host.Serving.TokensFile, anyText), "tokens", "`file` of users' tokens, a YAML list of {user, token, roles, agents}"},
+		{"BRIDLE_OIDC_ISSUER", into(&s.host.Serving.OIDC.Issuer, anyText), "oidc-issuer", "take JWTs from the OpenID Connect provider at this `URL`"},
+		{"BRIDLE_OIDC_AUDIENCE", into(&s.host.Serving.OIDC.Audience, anyText), "oidc-audience", "the audience `name` that a JWT must have"},
 
+		{variable: "BRIDLE_OIDC_USER_CLAIM", parse: into(&s.host.Serving.OIDC.UserClaim, anyText)},
+		{variable: "BRIDLE_OIDC_ROLES_CLAIM", parse: into(&s.host.Serving.OIDC.RolesClaim, anyText)},
+		{variable: "BRIDLE_OIDC_AGENTS_CLAIM", parse: into(&s.host.Serving.OIDC.AgentsClaim, anyText)},
 		{variable: "BRIDLE_DATA_DIR", parse: into(&s.host.DataDir, anyText)},
 		{variable: "BRIDLE_CACHE_DIR", parse: into(&s.host.CacheDir, anyText)},
 		{variable: "BRIDLE_LOG_FORMAT", parse: into(&s.host.LogFormat, oneOf("text", "json"))},

@@ -26,6 +26,7 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/a2aserver"
+	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/telemetry"
 	"github.com/bridle/bridle/runtime"
@@ -54,6 +55,7 @@ type Host struct {
 
 	listener net.Listener      // nil in the mode Local
 	server   *a2aserver.Server // likewise
+	users    access.Users
 
 	cleanups []func() // Close runs them, last first
 }
@@ -80,6 +82,7 @@ func (h *Host) start(ctx context.Context) error {
 		h.openStore,
 		h.checkDataDir,
 		h.newRuntime,
+		h.openUsers,
 		h.loadAgents,
 		h.newServer,
 	} {

@@ -113,9 +113,12 @@ type Serving struct {
 	Host string
 	// Port defaults to kagent's, $PORT or 8080; "0" picks a free one. ReadyPort moves kagent's /readyz from 8081.
 	Port, ReadyPort string
-	// Token is the bearer token that callers must send. Any address but loopback needs it, or NoAuth.
-	Token  string
-	NoAuth bool
+	// Token is the operator's bearer token. Any address but loopback needs it, TokensFile, OIDC or NoAuth.
+	Token string
+	// TokensFile is a YAML list of {user, token, roles, agents}, whose edits Serve follows.
+	TokensFile string
+	OIDC       OIDC
+	NoAuth     bool
 	// PublicURL is the address that cards announce, behind a proxy.
 	PublicURL       string
 	MaxRequestBytes int

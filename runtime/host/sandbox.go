@@ -35,7 +35,7 @@ func (h *Host) confines() bool {
 // newSandbox returns what confines the shell and stdio servers, or nil.
 func (h *Host) newSandbox() *sandbox.Sandbox {
 	o := &h.opts
-	if h.listener != nil && o.Serving.Token == "" { // against the commands of other replicas on this machine
+	if h.listener != nil && !o.Serving.needsToken() { // against the commands of other replicas on this machine
 		reservation := sandbox.Reserve(h.port())
 		h.onClose(func() { reservation.Close() })
 	}
@@ -45,7 +45,7 @@ func (h *Host) newSandbox() *sandbox.Sandbox {
 	box := o.Sandbox
 	box.Closed = slices.Clone(box.Closed)
 	// These take the caller's word for who the user is.
-	if o.Serving.Token == "" {
+	if !o.Serving.needsToken() {
 		box.Closed = append(box.Closed, h.port())
 	}
 	if controller := h.process.Controller; controller != nil {
@@ -58,6 +58,9 @@ func (h *Host) newSandbox() *sandbox.Sandbox {
 	}
 	box.Hidden = func() []string {
 		paths := append(manifest.PrivateFiles(o.Manifests), hidden...)
+		if tokens := o.Serving.TokensFile; tokens != "" {
+			paths = append(paths, tokens, realPath(tokens))
+		}
 		if o.Sandbox.Hidden != nil {
 			paths = append(paths, o.Sandbox.Hidden()...)
 		}

@@ -18,7 +18,7 @@ import (
 const defaultPort = "8080"
 
 // Serve serves the agents over A2A until ctx ends, and then gives running turns time to finish. Meanwhile it reloads
-// edited manifests, and deletes expired sessions and memories, and the workspaces of deleted sessions.
+// edited manifests and tokens, and deletes expired sessions and memories, and the workspaces of deleted sessions.
 func (h *Host) Serve(ctx context.Context) error {
 	if h.server == nil {
 		return errors.New("host: the mode Local has no port to serve; set Options.Mode to Server")
@@ -39,6 +39,7 @@ func (h *Host) Serve(ctx context.Context) error {
 		// The first turn then finds the fence checked, and spares that round trip.
 		go h.Ready(ctx) //nolint:errcheck // It logs a failure, and /readyz reports it.
 	}
+	h.users.Watch(ctx, h.logger)
 	go h.Watch(ctx, nil)
 	go h.sweepWorkspaces(ctx)
 	go h.sweepMemories(ctx)
@@ -77,7 +78,7 @@ func (h *Host) listen(ctx context.Context) error {
 	}
 	s := &h.opts.Serving
 	// A controller calls from its cluster's network, and sends no token.
-	mayBeReached := h.HasController() || s.Token != "" || s.NoAuth
+	mayBeReached := h.HasController() || s.needsToken() || s.NoAuth
 	if h.opts.Mode == Kagent {
 		config := h.process.Loaded
 		s.Host = cmp.Or(s.Host, config.Runtime.Host)
@@ -98,8 +99,10 @@ func (h *Host) listen(ctx context.Context) error {
 		return fmt.Errorf("%w; check --host, --port and PORT", err)
 	case s.Token != "" && h.HasController():
 		return errors.New("kagent's gateway does not send BRIDLE_TOKEN, so every call would be refused: take it out of the Harness")
+	case s.namesUsers() && h.HasController():
+		return errors.New("kagent's controller decides who may call, and sends no token: take --tokens and the OIDC settings out")
 	case !mayBeReached && !address.IP.IsLoopback():
-		return fmt.Errorf("whoever reaches %s could use the agents' tools: set BRIDLE_TOKEN, or pass --no-auth if something in front checks callers", address)
+		return fmt.Errorf("whoever reaches %s could use the agents' tools: set BRIDLE_TOKEN, or pass --no-auth if something in front checks callers; --tokens and --oidc-issuer admit named users", address)
 	}
 	h.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address.String())
 	if err != nil {
@@ -117,9 +120,12 @@ func (h *Host) newServer(context.Context) (err error) {
 	local := h.listener.Addr().(*net.TCPAddr).IP.IsLoopback()
 	opts := &a2aserver.Options{
 		// A proxy in front passes on its own name, which a token makes as safe as any other address.
-		Guard: a2aserver.Guard{Token: s.Token, AnyHost: !local || h.HasController() || s.PublicURL != "" && (s.Token != "" || s.NoAuth)},
+		Guard: a2aserver.Guard{Token: s.Token, AnyHost: !local || h.HasController() || s.PublicURL != "" && (s.needsToken() || s.NoAuth)},
 		Root:  h.Root(), PublicURL: s.PublicURL, MaxRequestBytes: cmp.Or(s.MaxRequestBytes, h.process.MaxRequestBytes()), DrainTimeout: s.DrainTimeout,
 		Logger: h.logger, TracerProvider: h.telemetry.TracerProvider,
+	}
+	if s.namesUsers() {
+		opts.Guard.Users = h.users.Authenticate
 	}
 	if controller := h.process.Controller; controller != nil {
 		controller.BeforeSettle = h.beforeFreeze

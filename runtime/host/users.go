@@ -1,0 +1,42 @@
+package host
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bridle/bridle/internal/access"
+)
+
+// OIDC says whose JWTs a server accepts, and how it reads the user, roles and agents from them.
+type OIDC = access.OIDC
+
+// namesUsers reports whether there are credentials other than the operator's.
+func (s *Serving) namesUsers() bool { return s.TokensFile != "" || s.OIDC != OIDC{} }
+
+// needsToken reports whether callers must prove who they are.
+func (s *Serving) needsToken() bool { return s.Token != "" || s.namesUsers() }
+
+// openUsers reads the tokens file. It does not contact the issuer.
+func (h *Host) openUsers(context.Context) (err error) {
+	s := &h.opts.Serving
+	if h.listener == nil {
+		return nil
+	}
+	if s.OIDC != (OIDC{}) {
+		h.users.Issuer, err = access.NewIssuer(s.OIDC)
+		if err != nil {
+			return err
+		}
+	}
+	if s.TokensFile == "" {
+		return nil
+	}
+	h.users.Tokens, err = access.OpenTokens(s.TokensFile, s.Token, h.Redact)
+	if err != nil {
+		return fmt.Errorf("the tokens file: %w", err)
+	}
+	if h.users.Tokens.Len() == 0 {
+		h.logger.Warn("the tokens file is empty", "file", s.TokensFile)
+	}
+	return nil
+}

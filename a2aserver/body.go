@@ -118,7 +118,9 @@ func (s *Server) refusal(err error) (status int, message string) {
 }
 
 // refuseBody answers a request of any transport but gRPC whose body could not be taken.
-func (s *Server) refuseBody(w http.ResponseWriter, err error) {
+func (s *Server) refuseBody(w http.ResponseWriter, err error) { s.refuseBodyWith(refuse, w, err) }
+
+func (s *Server) refuseBodyWith(refuse func(http.ResponseWriter, int, string), w http.ResponseWriter, err error) {
 	if budget.Exceeded(err) {
 		w.Header().Set("Retry-After", "5")
 	}

@@ -41,6 +41,8 @@ type Guard struct {
 	// AnyHost is for a server that is reached from other machines, under names that it cannot know.
 	// Without it, Host and Origin must name loopback, which keeps out a web page that rebinds its own name.
 	AnyHost bool
+
+	refuser Refuser // nil answers in plain text
 }
 
 // Wrap returns a handler that answers 403 to a foreign Host or Origin, and 401 to a missing or wrong token.
@@ -49,10 +51,10 @@ func (g Guard) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !g.AnyHost && !httpx.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
-			http.Error(w, "this server answers only to localhost and loopback addresses", http.StatusForbidden)
+			g.deny(w, http.StatusForbidden, "this server answers only to localhost and loopback addresses")
 			return
 		case !g.trustsOrigin(r):
-			http.Error(w, "requests from a page of another origin are refused", http.StatusForbidden)
+			g.deny(w, http.StatusForbidden, "requests from a page of another origin are refused")
 			return
 		}
 		grant, err := g.authenticate(r)
@@ -68,6 +70,14 @@ func (g Guard) Wrap(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+func (g Guard) deny(w http.ResponseWriter, status int, message string) {
+	if g.refuser != nil {
+		g.refuser.Refuse(w, status, message)
+		return
+	}
+	http.Error(w, message, status)
 }
 
 func (g Guard) needsToken() bool { return g.Token != "" || g.Users != nil }
@@ -105,14 +115,14 @@ func sameToken(a, b string) bool {
 func (g Guard) refuse(w http.ResponseWriter, err error) {
 	if errors.Is(err, ErrUnavailable) { // a client that got 401 would throw a good token away
 		w.Header().Set("Retry-After", "5")
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		g.deny(w, http.StatusServiceUnavailable, err.Error())
 		return
 	}
 	if g.Basic {
 		w.Header().Add("WWW-Authenticate", `Basic realm="Bridle: the token is the password", charset="UTF-8"`)
 	}
 	w.Header().Add("WWW-Authenticate", "Bearer")
-	http.Error(w, err.Error(), http.StatusUnauthorized)
+	g.deny(w, http.StatusUnauthorized, err.Error())
 }
 
 // whileGranted returns a context that also ends with the grant.

@@ -104,7 +104,11 @@ func (s *Server) route() {
 }
 
 func (s *Server) guarded(pattern string, serve http.HandlerFunc) {
-	s.mux.Handle(pattern, s.opts.Guard.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.guardedBy(s.opts.Guard, pattern, serve)
+}
+
+func (s *Server) guardedBy(guard Guard, pattern string, serve http.HandlerFunc) {
+	s.mux.Handle(pattern, guard.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		budget.Assign(r.Context(), access.From(r.Context()).User)
 		serve(w, r)
 	})))

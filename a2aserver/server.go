@@ -143,13 +143,23 @@ func Only(agent *revision.Revision) func() []*revision.Revision {
 	return func() []*revision.Revision { return agents }
 }
 
+// A Refuser is a handler for [Server.Handle] whose protocol has a shape of its own for errors.
+type Refuser interface {
+	// Refuse answers a request that the server's guard or limits keep from the handler.
+	Refuse(w http.ResponseWriter, status int, message string)
+}
+
 // Handle serves a further handler behind the server's guard and limits, with each request's body read first.
 // The pattern is as for [http.ServeMux].
 // When the time to drain is up, its requests' contexts end with the cause [runtime.ErrShutdown].
 func (s *Server) Handle(pattern string, handler http.Handler) {
-	s.guarded(pattern, func(w http.ResponseWriter, r *http.Request) {
+	guard, answer := s.opts.Guard, refuse
+	if refuser, ok := handler.(Refuser); ok {
+		guard.refuser, answer = refuser, refuser.Refuse
+	}
+	s.guardedBy(guard, pattern, func(w http.ResponseWriter, r *http.Request) {
 		if _, _, err := readBody(w, r, s.opts.MaxRequestBytes, checkJSON); err != nil {
-			s.refuseBody(w, err)
+			s.refuseBodyWith(answer, w, err)
 			return
 		}
 		ctx, cancel := s.untilShutdown(r.Context())

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/app/chat"
 	"github.com/bridle/bridle/internal/app/conversation"
 	"github.com/bridle/bridle/internal/app/frontdoor"
 	"github.com/bridle/bridle/runtime/host"
@@ -18,7 +19,7 @@ func newServe(s *settings) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve agents over A2A and MCP",
-		Long: `Serve agents on one port: A2A over JSON-RPC, REST and gRPC, and MCP at /mcp.
+		Long: `Serve agents on one port: A2A over JSON-RPC, REST and gRPC, MCP at /mcp, and OpenAI's chat API at /v1.
 
 With -f it serves every agent at /api/a2a/NAMESPACE/NAME/ and reloads edited manifests. It listens on
 loopback; any other address needs BRIDLE_TOKEN, --tokens or --oidc-issuer.
@@ -62,6 +63,10 @@ func serveAgents(ctx context.Context, s *settings, src *source) error {
 	}
 	if !h.HasController() {
 		h.Handle("/mcp", mcpHandler(h, cmp.Or(s.host.Serving.PublicURL, h.URL())))
+		chats := &chat.Door{Runtime: h.Runtime, Store: h.Store(), Agents: h.Agents, Logger: h.Logger()}
+		for pattern, handler := range chats.Routes() {
+			h.Handle(pattern, handler)
+		}
 	}
 	return h.Serve(ctx)
 }

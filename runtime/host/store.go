@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	goruntime "runtime"
 	"strings"
+
+	"github.com/bridle/bridle/snapshot"
 )
 
 // Location returns where sessions are kept. It is empty if Options.Store was given.
@@ -102,3 +104,6 @@ func storeName(location string) string {
 }
 
 func isURL(location string) bool { return strings.Contains(location, "://") }
+
+// Store returns the store that holds the sessions.
+func (h *Host) Store() snapshot.Store { return h.store }

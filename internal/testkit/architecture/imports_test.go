@@ -68,7 +68,7 @@ func TestArrowsPointOneWay(t *testing.T) {
 func TestLibrariesHaveOneOwner(t *testing.T) {
 	owners := map[string][]string{
 		"google.golang.org/adk":                  {"runtime", "toolbridge", "internal/adkx", "internal/kagent"},
-		"github.com/sashabaranov/go-openai":      {"model"},
+		"github.com/sashabaranov/go-openai":      {"model", "internal/app/chat"},
 		"github.com/anthropics":                  {"model"},
 		"github.com/aws":                         {"model", "internal/awskeys", "internal/s3client"},
 		"github.com/aws/aws-sdk-go-v2/config":    {"internal/awskeys"}, // it reads the environment itself

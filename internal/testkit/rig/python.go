@@ -29,7 +29,13 @@ func LiteLLM(t testing.TB, config string) string {
 // The script gets its port, and then args.
 func Python(t testing.TB, script string, args ...string) string {
 	t.Helper()
-	program, s := installed(t, "pypi/bin/python"), newServer(t)
+	program, s := PythonProgram(t), newServer(t)
 	s.start(s.command(nil, program, append([]string{Value(filepath.Abs(script)), s.port()}, args...)...), "/")
 	return s.url()
+}
+
+// PythonProgram returns the path of a Python that has the packages in requirements.txt.
+func PythonProgram(t testing.TB) string {
+	t.Helper()
+	return installed(t, "pypi/bin/python")
 }

@@ -1,0 +1,126 @@
+// Package chat serves agents to chat clients, as the models of OpenAI's chat completions API.
+//
+// Such a client sends the whole conversation each time. The package finds where that leaves the chat's session,
+// branches if the user has gone back, and sends the agent only what is new.
+package chat
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"github.com/sashabaranov/go-openai"
+
+	"github.com/bridle/bridle/a2aserver"
+	"github.com/bridle/bridle/internal/access"
+	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/snapshot"
+)
+
+// A Door serves the API under /v1/. It keeps nothing between requests, so any replica can answer.
+// Its server guards it and limits its requests' size.
+type Door struct {
+	Runtime *runtime.Runtime
+	// Store is the Runtime's. It also holds the list of each chat's branches.
+	Store snapshot.Store
+	// Agents is called for every request, so the list may change.
+	Agents func() []*revision.Revision
+	Logger *slog.Logger
+}
+
+// Routes returns the door's handlers by their patterns.
+func (d *Door) Routes() map[string]http.Handler {
+	return map[string]http.Handler{
+		"GET /v1/models":            route(d.listModels),
+		"GET /v1/models/{id...}":    route(d.getModel),
+		"POST /v1/chat/completions": route(d.complete),
+	}
+}
+
+// A route is a handler whose server refuses requests in OpenAI's shape too.
+type route http.HandlerFunc
+
+func (serve route) ServeHTTP(w http.ResponseWriter, r *http.Request) { serve(w, r) }
+
+// Refuse implements a2aserver.Refuser.
+func (route) Refuse(w http.ResponseWriter, status int, message string) {
+	(&apiError{status: status, message: message}).write(w)
+}
+
+func (d *Door) listModels(w http.ResponseWriter, r *http.Request) {
+	models := []openai.Model{}
+	for _, agent := range access.From(r.Context()).Usable(d.Agents()) {
+		models = append(models, asModel(agent))
+	}
+	writeJSON(w, http.StatusOK, struct {
+		Object string         `json:"object"`
+		Data   []openai.Model `json:"data"`
+	}{"list", models})
+}
+
+func (d *Door) getModel(w http.ResponseWriter, r *http.Request) {
+	agent, err := d.agent(r.Context(), r.PathValue("id"))
+	if err != nil {
+		d.explain(err).write(w)
+		return
+	}
+	writeJSON(w, http.StatusOK, asModel(agent))
+}
+
+func asModel(agent *revision.Revision) openai.Model {
+	return openai.Model{ID: agent.ID(), Object: "model", OwnedBy: agent.Namespace, Permission: []openai.Permission{}}
+}
+
+func (d *Door) agent(ctx context.Context, id string) (*revision.Revision, error) {
+	agents := access.From(ctx).Usable(d.Agents())
+	i := slices.IndexFunc(agents, func(agent *revision.Revision) bool { return agent.ID() == id })
+	if i < 0 {
+		message := fmt.Sprintf("no agent %.100q is served here: GET /v1/models lists those that are", id)
+		return nil, &apiError{status: http.StatusNotFound, code: "model_not_found", message: message}
+	}
+	return agents[i], nil
+}
+
+func (d *Door) complete(w http.ResponseWriter, r *http.Request) {
+	request, err := readRequest(r)
+	if err != nil {
+		d.explain(err).write(w)
+		return
+	}
+	out := newReply(w, request)
+	defer out.keepAlive()()
+	if err := d.answer(r, request, out); err != nil {
+		failure := d.explain(err)
+		failure.final = failure.final || !request.recognizable()
+		out.fail(failure)
+		return
+	}
+	out.finish()
+}
+
+func (d *Door) answer(r *http.Request, request *request, out *reply) error {
+	agent, err := d.agent(r.Context(), request.Model)
+	if err != nil {
+		return err
+	}
+	named := cmp.Or(r.Header.Get(headerWebUIEmail), r.Header.Get(headerWebUIUser))
+	caller := a2aserver.Caller(a2aserver.OnBehalfOf(r, named).Header)
+	if request.isChore() {
+		return d.doChore(r.Context(), agent, caller, request, out)
+	}
+	chat, err := d.open(agent, caller, request, out)
+	if err != nil {
+		return err
+	}
+	// A client closes a stream to stop the reply. One that gives up on a whole reply may well ask for it again.
+	ctx := r.Context()
+	if !request.Stream {
+		ctx = context.WithoutCancel(ctx)
+	}
+	chat.gone = r.Context().Done()
+	return chat.answer(ctx)
+}

@@ -1,0 +1,115 @@
+package chat
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/transcript"
+)
+
+// show relays events, and ends the reply with what the turn waits for, or returns why it failed.
+func (c *chat) show(events iter.Seq2[runtime.Event, error], turn *transcript.Turn, from int) error {
+	last, err := c.relay(events, turn, from)
+	switch {
+	case err != nil:
+		return err
+	case last.Asked != nil:
+		c.out.paragraph(c.prompt(last))
+		return nil
+	}
+	return failureOf(last.Ended)
+}
+
+// relay writes events to the reply, from the entry at an index on, and returns the last entry.
+// turn is what is known of their turn, or nil if they start it.
+//
+// Calls go into the reasoning: a client would run tool_calls itself, and send content back as history.
+func (c *chat) relay(events iter.Seq2[runtime.Event, error], turn *transcript.Turn, from int) (last *transcript.Entry, _ error) {
+	speaker := &speaker{out: c.out}
+	if turn != nil {
+		last, speaker.structured = turn.Entries[len(turn.Entries)-1], turn.Started().OutputSHA256 != ""
+	}
+	c.out.endParagraph()
+	for event, err := range events {
+		if err != nil {
+			return nil, err
+		}
+		c.out.begin()
+		switch entry := event.Entry; {
+		case event.RetryIn > 0:
+			speaker.progress(codeSpan(event.Warning))
+		case event.Delta != nil:
+			speaker.delta(event.Delta)
+		case entry == nil, entry.Index < from:
+		case entry.Decided == nil:
+			speaker.entry(entry)
+		case last != nil && last.Asked != nil && (entry.Decided.Expired || entry.Decided.MessageID != c.request.label().String()):
+			c.tellDecision(last, entry.Decided)
+		}
+		if event.Entry != nil {
+			last = event.Entry
+		}
+	}
+	return last, nil
+}
+
+// A speaker writes the agent's side of a turn.
+type speaker struct {
+	out *reply
+	// structured means that only the validated output may be shown.
+	structured bool
+	// streamed is what has been sent of the model's current reply, and reasoned whether its reasoning has been.
+	streamed strings.Builder
+	reasoned bool
+	// scope is where the latest delta came from: the root, or a subagent that answers for it.
+	scope string
+}
+
+func (s *speaker) delta(delta *runtime.Delta) {
+	if !delta.ForUser() || !s.out.request.Stream {
+		return
+	}
+	s.out.think(delta.Reasoning)
+	s.out.say(delta.Text)
+	s.streamed.WriteString(delta.Text)
+	s.scope = delta.Scope
+	s.reasoned = s.reasoned || delta.Reasoning != ""
+}
+
+func (s *speaker) entry(entry *transcript.Entry) {
+	s.out.usage = s.out.usage.Plus((&transcript.Turn{Entries: []*transcript.Entry{entry}}).Usage())
+	switch {
+	case entry.Started != nil:
+		s.structured = entry.Started.OutputSHA256 != ""
+	case entry.Reply != nil:
+		// A subagent's last reply is left to the root's, which repeats it.
+		if !s.structured && (entry.Scope == "" || entry.Scope == s.scope && len(entry.Reply.Calls) > 0) {
+			s.finishReply(entry.Reply)
+		}
+		for _, call := range entry.Reply.Calls {
+			s.progress("Calling " + codeSpan(call.Name))
+		}
+	case entry.Result != nil && entry.Result.Status != transcript.StatusOK:
+		s.progress(codeSpan(entry.Result.Name) + ": " + string(entry.Result.Status))
+	case entry.Ended != nil:
+		s.out.say(string(entry.Ended.Output))
+	}
+}
+
+// finishReply sends what the deltas have not.
+func (s *speaker) finishReply(reply *transcript.Reply) {
+	if !s.reasoned {
+		s.out.think(reply.Reasoning)
+	}
+	rest, continues := strings.CutPrefix(reply.Text, s.streamed.String())
+	if !continues { // the model was asked again, and what has been sent cannot be taken back
+		s.out.endParagraph()
+	}
+	s.out.say(rest)
+	s.out.endParagraph()
+	s.streamed.Reset()
+	s.reasoned = false
+}
+
+func (s *speaker) progress(line string) { s.out.think("\n\n" + line + "\n\n") }

@@ -209,3 +209,10 @@ func TestAWaitExpiresByItself(t *testing.T) {
 	equal(t, w.ran(), "write {}")
 	equal(t, len(must(w.store.(snapshot.Marker).Marks(t.Context(), "expiry/"))), 0)
 }
+
+func TestAnApprovedCallThatNoServerTookOnIsKnownNotToHaveRun(t *testing.T) {
+	w := writingWorld(t)
+	equal(t, w.decide(w.send(w.session(), say("go"), transcript.Waiting), "bob"), nil)
+	w.send(w.session(), say("never mind"), transcript.Waiting)
+	contains(t, w.lastRequest().Text(), "The call was not run")
+}

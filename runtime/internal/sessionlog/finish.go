@@ -21,6 +21,7 @@ func CloseAbandoned(turn *transcript.Turn) []*transcript.Entry {
 // CloseTurn returns the entries that end a turn: a result for each call that has none, then ended.
 // A call is taken to have begun unless it waits on one of the given requests for approval.
 func CloseTurn(turn *transcript.Turn, ended *transcript.Ended, waiting []transcript.Request) []*transcript.Entry {
+	waiting = slices.Concat(waiting, decidedButUnsent(turn))
 	entries := turn.Unanswered()
 	for _, entry := range entries {
 		result := entry.Result
@@ -32,6 +33,16 @@ func CloseTurn(turn *transcript.Turn, ended *transcript.Ended, waiting []transcr
 		result.Parts = transcript.Text(text)
 	}
 	return append(entries, &transcript.Entry{Ended: ended})
+}
+
+// decidedButUnsent returns the requests of a turn that was handed over with their decision, before their calls were sent.
+func decidedButUnsent(turn *transcript.Turn) []transcript.Request {
+	handover := turn.Handover()
+	if handover == nil {
+		return nil
+	}
+	requests := Requests(Answered(&transcript.Turn{Entries: turn.Entries[:len(turn.Entries)-1]}))
+	return slices.DeleteFunc(requests, func(r transcript.Request) bool { return !slices.Contains(handover.Unsent, r.Call.ID) })
 }
 
 // OutcomeUnknown is the result of a call that may have been running when its process stopped.

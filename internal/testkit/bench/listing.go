@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,12 +13,15 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
+	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/snapshot"
 )
+
+const pageSize = 50
 
 // An archive is a store of sessions with one turn each. It is filled on first use.
 type archive struct {
@@ -123,7 +127,6 @@ func (a *archive) sessionList(limit int) measure {
 
 // listTasks times a process's ListTasks call after so many earlier ones. It must give a full page and count every task.
 func (a *archive) listTasks(earlier int) measure {
-	const pageSize = 50
 	return a.measure(func(ctx context.Context, c *contender) (got sample, err error) {
 		onArchive := *c
 		onArchive.env = a.env
@@ -147,5 +150,40 @@ func (a *archive) listTasks(earlier int) measure {
 			return nil
 		})
 		return got, err
+	})
+}
+
+// playground times "bridle dev" from its start to its first page of sessions.
+func (a *archive) playground() measure {
+	return a.measure(func(ctx context.Context, c *contender) (sample, error) {
+		dir, err := c.writeFolder(c.manifests(1))
+		if err != nil {
+			return sample{}, err
+		}
+		cmd, err := c.command(ctx, setup{}, "dev", "-f", dir, "--port", port)
+		if err != nil {
+			return sample{}, err
+		}
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, rootURL+"api/sessions?agent=bench/bench", nil)
+		if err != nil {
+			return sample{}, err
+		}
+		cmd.Env = append(cmd.Env, a.env...)
+		p, began := &process{}, time.Now()
+		p.Process, err = rig.Launch(cmd)
+		if err != nil {
+			return sample{}, err
+		}
+		defer p.Stop()
+		response, err := (&http.Transport{DialContext: p.dial, DisableKeepAlives: true}).RoundTrip(request)
+		if err != nil {
+			return sample{}, err
+		}
+		defer response.Body.Close()
+		var page struct {
+			Sessions []runtime.Info `json:"sessions"`
+		}
+		err = json.UnmarshalRead(response.Body, &page)
+		return c.span(setup{inBucket: a.source != nil}, began, time.Now()), cmp.Or(err, wantCount("sessions", len(page.Sessions), pageSize))
 	})
 }

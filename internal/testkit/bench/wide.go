@@ -104,10 +104,10 @@ func wide() table {
 				{title: "`ListTasks`, 100 sessions", measure: few.listTasks(0)},
 				{title: "`ListTasks`, 10,000 sessions", measure: many.listTasks(0)},
 			}},
-			{name: "list-s3", title: "Listing 10,000 sessions in S3, 20 ms away", rounds: 1, variants: []variant{
-				{title: "`session list`, the latest 20", measure: manyInBucket.sessionList(20)},
-				{title: "`session list`", measure: manyInBucket.sessionList(manySessions)},
-				{title: "`ListTasks`", measure: manyInBucket.listTasks(0)},
+			{name: "list-s3", title: "Listing 10,000 sessions in S3, 20 ms away", rounds: 5, variants: []variant{
+				{title: "`session list`, the latest 50", measure: manyInBucket.sessionList(pageSize), maxMilliseconds: 500},
+				{title: "`ListTasks`", measure: manyInBucket.listTasks(0), maxMilliseconds: 500},
+				{title: "The playground's list", measure: manyInBucket.playground(), maxMilliseconds: 500},
 			}},
 		},
 	)}

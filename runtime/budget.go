@@ -94,6 +94,10 @@ type Limits struct {
 	Depth int
 	// ExcerptBytes is how much of a result's text the model sees unasked. The default is 32 KiB.
 	ExcerptBytes int
+	// OfferedTools is how many tools a model is sent. Past it, it searches for those that no allow-list names. The default is 128.
+	OfferedTools int
+	// RecentSteps is how many replies with calls keep their results in view when older ones are hidden to save cost. The default is 10.
+	RecentSteps int
 	// ConcurrentTurns is how many turns may run or queue at once. The default is 512.
 	// One user gets three quarters of them, and one session half, up to 32.
 	ConcurrentTurns int
@@ -110,6 +114,8 @@ func (l Limits) withDefaults() Limits {
 		ParallelCalls:   cmp.Or(l.ParallelCalls, 8),
 		Depth:           cmp.Or(l.Depth, 10),
 		ExcerptBytes:    cmp.Or(l.ExcerptBytes, 32<<10),
+		OfferedTools:    cmp.Or(l.OfferedTools, mostTools),
+		RecentSteps:     cmp.Or(l.RecentSteps, 10),
 		ConcurrentTurns: cmp.Or(l.ConcurrentTurns, 512),
 		BusyWait:        cmp.Or(l.BusyWait, 30*time.Second),
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/bridle/bridle/internal/httpx"
-	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/internal/history"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -116,6 +115,8 @@ func (a *agentRun) dispatch(ctx context.Context, call *pendingCall) (_ toolbridg
 		return toolbridge.Errorf(notRun + "the agent that made it is no longer available."), nil
 	case !valid:
 		return toolbridge.Errorf(notRun+"its arguments are not a valid JSON object. They were: %.500s", call.Arguments), nil
+	case call.Searches:
+		return a.toolList.search(arguments), nil
 	case a.agent.isTransfer(call.Name):
 		return a.transfer(call, arguments), nil
 	case call.child != nil:
@@ -158,7 +159,7 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 	case ctx.Err() != nil:
 		return stoppedFirst()
 	case tool == nil:
-		return toolbridge.Errorf(notRun+"no tool named %.100q is available%s", call.Name, textx.Hint(call.Name, a.toolList.names()))
+		return toolbridge.Errorf(notRun+"%s", a.toolList.whyMissing(call.Name))
 	}
 	allowed, gated := a.recheck(ctx, tool)
 	switch {
@@ -213,7 +214,7 @@ func denied(reason string) toolbridge.Outcome {
 
 // completeRequests fills in what a tool leaves to the runtime.
 func (a *agentRun) completeRequests(call transcript.Call, requests []transcript.Request) []transcript.Request {
-	call.Opaque = nil
+	call.Opaque, call.Wrapped = nil, ""
 	requests = slices.Clone(requests)
 	for i := range requests {
 		request := &requests[i]

@@ -12,8 +12,8 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// compactIfDue applies the agent's compaction settings before a model call. That is later than kagent's runtime
-// does it, because a process may be frozen as soon as it has answered.
+// compactIfDue hides old results or applies the agent's compaction settings before a model call. That is later than
+// kagent's runtime does it, because a process may be frozen as soon as it has answered.
 func (a *agentRun) compactIfDue() (trial, error) {
 	thread, err := a.history()
 	if err != nil {
@@ -21,6 +21,16 @@ func (a *agentRun) compactIfDue() (trial, error) {
 	}
 	whole := trial{thread: thread}
 	cut, due := thread.Due(&a.agent.compaction, !a.begun)
+	hideBefore := 0
+	switch {
+	case due:
+		hideBefore = thread.HideInstead(cut, a.agent.compaction.TokenThreshold)
+	case !a.begun:
+		hideBefore = thread.WorthHiding(a.turn.limits.RecentSteps)
+	}
+	if hideBefore > 0 && a.listFor(thread).hasReader() {
+		return a.newTrial(history.Change{HideBefore: hideBefore})
+	}
 	if !due {
 		return whole, nil
 	}

@@ -109,7 +109,11 @@ func (s *Session) Request(ctx context.Context, index int) (*model.Request, *revi
 			}
 		}
 		thread = history.New(reply.Thread, s.rt.opts.Limits.ExcerptBytes)
-		return thread.CatchUp(l.Log, index)
+		if err := thread.CatchUp(l.Log, index); err != nil {
+			return err
+		}
+		thread, err = thread.With(l.Log, history.Change{HideBefore: reply.Reply.HiddenBefore})
+		return err
 	})
 	if err != nil {
 		return nil, nil, err
@@ -122,6 +126,10 @@ func (s *Session) Request(ctx context.Context, index int) (*model.Request, *revi
 	if err != nil {
 		return nil, nil, err
 	}
+	instructions, err := s.rt.instructions(ctx, reply.Reply.Instructions)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading the instructions of a reply's tool servers: %w", err)
+	}
 
 	request, config := &model.Request{Messages: thread.SeenBy(reply.Agent)}, rev.Config
 	for step := range strings.FieldsFuncSeq(cmp.Or(reply.Agent, reply.Thread), func(r rune) bool { return r == '/' }) {
@@ -132,9 +140,10 @@ func (s *Session) Request(ctx context.Context, index int) (*model.Request, *revi
 		}
 		config, request.Agent = config.SubAgents[i], path.Join(request.Agent, name)
 	}
-	request.System, request.Stream = config.Instruction, config.Stream
+	request.System, request.Stream = systemPrompt(config.Instruction, instructions), config.Stream
 	if specs != nil {
-		request.Tools = &model.Tools{Specs: specs}
+		sent, _ := splitDeferred(specs)
+		request.Tools = &model.Tools{Specs: sent}
 	}
 	if reply.Thread == "" && rev.Config.Output != nil {
 		request.Output = rev.Config.Output.JSONSchema

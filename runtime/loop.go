@@ -81,11 +81,13 @@ type agentRun struct {
 	toolTurn *toolbridge.Turn
 	tools    []*toolbridge.Tool
 	toolList *toolList
-	// system is the agent's prompt, and what its tools' servers add.
-	system string
+	// restored, if set, stands in for the list while a server is down.
+	restored *toolList
+	// system is the agent's prompt and then the instructions, which its tools' servers add.
+	system, instructions string
 
-	savedTools  *toolList
-	toolsDigest func() (string, error)
+	savedTools *toolList
+	savedOffer func() (history.Offer, error)
 
 	// streamed means that an attempt at the next reply has shown text, which another attempt would show again.
 	streamed bool
@@ -140,7 +142,7 @@ func (a *agentRun) waitingCalls() ([]transcript.Call, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.toolList = a.agent.toolList(a.tools, thread.Excerpted())
+	a.toolList = a.listFor(thread)
 	return thread.Unanswered(), nil
 }
 
@@ -203,10 +205,7 @@ func (a *agentRun) gatherTools() error {
 		}
 	}
 	offered := a.agent.toolbox.Offer(a.ctx, a.toolTurn)
-	a.tools, a.system = offered.Tools, a.agent.config.Instruction
-	if offered.Instructions != "" {
-		a.system += "\n\n" + t.redactor.Text(offered.Instructions)
-	}
+	a.takeOffer(offered)
 	for _, warning := range offered.Warnings {
 		t.warn(warning)
 	}

@@ -57,7 +57,8 @@ func (a *agentRun) relay() (*transcript.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply := &transcript.Reply{Text: transcript.Join(result.Parts), Relayed: result.Name, Offer: thread.ToolsDigest()}
+	offer := thread.LastOffer()
+	reply := &transcript.Reply{Text: transcript.Join(result.Parts), Relayed: result.Name, Offer: offer.Tools, Instructions: offer.Instructions}
 	return reply, a.log.StageReply(a.entry(transcript.Entry{Reply: reply}))
 }
 

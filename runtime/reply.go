@@ -33,7 +33,8 @@ func (a *agentRun) reply() (*transcript.Reply, error) {
 				return nil, err
 			}
 		}
-		a.toolList.repair(reply.Calls)
+		reply.HiddenBefore = won.change.HideBefore
+		a.toolList.resolve(reply.Calls)
 		if err := a.log.StageReply(a.entry(transcript.Entry{Reply: reply})); err != nil {
 			return nil, err
 		}
@@ -66,8 +67,8 @@ type asker func(*model.Request, func(model.Delta)) (*transcript.Reply, error)
 
 func (a *agentRun) generate(thread *history.Thread, ask asker) (*transcript.Reply, error) {
 	t := a.turn
-	a.toolList = a.agent.toolList(a.tools, thread.Excerpted())
-	toolsDigest := a.saveToolList(a.toolList, thread.ToolsDigest())
+	a.toolList = a.listFor(thread)
+	savedOffer := a.saveOffer(a.toolList, thread.LastOffer())
 	request := &model.Request{
 		System: a.system, Messages: thread.SeenBy(a.handedTo()), Tools: a.toolList.tools, Stream: a.agent.config.Stream,
 		CacheKey: hashHex([]byte(t.session.key + "/" + a.thread))[:32],
@@ -82,7 +83,7 @@ func (a *agentRun) generate(thread *history.Thread, ask asker) (*transcript.Repl
 			t.feed.write(Event{Delta: &Delta{Thread: a.thread, Scope: a.scope, Text: delta.Text, Reasoning: delta.Reasoning, Relayed: a.relayed}})
 		}
 	})
-	digest, storeErr := toolsDigest()
+	offer, storeErr := savedOffer()
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +93,7 @@ func (a *agentRun) generate(thread *history.Thread, ask asker) (*transcript.Repl
 	if reply.Finish == transcript.FinishWindowFull {
 		return nil, errWindowFull
 	}
-	reply.Offer = digest
+	reply.Offer, reply.Instructions = offer.Tools, offer.Instructions
 	return reply, nil
 }
 

@@ -64,8 +64,21 @@ func (a *agentRun) shrink(first trial, refusal error) (trial, *transcript.Reply,
 }
 
 func (a *agentRun) applyRemedy(to trial, remedy history.Remedy) (trial, error) {
-	if remedy.Trimmed != nil {
-		return a.newTrial(history.Change{Summary: to.change.Summary, Trimmed: remedy.Trimmed})
+	change := to.change
+	switch {
+	case remedy.Trimmed != nil:
+		change.Trimmed = remedy.Trimmed
+		return a.newTrial(change)
+	case remedy.HideBefore > 0:
+		change.HideBefore = remedy.HideBefore
+		return a.newTrial(change)
+	case change.HideBefore > 0: // hiding was not enough, so the summariser may as well read those results
+		change.HideBefore = 0
+		shown, err := a.newTrial(change)
+		if err != nil {
+			return trial{}, err
+		}
+		to = shown
 	}
 	return a.mustSummarize(to, remedy.Cut)
 }

@@ -193,7 +193,7 @@ func (a *agentRun) traceCalls(count int) (context.Context, func()) {
 
 func (a *agentRun) traceCall(ctx context.Context, call transcript.Call) (context.Context, func(*transcript.Result)) {
 	t, name := a.turn, call.Name
-	if a.toolList.byName[name] == nil && a.agent.child(name) == nil && !a.agent.isTransfer(name) && name != toolbridge.ReadResultTool {
+	if a.toolList.byName[name] == nil && a.agent.child(name) == nil && !a.agent.isTransfer(name) && name != toolbridge.ReadResultTool && !call.Searches {
 		name = "(unknown)" // what a model makes up must not become a series of metrics
 	}
 	ctx, span := t.span(ctx, "execute_tool "+name, trace.SpanKindInternal,

@@ -8,7 +8,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/bridle/bridle/internal/schemacheck"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
+	"github.com/bridle/bridle/runtime/internal/toolsearch"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -17,8 +19,11 @@ import (
 type toolList struct {
 	from   []*toolbridge.Tool
 	byName map[string]*toolbridge.Tool
-	tools  *model.Tools // nil for none
-	blob   func() (toolListBlob, error)
+	// specs is all that can be called, and what is stored. tools is what is sent, or nil for none.
+	specs []*transcript.ToolSpec
+	tools *model.Tools
+	index func() *toolsearch.Index // nil unless some tools are deferred
+	blob  func() (toolListBlob, error)
 }
 
 // mostTools is how many tools OpenAI takes. A list that just fits gets no more before it must.
@@ -31,7 +36,8 @@ type toolListBlob struct {
 
 // toolList has the reader of long results from the start wherever one could come, since a tool that joins later
 // voids the provider's cache and its signatures. excerpted says that the history has such a result already.
-func (a *agent) toolList(tools []*toolbridge.Tool, excerpted bool) *toolList {
+// Past most tools, those that can be searched for are deferred.
+func (a *agent) toolList(tools []*toolbridge.Tool, excerpted bool, most int) *toolList {
 	works := len(a.children) > 0 || slices.ContainsFunc(tools, func(tool *toolbridge.Tool) bool { return tool.Spec.Name != "ask_user" })
 	withReader := works || excerpted
 	a.toolListsMu.Lock()
@@ -43,10 +49,8 @@ func (a *agent) toolList(tools []*toolbridge.Tool, excerpted bool) *toolList {
 	if *kept != nil && slices.Equal((*kept).from, tools) {
 		return *kept
 	}
-	list := &toolList{from: tools, byName: make(map[string]*toolbridge.Tool, len(tools))}
 	var specs []*transcript.ToolSpec
 	for _, tool := range tools {
-		list.byName[tool.Spec.Name] = tool
 		specs = append(specs, tool.Spec)
 	}
 	for _, child := range a.children {
@@ -55,11 +59,26 @@ func (a *agent) toolList(tools []*toolbridge.Tool, excerpted bool) *toolList {
 	if a.routes != nil {
 		specs = append(specs, a.routes.Spec)
 	}
-	if withReader && (excerpted || len(specs) != mostTools) {
+	deferred := len(specs) >= most && deferSearchable(specs, tools)
+	if withReader && (excerpted || deferred || len(specs) != mostTools) {
 		specs = append(specs, readerSpec())
 	}
-	if len(specs) > 0 {
-		list.tools = &model.Tools{Specs: specs, Optional: !works && a.routes == nil}
+	*kept = newToolList(tools, specs, !works && a.routes == nil)
+	return *kept
+}
+
+func newToolList(tools []*toolbridge.Tool, specs []*transcript.ToolSpec, optional bool) *toolList {
+	list := &toolList{from: tools, specs: specs, byName: make(map[string]*toolbridge.Tool, len(tools))}
+	for _, tool := range tools {
+		list.byName[tool.Spec.Name] = tool
+	}
+	if len(specs) == 0 {
+		return list
+	}
+	sent, deferred := splitDeferred(specs)
+	list.tools = &model.Tools{Specs: sent, Optional: optional}
+	if deferred != nil {
+		list.index = sync.OnceValue(func() *toolsearch.Index { return toolsearch.New(deferred) })
 	}
 	list.blob = sync.OnceValues(func() (toolListBlob, error) {
 		data, err := json.Marshal(specs, transcript.Lenient())
@@ -68,48 +87,41 @@ func (a *agent) toolList(tools []*toolbridge.Tool, excerpted bool) *toolList {
 		}
 		return toolListBlob{hashHex(data), data}, nil
 	})
-	*kept = list
 	return list
 }
 
-// repair mends the calls' arguments before they are stored, so that what is shown and approved is what runs.
-func (list *toolList) repair(calls []transcript.Call) {
-	if list.tools == nil {
-		return
+// spec returns nil for a name that the list lacks.
+func (list *toolList) spec(name string) *transcript.ToolSpec {
+	if at := slices.IndexFunc(list.specs, func(spec *transcript.ToolSpec) bool { return spec.Name == name }); at >= 0 {
+		return list.specs[at]
 	}
-	for i, call := range calls {
-		if at := slices.IndexFunc(list.tools.Specs, func(spec *transcript.ToolSpec) bool { return spec.Name == call.Name }); at >= 0 {
-			calls[i].Arguments = schemacheck.Repair(list.tools.Specs[at].Schema, call.Arguments)
+	return nil
+}
+
+func (list *toolList) hasReader() bool { return list.spec(toolbridge.ReadResultTool) != nil }
+
+// resolve gives calls their real tools and repairs their arguments before they are stored, so that what is shown and approved is what runs.
+func (list *toolList) resolve(calls []transcript.Call) {
+	for i := range calls {
+		call := &calls[i]
+		if list.index != nil {
+			unwrap(call)
+			// A server's own search_tools is reached through call_tool.
+			call.Searches = call.Name == toolbridge.SearchTool && (call.Wrapped == "" || list.spec(call.Name) == nil)
+		}
+		if spec := list.spec(call.Name); spec != nil && !call.Searches {
+			call.Arguments = schemacheck.Repair(spec.Schema, call.Arguments)
 		}
 	}
 }
 
-func (list *toolList) names() []string {
-	if list.tools == nil {
-		return nil
+// whyMissing tells a model why nothing can run under a name.
+func (list *toolList) whyMissing(name string) string {
+	switch {
+	case list.spec(name) != nil:
+		return fmt.Sprintf("the server of %s is unavailable for now.", name)
+	case list.index != nil && name == toolbridge.CallTool:
+		return `it takes only "name", that of a tool, and "arguments", an object with that tool's own.`
 	}
-	names := make([]string, len(list.tools.Specs))
-	for i, spec := range list.tools.Specs {
-		names[i] = spec.Name
-	}
-	return names
-}
-
-// saveToolList stores the list of tools beside the model call. The function that it returns waits for the digest.
-func (a *agentRun) saveToolList(list *toolList, stored string) func() (string, error) {
-	if list.tools == nil {
-		return func() (string, error) { return "", nil }
-	}
-	if a.savedTools != list {
-		a.savedTools = list
-		a.toolsDigest = sync.OnceValues(func() (string, error) {
-			blob, err := list.blob()
-			if err == nil && blob.digest != stored {
-				err = a.turn.rt.blobs.put(a.ctx, toolListPrefix+blob.digest, blob.data)
-			}
-			return blob.digest, err
-		})
-		go a.toolsDigest() //nolint:errcheck // the caller gets the error from the same function
-	}
-	return a.toolsDigest
+	return fmt.Sprintf("no tool named %.100q is available%s", name, textx.Hint(name, namesOf(list.specs)))
 }

@@ -87,6 +87,7 @@ func mergeRepeats(candidates []candidate) []candidate {
 			return repeated && c.tool == nil
 		}
 		tool.NeedsApproval = tool.NeedsApproval || c.tool != nil && c.tool.NeedsApproval
+		tool.Searchable = tool.Searchable && c.tool != nil && c.tool.Searchable
 		return true
 	})
 }

@@ -123,6 +123,7 @@ func (s *server) tools(catalogue *mcpclient.Catalogue) (tools []*Tool, warnings 
 		}
 		tools = append(tools, &Tool{
 			Spec:          spec,
+			Searchable:    len(s.allowed) == 0,
 			Server:        s.name,
 			Origin:        s.origin + spec.Name,
 			NeedsApproval: approval.All || slices.Contains(approval.Tools, spec.Name),

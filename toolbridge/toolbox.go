@@ -92,6 +92,7 @@ func (t *toolbox) Offer(ctx context.Context, turn *Turn) Offer {
 			catalogue, failure = link.Preview(ctx)
 		}
 		state.catalogues = append(state.catalogues, catalogue)
+		offer.Incomplete = offer.Incomplete || catalogue == nil
 		if failure == "" {
 			continue
 		}

@@ -43,6 +43,12 @@ type Forwarder interface{ Forwards(caller Caller) bool }
 // ReadResultTool is the name of the runtime's own tool for reading a long result.
 const ReadResultTool = "read_tool_result"
 
+// SearchTool and CallTool are the names of the runtime's own pair that stands in for a large catalogue.
+const (
+	SearchTool = "search_tools"
+	CallTool   = "call_tool"
+)
+
 // LoadSkillTool is the name of the tool that returns a skill's instructions, which the runtime shows whole.
 const LoadSkillTool = "load_skill"
 
@@ -89,6 +95,8 @@ type Offer struct {
 	// Instructions follow the agent's own in the system prompt. They should stay the same from turn to turn, as a
 	// change voids a provider's prompt cache. Only a Toolbox's are read.
 	Instructions string
+	// Incomplete means that a server's tools are missing because it is down. Only a Toolbox's is read.
+	Incomplete bool
 	// Notes are read by the model along with the request.
 	Notes []string
 	// Warnings are for the operator, such as a misspelled name in an allow-list. Clients see them too.
@@ -109,6 +117,9 @@ type Tool struct {
 	Spec *transcript.ToolSpec
 	// NeedsApproval makes the runtime ask a person before it calls Run.
 	NeedsApproval bool
+	// Searchable lets the runtime leave the tool out of a long list, for the model to search for.
+	// An MCP tool has it unless an allow-list names the tool.
+	Searchable bool
 	// Server names, for a person, the MCP server that has the tool. It is empty for any other tool.
 	Server string
 	// Origin says what runs and where, whatever name the tool is offered under. A person's answer holds only while

@@ -59,6 +59,8 @@ type ToolSpec struct {
 	Name        string `json:"name"`
 	Description string `json:"description,omitzero"`
 	Schema      JSON   `json:"schema,omitzero"`
+	// Deferred means, in a stored list, that the model was not sent the tool, and could search for it.
+	Deferred bool `json:"deferred,omitzero"`
 }
 
 // A Reply is one whole response of a model.
@@ -75,6 +77,10 @@ type Reply struct {
 	Elapsed time.Duration `json:"elapsed_ns,omitzero"`
 	// Offer is the digest of the list of tools that the model was offered.
 	Offer string `json:"offer,omitzero"`
+	// Instructions is the digest of what their servers added to the system prompt.
+	Instructions string `json:"instructions,omitzero"`
+	// HiddenBefore is an index in the session. From this reply's request on, notes stand in for the thread's larger results before it.
+	HiddenBefore int `json:"hidden_before,omitzero"`
 	// Relayed names the subagent whose answer this repeats. No model was called for it.
 	Relayed string `json:"relayed,omitzero"`
 }
@@ -98,6 +104,10 @@ type Call struct {
 	// Arguments is the text that the model sent, which need not be JSON. The runtime decodes what was encoded twice.
 	Arguments string `json:"arguments"`
 	Opaque    JSON   `json:"opaque,omitzero"`
+	// Wrapped is set if the model made the call through call_tool, and is what it wrote there.
+	Wrapped string `json:"wrapped,omitzero"`
+	// Searches tells a call of the runtime's search_tools from one of a server's tool with that name.
+	Searches bool `json:"searches,omitzero"`
 }
 
 // Object returns the arguments as a JSON object. Blank arguments are an empty object.

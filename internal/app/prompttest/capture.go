@@ -113,7 +113,7 @@ func (c *capture) call(call transcript.Call, ending string) *recordedCall {
 			ending = strings.TrimPrefix(transcript.Join(result.Parts), "The agent "+call.Name+" failed: ")
 		}
 		recorded.Steps = c.steps(call.ID, ending)
-	case call.Name == toolbridge.ReadResultTool, result != nil && result.Transfer != nil: // the runtime answers it again
+	case call.Name == toolbridge.ReadResultTool, call.Searches, result != nil && result.Transfer != nil: // the runtime answers it again
 	case result != nil:
 		recorded.Status, recorded.Made = result.Status, !c.real(result)
 		recorded.Result, recorded.Parts = c.scrub.parts(result.Parts)

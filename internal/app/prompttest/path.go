@@ -33,7 +33,7 @@ func callsOf(turn *transcript.Turn) (root *call, all []*call) {
 			var made []*call
 			agent := cmp.Or(step.Entry.Agent, agent)
 			for _, node := range step.Calls {
-				if node.Call.Name == toolbridge.ReadResultTool { // reading on is no step of the path
+				if node.Call.Name == toolbridge.ReadResultTool || node.Call.Searches { // reading on or looking for a tool is no step of the path
 					continue
 				}
 				c := &call{

@@ -24,10 +24,7 @@ func (x *execution) compareAgent(request *model.Request) {
 	if !x.sameJSON(recorded.Output, request.Output) {
 		x.stale("the output schema of %s has changed since the recording", name)
 	}
-	var specs []*transcript.ToolSpec
-	if request.Tools != nil {
-		specs = request.Tools.Specs
-	}
+	specs := x.specs(x.member(request.Agent)) // the request lacks those that the model searches for
 	var changes []string
 	for _, tool := range recorded.Tools {
 		switch i := slices.IndexFunc(specs, func(spec *transcript.ToolSpec) bool { return spec.Name == tool.Name }); {
@@ -40,7 +37,7 @@ func (x *execution) compareAgent(request *model.Request) {
 		}
 	}
 	for _, spec := range specs {
-		if spec.Name != askUser && spec.Name != toolbridge.ReadResultTool && !slices.ContainsFunc(recorded.Tools, func(t recordedTool) bool { return t.Name == spec.Name }) {
+		if spec.Name != askUser && !slices.ContainsFunc(recorded.Tools, func(t recordedTool) bool { return t.Name == spec.Name }) {
 			changes = append(changes, spec.Name+" is new")
 		}
 	}

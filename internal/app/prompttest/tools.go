@@ -39,8 +39,8 @@ func (t *toolbox) Offer(ctx context.Context, turn *toolbridge.Turn) toolbridge.O
 	if t.run.opts.Mode != Replay { // a replay compares only the agent's own prompt
 		offer.Instructions = string(t.run.serverInstructions(turn.Agent))
 	}
-	add := func(spec *transcript.ToolSpec, gated bool) {
-		tool, real := &toolbridge.Tool{Spec: spec, NeedsApproval: gated}, (*toolbridge.Tool)(nil)
+	add := func(spec *transcript.ToolSpec, gated, searchable bool) {
+		tool, real := &toolbridge.Tool{Spec: spec, NeedsApproval: gated, Searchable: searchable}, (*toolbridge.Tool)(nil)
 		if i := slices.IndexFunc(live.Tools, func(other *toolbridge.Tool) bool { return other.Spec.Name == spec.Name }); i >= 0 {
 			real, tool.NeedsApproval = live.Tools[i], live.Tools[i].NeedsApproval
 		}
@@ -51,7 +51,8 @@ func (t *toolbox) Offer(ctx context.Context, turn *toolbridge.Turn) toolbridge.O
 	}
 	var guessed []string
 	for _, tool := range t.run.offers[turn.Agent] {
-		add(tool.spec, tool.gated)
+		_, listed := t.run.member(turn.Agent).serversOf(tool.spec.Name)
+		add(tool.spec, tool.gated, tool.from == fromServer && !listed)
 		if tool.guessed {
 			guessed = append(guessed, tool.spec.Name)
 		}
@@ -63,7 +64,7 @@ func (t *toolbox) Offer(ctx context.Context, turn *toolbridge.Turn) toolbridge.O
 		if tool.Spec.Name == askUser && !t.run.member(turn.Agent).isRemote(askUser) {
 			offer.Tools = append(offer.Tools, tool)
 		} else {
-			add(tool.Spec, false)
+			add(tool.Spec, false, false)
 		}
 	}
 	return offer

@@ -75,6 +75,7 @@ func (c *contender) command(ctx context.Context, s setup, args ...string) (*exec
 		"KAGENT_CONFIG_JSON=" + string(config), "KAGENT_AGENT_CARD_JSON=" + agentCard,
 		"KAGENT_NAME=bench", "KAGENT_NAMESPACE=bench", "PORT=" + port,
 		"OPENAI_API_KEY=unused", "OTEL_SDK_DISABLED=true", "HOME=" + c.scratch,
+		"BRIDLE_RECENT_STEPS=1000000", // Every contender sends the whole history.
 	}, c.env...)
 	cmd.Dir = c.scratch
 	if s.inBucket {

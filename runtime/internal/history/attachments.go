@@ -32,7 +32,7 @@ func attachedSize(message *model.Message) int {
 // That depends on the log alone, so every process shows the model the same.
 func (h *Thread) set(pos int, message *model.Message) {
 	h.attached += attachedSize(message) - attachedSize(h.messages[pos])
-	h.messages[pos] = message
+	h.messages[pos] = h.asCalled(message)
 	if h.attached <= maxAttached {
 		return
 	}

@@ -12,6 +12,8 @@ import (
 type Change struct {
 	Summary *transcript.Summary
 	Trimmed *transcript.Trimmed
+	// HideBefore is the index before which results are hidden. It lasts as the reply's HiddenBefore.
+	HideBefore int
 }
 
 // Entries returns the entries that make a change last.
@@ -37,6 +39,7 @@ func (h *Thread) With(log *transcript.Log, change Change) (*Thread, error) {
 			return nil, err
 		}
 	}
+	changed.hide(change.HideBefore)
 	if change.Trimmed == nil {
 		return &changed, nil
 	}

@@ -12,8 +12,9 @@ import (
 
 // A Cut says what a summary is to replace. The zero Cut replaces nothing.
 type Cut struct {
-	keep    int // the position of the first message that stays
-	overlap int // how many turns before the summary in force are read again
+	keep    int  // the position of the first message that stays
+	overlap int  // how many turns before the summary in force are read again
+	forRoom bool // a threshold of tokens calls for it
 }
 
 // Due returns the cut that an agent's settings call for. newTurn means that the request has had no reply yet.
@@ -22,7 +23,7 @@ func (h *Thread) Due(settings *revision.Compaction, newTurn bool) (cut Cut, due 
 	case settings.Interval > 0 && newTurn && h.turnsBehind() >= settings.Interval:
 		cut = Cut{keep: h.request, overlap: settings.OverlapSize}
 	case settings.TokenThreshold > 0 && h.tokens() >= settings.TokenThreshold:
-		cut = Cut{keep: h.boundary(len(h.messages) - settings.EventRetentionSize)}
+		cut = Cut{keep: h.boundary(len(h.messages) - settings.EventRetentionSize), forRoom: true}
 	}
 	return cut, h.shrinksAt(cut.keep)
 }

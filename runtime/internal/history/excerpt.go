@@ -46,27 +46,38 @@ func excerpt(result *transcript.Result, limit int) (_ *transcript.Result, cut bo
 		plain.Structured = nil
 		result = &plain
 	}
+	if textSize(result) <= limit {
+		return result, false
+	}
+	text := resultText(result)
+	head, tail := textx.RuneStart(text, limit*3/4), textx.RuneStart(text, len(text)-limit/8)
+	shown := *result
+	shown.Parts = withOpaque(fmt.Sprintf("%s\n\n[Excerpt: this result is truncated, and bytes %d to %d of %d are not shown. "+
+		"To page or search them, call %s with call_id %q.]\n\n%s",
+		text[:head], head, tail, len(text), toolbridge.ReadResultTool, result.CallID, text[tail:]), result)
+	return &shown, true
+}
+
+// textSize returns about the length of resultText, without making it.
+func textSize(result *transcript.Result) int {
 	size := -1
 	for _, part := range result.Parts {
 		if !isOpaque(part) {
 			size += len(part.Text) + len(part.Data) + len(part.Bytes) + len("\n")
 		}
 	}
-	if size <= limit {
-		return result, false
-	}
-	text := resultText(result)
-	head, tail := textx.RuneStart(text, limit*3/4), textx.RuneStart(text, len(text)-limit/8)
-	shown := *result
-	shown.Parts = transcript.Text(fmt.Sprintf("%s\n\n[Excerpt: this result is truncated, and bytes %d to %d of %d are not shown. "+
-		"To page or search them, call %s with call_id %q.]\n\n%s",
-		text[:head], head, tail, len(text), toolbridge.ReadResultTool, result.CallID, text[tail:]))
+	return size
+}
+
+// withOpaque returns a text that stands in for a result's own, and the files that are no part of that.
+func withOpaque(text string, result *transcript.Result) []transcript.Part {
+	parts := transcript.Text(text)
 	for _, part := range result.Parts {
 		if isOpaque(part) {
-			shown.Parts = append(shown.Parts, part)
+			parts = append(parts, part)
 		}
 	}
-	return &shown, true
+	return parts
 }
 
 // A Query asks for part of a result's text: a page from Offset or, with a Pattern, the matches after it.

@@ -19,12 +19,14 @@ const (
 type Remedy struct {
 	// Trimmed takes the place of the one that was tried before.
 	Trimmed *transcript.Trimmed
+	// HideBefore is as in Change.
+	HideBefore int
 	// Cut is what to summarise.
 	Cut Cut
 }
 
 // A Shrinker makes one request smaller each time that it overflows, giving up as little as it can.
-// It comes to an end: each trim is to a quarter of the last, and each summary leaves fewer messages.
+// It comes to an end: each trim is to a quarter of the last, each batch hides a quarter, and each summary leaves fewer messages.
 type Shrinker struct{ trimmed transcript.Trimmed }
 
 // AfterOverflow returns what to give up besides the earlier remedies, which h has had.
@@ -51,6 +53,11 @@ func (s *Shrinker) AfterOverflow(h *Thread) Remedy {
 		}
 	}
 	last := len(h.messages) - 1
+	for _, keep := range []int{h.request, h.boundary(last)} {
+		if h.freedBefore(keep) > total/4 {
+			return Remedy{HideBefore: h.sources[keep].Index}
+		}
+	}
 	for _, keep := range []int{h.request, h.boundary(last), last + 1} {
 		if h.shrinksAt(keep) {
 			return Remedy{Cut: Cut{keep: keep}}

@@ -33,7 +33,9 @@ type Thread struct {
 	excerpted    bool
 	// attached is the size of the large messages and files among messages, and excerpts that of the excerpts.
 	attached, excerpts int
-	toolsDigest        string
+	offer              Offer
+	// wrapped holds the ids of the calls that were made through call_tool.
+	wrapped map[string]bool
 	// leftOut means that something since the last reply is left out, and leftOutBefore that something before it was.
 	leftOut, leftOutBefore bool
 	// shared means that the thread has replies of an agent that it was transferred to.
@@ -50,11 +52,14 @@ func New(name string, excerptBytes int) *Thread {
 // Next returns the index of the first entry that has not been read.
 func (h *Thread) Next() int { return h.next }
 
-// Excerpted reports whether some result is shown in part.
+// Excerpted reports whether some result is shown in part, or hidden.
 func (h *Thread) Excerpted() bool { return h.excerpted }
 
-// ToolsDigest names the tool list of the latest reply, which is therefore in the store.
-func (h *Thread) ToolsDigest() string { return h.toolsDigest }
+// An Offer is the digests of the tools and the servers' instructions that a reply's model was given, and whose model that was.
+type Offer struct{ Tools, Instructions, Agent string }
+
+// LastOffer returns that of the latest reply under the session's present revision. What it names is in the store.
+func (h *Thread) LastOffer() Offer { return h.offer }
 
 // Attached returns the size of the large messages and files that the model sees.
 func (h *Thread) Attached() int { return h.attached }
@@ -103,6 +108,9 @@ const SummaryPreamble = "[A summary of the earlier conversation]\n"
 func (h *Thread) Read(log *transcript.Log, end int) error {
 	for ; h.next < end; h.next++ {
 		label := log.Label(h.next)
+		if label.Kind == transcript.KindRevised {
+			h.offer = Offer{}
+		}
 		if label.Thread != h.name {
 			continue
 		}
@@ -126,6 +134,9 @@ func (h *Thread) apply(log *transcript.Log, index int) error {
 	if err != nil {
 		return err
 	}
+	if entry.Reply != nil {
+		h.hide(entry.Reply.HiddenBefore)
+	}
 	switch {
 	case entry.Started != nil:
 		h.addRequest(entry.Started.Parts, entry)
@@ -136,7 +147,7 @@ func (h *Thread) apply(log *transcript.Log, index int) error {
 	case entry.Reply != nil && !IsEmpty(entry.Reply):
 		h.addReply(entry)
 		h.shared = h.shared || entry.Agent != ""
-		h.toolsDigest = entry.Reply.Offer
+		h.offer = Offer{entry.Reply.Offer, entry.Reply.Instructions, entry.Agent}
 		h.leftOutBefore, h.leftOut = h.leftOut, false
 		if h.summary == nil || entry.Index > h.summary.Index {
 			h.promptTokens = entry.Reply.Usage.Total()
@@ -172,7 +183,7 @@ func (h *Thread) addNote(note transcript.Part) {
 
 // addReply keeps a position for each result, so that they follow in the calls' order whichever comes first.
 func (h *Thread) addReply(entry *transcript.Entry) {
-	h.add(&model.Message{Reply: entry.Reply}, entry)
+	h.add(&model.Message{Reply: h.asWritten(entry.Reply)}, entry)
 	for _, call := range entry.Reply.Calls {
 		if h.awaited == nil {
 			h.awaited = map[string]int{}
@@ -215,7 +226,7 @@ func (h *Thread) Unanswered() []transcript.Call {
 	if pos < 0 || h.messages[pos].Reply == nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(h.messages[pos].Reply.Calls), func(call transcript.Call) bool {
+	return slices.DeleteFunc(slices.Clone(h.sources[pos].Reply.Calls), func(call transcript.Call) bool {
 		_, awaited := h.awaited[call.ID]
 		return !awaited
 	})

@@ -36,7 +36,7 @@ demo:
 	go run ./internal/testkit/demo $(ARGS)
 
 bench: rigs
-	go run ./internal/testkit/bench $(if $(PEER),-peer '$(PEER)') $(ARGS)
+	go run ./internal/testkit/bench $(if $(PEER),-peer '$(PEER)') $(if $(CAGENT),-cagent '$(CAGENT)') $(ARGS)
 
 soak: rigs
 	go test ./internal/testkit/soak -count=1 -timeout 2h -v -full $(ARGS)

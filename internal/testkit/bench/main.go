@@ -28,6 +28,7 @@ const roleVariable = "BRIDLE_BENCH_ROLE"
 
 type options struct {
 	bridle, peer, peerVersion string
+	cagent                    string
 	dir                       string
 	tables                    []table
 	rounds                    int
@@ -60,6 +61,7 @@ func withOptions(run func(context.Context, options) error) error {
 	flag.StringVar(&o.bridle, "bridle", "", "the `binary` to measure (default: build ./cmd/bridle, static and stripped)")
 	flag.StringVar(&o.peer, "peer", "", "the `binary` to compare it with (default: none)")
 	flag.StringVar(&o.peerVersion, "peer-version", "", "the peer's `version`, for the report (default: the one in its binary)")
+	flag.StringVar(&o.cagent, "cagent", "", "the `binary` of Docker's cagent, to compare bills with (default: none)")
 	flag.StringVar(&o.dir, "dir", "", "a `folder` on a real disk for scratch data (default: the user's cache folder)")
 	rows := flag.String("rows", "", "comma-separated `names` out of "+strings.Join(scenarioNames(), ",")+" (default: all)")
 	flag.IntVar(&o.rounds, "rounds", 0, "processes started for each row and binary (default: the row's own number)")
@@ -77,7 +79,7 @@ func withOptions(run func(context.Context, options) error) error {
 	if err != nil {
 		return err
 	}
-	for _, path := range []*string{&o.bridle, &o.peer, &o.dir} {
+	for _, path := range []*string{&o.bridle, &o.peer, &o.cagent, &o.dir} {
 		if *path != "" {
 			*path, err = filepath.Abs(*path)
 			if err != nil {
@@ -166,6 +168,14 @@ func measureAll(ctx context.Context, o options) error {
 		var notes string
 		for _, s := range t.scenarios {
 			s.rounds = cmp.Or(o.rounds, s.rounds)
+			if s.report != nil {
+				text, err := s.report(ctx, f, s)
+				if err != nil {
+					return fmt.Errorf("row %s: %w", s.name, err)
+				}
+				fmt.Print(text)
+				continue
+			}
 			if s.variants != nil {
 				g, err := f.compare(ctx, s)
 				if err != nil {
@@ -206,6 +216,12 @@ func enterField(o options, b *backend) (f field, err error) {
 	f.bridle.bucket = &bucket{scratch: o.dir}
 	if o.peer != "" {
 		f.peer, err = enter("Peer", o.peer, o.peerVersion)
+		if err != nil {
+			return f, err
+		}
+	}
+	if o.cagent != "" {
+		f.cagent, err = enter("cagent", o.cagent, "")
 		if err != nil {
 			return f, err
 		}

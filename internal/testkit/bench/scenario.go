@@ -16,7 +16,7 @@ type table struct {
 }
 
 // tables lists all that the driver can measure.
-func tables() []table { return []table{race(), wide()} }
+func tables() []table { return []table{race(), bills(), commandRace(), wide()} }
 
 // A scenario is one row, or a group of variants. Lower figures are better.
 type scenario struct {
@@ -29,6 +29,9 @@ type scenario struct {
 	measure measure
 
 	variants []variant // in place of the last three: rows that set Bridle against itself
+
+	// report, if set, measures the scenario in its own way and returns its row.
+	report func(context.Context, field, scenario) (string, error)
 }
 
 // A measure runs one round.
@@ -73,8 +76,8 @@ func (s series) quantile(q float64) float64 {
 
 func (s series) median() float64 { return s.quantile(0.5) }
 
-// A field is the contenders of a run. The peer and the floor may be nil.
-type field struct{ bridle, peer, floor *contender }
+// A field is the contenders of a run. All but Bridle may be nil.
+type field struct{ bridle, peer, cagent, floor *contender }
 
 // A row is a measured scenario. A contender that sat it out has no values.
 type row struct {

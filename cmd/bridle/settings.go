@@ -91,6 +91,8 @@ func (s *settings) all() []setting {
 		{variable: "BRIDLE_MAX_PARALLEL_CALLS", parse: into(&s.host.Limits.ParallelCalls, count)},
 		{variable: "BRIDLE_MAX_DEPTH", parse: into(&s.host.Limits.Depth, count)},
 		{variable: "BRIDLE_EXCERPT_BYTES", parse: into(&s.host.Limits.ExcerptBytes, size)},
+		{variable: "BRIDLE_MAX_OFFERED_TOOLS", parse: into(&s.host.Limits.OfferedTools, count)},
+		{variable: "BRIDLE_RECENT_STEPS", parse: into(&s.host.Limits.RecentSteps, count)},
 		{variable: "BRIDLE_MAX_CONCURRENT_TURNS", parse: into(&s.host.Limits.ConcurrentTurns, count)},
 		{variable: "BRIDLE_BUSY_WAIT", parse: into(&s.host.Limits.BusyWait, duration)},
 

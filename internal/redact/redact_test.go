@@ -103,7 +103,7 @@ func TestEveryField(t *testing.T) {
 	r.RemoteRequests(requests)
 	var log bytes.Buffer
 	r.Logger(slog.New(slog.NewJSONHandler(&log, nil))).With("a", key).WithGroup("g").Info(key, "error", errors.New(key), slog.Group("b", "c", key))
-	all := fmt.Sprintf("%s %s %s %s %v %s", result.Structured, result.Parts, result.Parts[3].Bytes, requests[0].Call, requests[0].Questions, &log)
+	all := fmt.Sprintf("%s %s %s %v %v %s", result.Structured, result.Parts, result.Parts[3].Bytes, requests[0].Call, requests[0].Questions, &log)
 	if strings.Contains(all, "0123456789") || strings.Count(all, redact.Mark) != 15 {
 		t.Errorf("got %s", all)
 	}

@@ -122,7 +122,7 @@ func (s *Server) card(r *http.Request, agent *revision.Revision) (members map[st
 	card.SupportedInterfaces = s.interfaces(r, agent)
 	card.Signatures, card.SecuritySchemes, card.SecurityRequirements = nil, nil, nil
 	capabilities := &card.Capabilities
-	capabilities.Streaming, capabilities.PushNotifications, capabilities.ExtendedAgentCard = true, false, false
+	capabilities.Streaming, capabilities.PushNotifications, capabilities.ExtendedAgentCard = true, s.pusher.TakesConfigs(), false
 	if !slices.ContainsFunc(capabilities.Extensions, func(e a2a.AgentExtension) bool { return e.URI == a2awire.HITL }) {
 		capabilities.Extensions = append(capabilities.Extensions, a2a.AgentExtension{URI: a2awire.HITL})
 	}

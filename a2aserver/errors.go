@@ -85,6 +85,11 @@ func rpcErrors(w http.ResponseWriter, r *http.Request, request []byte, legacy bo
 		case mediaType != "" && mediaType != curlsDefaultType && !strings.HasSuffix(mediaType, "json"):
 			response = recode(response, codeContentType, a2a.ErrUnsupportedContentType, fmt.Sprintf("the request is %.100s, and must be JSON", mediaType))
 		}
+		if !gjson.GetBytes(request, "jsonrpc").Exists() { // a webhook's sender would take 200 for success
+			w.WriteHeader(http.StatusBadRequest)
+			response, _ = sjson.SetBytes(response, "error.message", gjson.GetBytes(response, "error.message").Str+
+				"; this address takes JSON-RPC, and any other JSON or text goes to POST "+hooksPath+arrivalOf(r.Context()).agent)
+		}
 		if legacy {
 			// a2a-go 0.3 decodes only an object here, and kagent 0.10's controller only an array. Both take none.
 			response, _ = sjson.DeleteBytes(response, "error.data")

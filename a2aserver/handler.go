@@ -55,6 +55,10 @@ func (h *handler) send(ctx context.Context, method string, request *a2a.SendMess
 		return nil, err
 	}
 	in, err := readInput(request, h.opts.MaxRequestBytes)
+	pushConfig := configOf(request).PushConfig
+	if err == nil {
+		err = h.checkPushConfig(pushConfig)
+	}
 	if err == nil && h.draining.Err() != nil {
 		err = runtime.ErrShutdown
 	}
@@ -75,6 +79,12 @@ func (h *handler) send(ctx context.Context, method string, request *a2a.SendMess
 		defer func() { c.End(r.Task(), err) }()
 		return h.work.Explain(h.tasks.Send(ctx, c, request.Message, in, r))
 	})
+	if pushConfig != nil {
+		if err := h.setConfigOfSend(ctx, c, pushConfig, r); err != nil {
+			c.Answered()
+			return nil, err
+		}
+	}
 	return c, nil
 }
 
@@ -126,8 +136,8 @@ func (h *handler) SubscribeToTask(ctx context.Context, request *a2a.SubscribeToT
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		_, err := h.onTask(ctx, "SubscribeToTask", request.Tenant, request.ID, func(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*a2a.Task, error) {
-			r, err := h.tasks.Watch(ctx, c, id)
-			if err != nil {
+			r, err := h.watchTask(ctx, c, id, func(held *a2a.Task) bool { return yield(held, nil) })
+			if r == nil {
 				return nil, err
 			}
 			// A person may take days, which is no work for a drain to wait for.
@@ -156,7 +166,7 @@ func (h *handler) GetTask(ctx context.Context, request *a2a.GetTaskRequest) (*a2
 	if err := checkHistoryLength(request.HistoryLength); err != nil {
 		return nil, err
 	}
-	task, err := h.onTask(ctx, "GetTask", request.Tenant, request.ID, h.tasks.Get)
+	task, err := h.onTask(ctx, "GetTask", request.Tenant, request.ID, h.getTask)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +174,7 @@ func (h *handler) GetTask(ctx context.Context, request *a2a.GetTaskRequest) (*a2
 }
 
 func (h *handler) CancelTask(ctx context.Context, request *a2a.CancelTaskRequest) (*a2a.Task, error) {
-	task, err := h.onTask(ctx, "CancelTask", request.Tenant, request.ID, h.tasks.Cancel)
+	task, err := h.onTask(ctx, "CancelTask", request.Tenant, request.ID, h.cancelTask)
 	if err != nil {
 		return nil, err
 	}
@@ -202,22 +212,6 @@ func (h *handler) ListTasks(ctx context.Context, request *a2a.ListTasksRequest) 
 	err = h.work.Explain(err)
 	c.End(nil, err)
 	return response, err
-}
-
-func (*handler) GetTaskPushConfig(context.Context, *a2a.GetTaskPushConfigRequest) (*a2a.PushConfig, error) {
-	return nil, a2a.ErrPushNotificationNotSupported
-}
-
-func (*handler) ListTaskPushConfigs(context.Context, *a2a.ListTaskPushConfigRequest) (*a2a.ListTaskPushConfigResponse, error) {
-	return nil, a2a.ErrPushNotificationNotSupported
-}
-
-func (*handler) CreateTaskPushConfig(context.Context, *a2a.PushConfig) (*a2a.PushConfig, error) {
-	return nil, a2a.ErrPushNotificationNotSupported
-}
-
-func (*handler) DeleteTaskPushConfig(context.Context, *a2a.DeleteTaskPushConfigRequest) error {
-	return a2a.ErrPushNotificationNotSupported
 }
 
 func (*handler) GetExtendedAgentCard(context.Context, *a2a.GetExtendedAgentCardRequest) (*a2a.AgentCard, error) {

@@ -58,7 +58,7 @@ func TestBadRequestsAreRefusedClearly(t *testing.T) {
 		{"/", legacyText(strings.Repeat("x", 4096)), 413, "limit of 4096 bytes"},
 		{"/message:send", strings.Repeat(" ", 4097), 413, "limit of 4096 bytes"},
 		{"/", legacySend(`{"kind":"data","data":{"a":` + deep + `}}`), 400, "100 levels"},
-		{"/", `{"jsonrpc":`, 200, "-32700"},
+		{"/", `{"jsonrpc":`, 400, "-32700"},
 		{"/", `{"jsonrpc":"2.0","id":1,"method":"Nothing"}`, 200, "-32601"},
 		{"/", `{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{}}`, 200, "no message"},
 		{"/", `{"jsonrpc":"2.0","id":1,"method":"message/send","params":null}`, 200, "no message"},

@@ -16,11 +16,8 @@ import (
 // readInput checks a request and returns its message as the runtime takes it.
 func readInput(request *a2a.SendMessageRequest, limit int) (in runtime.Input, err error) {
 	message, config := request.Message, configOf(request)
-	switch {
-	case message == nil:
+	if message == nil {
 		return in, a2atask.Invalid("the request has no message")
-	case config.PushConfig != nil:
-		return in, a2a.NewError(a2a.ErrPushNotificationNotSupported, "push notifications are not supported: stream, or poll the task")
 	}
 	if err := checkHistoryLength(config.HistoryLength); err != nil {
 		return in, err

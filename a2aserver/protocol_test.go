@@ -54,7 +54,7 @@ func TestErrorsHaveTheirCodeAndCause(t *testing.T) {
 		{"POST", "/", rpc("SendMessage", `{"message":{"parts":[{"hologram":1}]}}`), 200, -32602, `"INVALID_PARAMS"`},
 		{"POST", "/", rpc("SendStreamingMessage", `{"message":{"parts":[{"raw":"?"}]}}`), 200, -32602, "base64"},
 		{"POST", "/", `{"jsonrpc":"2.0","params":[],"id":1,"method":"tasks/get"}`, 200, -32602, `"}}`},
-		{"POST", "/", `[]`, 200, -32600, "invalid request"},
+		{"POST", "/", `[]`, 400, -32600, "invalid request"},
 		{"POST", "/", `{"jsonrpc":"2.0","id":1,"method":7}`, 200, -32600, "invalid request"},
 		{"POST", "/", `{"jsonrpc":"2.0","id":1,"method":"GetTask"}`, 200, -32602, "invalid params"},
 		{"POST", "/", `{"jsonrpc":"2.0","id":1,"method":"tasks/get"`, 200, -32700, "parse error"},

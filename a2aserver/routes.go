@@ -92,6 +92,8 @@ func (s *Server) route() {
 		cards("GET "+base+a2asrv.WellKnownAgentCardPath, s.serveCard)
 		cards("GET "+base+"/.well-known/agent.json", s.serveCard)
 	}
+	s.guarded("POST "+hooksPath+oneAgent, s.serveHook)
+	s.guarded("POST "+hooksPath+oneAgent+"/{$}", s.serveHook)
 	s.guarded("GET /api/agents", s.serveAgents)
 	s.guarded("GET /api/agents/"+oneAgent, s.serveAgent)
 	s.guarded("POST /"+grpcService+"/", serveGRPC)

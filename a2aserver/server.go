@@ -20,8 +20,10 @@ import (
 
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/access"
+	"github.com/bridle/bridle/internal/annex"
 	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/kagent"
+	"github.com/bridle/bridle/internal/push"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -58,6 +60,8 @@ type Options struct {
 	WriteTimeout time.Duration
 	// DrainTimeout is how long running turns get to finish at shutdown. Zero means 4 s.
 	DrainTimeout time.Duration
+	// Push configures notifications.
+	Push Push
 	// Kagent makes the server a kagent actor's runtime. Nil means that it stands alone.
 	Kagent *Kagent
 	// Logger gets the failures that no caller is told of. Nil discards them.
@@ -97,6 +101,8 @@ type Server struct {
 	memory *budget.Budget
 	// supervisor is nil under a controller, which recovers turns in its own way.
 	supervisor *runtime.Supervisor
+	held       *annex.Worker // nil under a controller
+	pusher     *push.Pusher  // nil for no notifications
 
 	// turns ends, with the cause runtime.ErrShutdown, when the time to drain is up.
 	turns     context.Context
@@ -133,6 +139,9 @@ func New(rt *runtime.Runtime, agents func() []*revision.Revision, opts *Options)
 	s.draining, s.beginDrain = context.WithCancel(context.Background())
 	s.cards.since = map[string]cardTime{}
 	s.memory = budget.New(s.memoryBudget)
+	if err := s.observeTurns(); err != nil {
+		return nil, err
+	}
 	s.route()
 	return s, nil
 }
@@ -205,6 +214,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	if s.supervisor != nil {
 		s.work.Go(s.supervisor.Run)
+		s.scanAnnexes()
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -109,6 +109,9 @@ func (s *Session) tryAdmit(ctx context.Context, l *sessionlog.Locked, rev *revis
 			return admission{}, err
 		}
 	}
+	if resent, err := s.screenPost(l, in.Post); err != nil || resent.resentTask != "" {
+		return resent, err
+	}
 	if resent, err := findResend(l.Log, in); err != nil || resent.resentTask != "" {
 		return resent, err
 	}
@@ -224,6 +227,10 @@ func (s *Session) start(ctx context.Context, l *sessionlog.Locked, rev *revision
 	}
 	started := &transcript.Started{
 		TaskID: cmp.Or(in.NewTaskID, s.newTaskID()), MessageID: in.MessageID, Parts: in.Parts, Runner: s.runner(compiled, in),
+	}
+	started.NoAsk = in.NoAsk
+	if in.Post != nil {
+		started.TaskID, started.Posts = cmp.Or(in.Post.TaskID, started.TaskID), in.Post.Digests
 	}
 	if compiled.output != nil {
 		started.OutputSHA256 = compiled.output.sha256

@@ -21,8 +21,11 @@ func originOf(tool *toolbridge.Tool) string { return cmp.Or(tool.Origin, tool.Sp
 // inDoubt reports whether the host cannot tell what the agent may do, so that a person must.
 func (a *agentRun) inDoubt(tool *toolbridge.Tool) bool {
 	doubted := a.turn.rt.opts.Doubted
-	onlyAsks := tool.Server == "" && tool.Spec.Name == toolbridge.AskUserTool
-	return doubted != nil && !onlyAsks && doubted(a.turn.compiled.current)
+	return doubted != nil && !isAskUser(tool) && doubted(a.turn.compiled.current)
+}
+
+func isAskUser(tool *toolbridge.Tool) bool {
+	return tool.Server == "" && tool.Spec.Name == toolbridge.AskUserTool
 }
 
 const doubtHint = "An edit of this agent's manifests has an error, and may have been meant to take this tool away."

@@ -33,6 +33,7 @@ func (s *Session) Withdraw(ctx context.Context, rev *revision.Revision, in Input
 	if err != nil {
 		return turn, err
 	}
+	s.rt.observeStop(in.TaskID)
 	var asked *transcript.Asked
 	for _, entry := range turn.Entries {
 		if entry.Asked != nil || entry.Decided != nil {

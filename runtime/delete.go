@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bridle/bridle/internal/annex"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/snapshot"
 )
@@ -24,10 +25,11 @@ func (r *Runtime) deleted(ctx context.Context, key string, err error) error {
 	}
 	marked := r.markChanged(ctx, key)
 	defer marked(nil)
-	if r.opts.Deleted == nil {
-		return nil
+	err = annex.Remove(context.WithoutCancel(ctx), r.store, key) // no later deletion would find what this one left
+	if r.opts.Deleted != nil {
+		err = errors.Join(err, r.opts.Deleted(key))
 	}
-	return r.opts.Deleted(key)
+	return err
 }
 
 // Expire deletes the sessions that have been idle for longer than ttl, and returns how many.

@@ -32,6 +32,10 @@ type Input struct {
 	// Repin moves a session to the revision that is given to Turn. Otherwise it keeps the prompts and models of its own,
 	// and may call only what both allow.
 	Repin bool
+	// NoAsk keeps ask_user from the turn that the message starts, and from its subagents.
+	NoAsk bool
+	// Post is set for a message from a program.
+	Post *Post
 	// Gone is for a caller whose turns outlive their senders. If it is closed while the message waits for
 	// the session, the message is dropped. It has no effect on a turn that has begun.
 	Gone <-chan struct{}

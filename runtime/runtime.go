@@ -98,6 +98,7 @@ type Runtime struct {
 	queue     *turnQueue
 	marks     snapshot.Marker // nil if the store keeps none
 	unmarking sync.WaitGroup
+	observer  atomic.Pointer[Observer]
 	changes   *changes
 	// supervisor is nil unless turns outlive the process.
 	supervisor atomic.Pointer[Supervisor]

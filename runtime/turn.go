@@ -26,6 +26,7 @@ type turn struct {
 	taskID   string
 	// resumable means that the turn outlives this process.
 	resumable bool
+	noAsk     bool
 	// first is this stretch's first entry, began the latest Started or Decided, and startIndex the index of the Started.
 	first, began *transcript.Entry
 	startIndex   int
@@ -83,7 +84,9 @@ func (s *Session) begin(ctx context.Context, l *sessionlog.Locked, compiled *com
 	if t.resumable && last.Resumed() == nil { // which keeps the mark that it has
 		marked = s.markWorking(ctx, l.Len()+len(entries)-1)
 	}
+	observed := s.rt.observeStart(ctx, last)
 	log, soFar, err := l.Begin(ctx, taskID, entries, t)
+	observed()
 	marked()
 	if err != nil {
 		return admission{}, beginError{err}
@@ -91,6 +94,7 @@ func (s *Session) begin(ctx context.Context, l *sessionlog.Locked, compiled *com
 	t.log = log
 	t.logger = t.redactor.Logger(s.rt.opts.Logger.With("agent", s.ref.Agent, "session", in.ContextID, "task", taskID))
 	t.ctx, t.cancel = context.WithCancelCause(ctx)
+	t.noAsk = soFar.Started().NoAsk
 	t.catchUp(soFar)
 	t.catchUpOnWait(soFar)
 	return admission{turn: t}, nil
@@ -147,6 +151,7 @@ func (t *turn) run() {
 	if last != nil {
 		t.feed.write(Event{Entry: last})
 	}
+	t.rt.observeStop(t.taskID)
 	t.feed.close(err)
 	close(t.finished)
 }

@@ -64,6 +64,10 @@ type Started struct {
 	// the answer is Ended.Output.
 	OutputSHA256 string `json:"output_sha256,omitzero"`
 	Runner       Runner `json:"runner,omitzero"`
+	// NoAsk means that nobody is there to answer questions.
+	NoAsk bool `json:"no_ask,omitzero"`
+	// Posts has the digests of the bodies that a hook made the message of.
+	Posts []string `json:"posts,omitzero"`
 }
 
 // A Runner is the process that runs a turn. Others use it to tell a crashed turn from a slow one.

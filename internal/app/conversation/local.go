@@ -19,6 +19,8 @@ type Local struct {
 	Caller   toolbridge.Caller
 	// Repin moves a session that runs an earlier revision to this one.
 	Repin bool
+	// NoAsk keeps ask_user from the turns that it starts.
+	NoAsk bool
 }
 
 type goneKey struct{}
@@ -31,7 +33,7 @@ func WithSender(request context.Context) context.Context {
 
 // Send implements Conversation.
 func (l *Local) Send(ctx context.Context, message Message, observe func(Progress)) (*Outcome, error) {
-	in := runtime.Input{TaskID: message.Task, Decisions: message.Decisions, Caller: l.Caller, Repin: l.Repin}
+	in := runtime.Input{TaskID: message.Task, Decisions: message.Decisions, Caller: l.Caller, Repin: l.Repin, NoAsk: l.NoAsk}
 	in.Gone, _ = ctx.Value(goneKey{}).(<-chan struct{})
 	if message.Text != "" {
 		in.Parts = transcript.Text(message.Text)

@@ -52,6 +52,7 @@ func TestAPIServerAcceptsTheManifests(t *testing.T) {
 	run("get", field("hpa", ".spec.scaleTargetRef.kind"), field("hpa", ".spec.scaleTargetRef.name"))
 	run("get", "configmap", field("deployment", "..configMapRef.name"), field("deployment", "..configMap.name"))
 
+	run("apply", "--validate=strict", "--warnings-as-errors", "-f", "schedule") // a pod that the namespace would refuse is a warning
 	run("apply", "--validate=strict", "-k", "gvisor")
 	if got := field("deployment", ".spec.template.spec.runtimeClassName"); got != "gvisor" {
 		t.Errorf("the runtime class is %q", got)

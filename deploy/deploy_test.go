@@ -62,18 +62,18 @@ func readContainer(t *testing.T) container {
 	return deployment.Spec.Template.Spec.Containers[0]
 }
 
-// project writes a ConfigMap's volume as the kubelet does: a new hidden folder, to which the link ..data is then turned.
-func project(t *testing.T, volume, agents string) {
+// project writes a ConfigMap's or Secret's volume as the kubelet does: a new hidden folder, to which the link ..data is then turned.
+func project(t *testing.T, volume, name, text string) {
 	t.Helper()
 	in := func(name string) string { return filepath.Join(volume, name) }
 	dir, err := os.MkdirTemp(volume, "..2026_")
 	rig.Must(t, err)
 	old, first := os.Readlink(in("..data"))
-	rig.Must(t, os.WriteFile(filepath.Join(dir, "agents.yaml"), []byte(agents), 0o644))
+	rig.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 	rig.Must(t, os.Symlink(filepath.Base(dir), in("..data_tmp")))
 	rig.Must(t, os.Rename(in("..data_tmp"), in("..data")))
 	if first != nil {
-		rig.Must(t, os.Symlink("..data/agents.yaml", in("agents.yaml")))
+		rig.Must(t, os.Symlink("..data/"+name, in(name)))
 	} else {
 		rig.Must(t, os.RemoveAll(in(old)))
 	}
@@ -84,7 +84,12 @@ func TestDeploymentsCommandServesReloadsAndDrains(t *testing.T) {
 	c, volume, bucket := readContainer(t), t.TempDir(), rig.S3(t)
 	agents, err := os.ReadFile("kubernetes/agents.yaml")
 	rig.Must(t, err)
-	project(t, volume, string(agents))
+	project(t, volume, "agents.yaml", string(agents))
+	secrets := t.TempDir()
+	tokens, keys := filepath.Join(secrets, "tokens"), filepath.Join(secrets, "keys", "openai")
+	rig.Must(t, errors.Join(os.MkdirAll(tokens, 0o700), os.MkdirAll(keys, 0o700)))
+	project(t, tokens, "tokens.yaml", "- {user: ann, token: the-token-of-ann-1}")
+	project(t, keys, "OPENAI_API_KEY", "key")
 	thinking, proceed := make(chan struct{}), make(chan struct{})
 	model := scripted.New(func(ctx context.Context, request *scripted.Request) (*transcript.Reply, error) {
 		if request.Prompt() == "Take your time." {
@@ -101,10 +106,10 @@ func TestDeploymentsCommandServesReloadsAndDrains(t *testing.T) {
 	defer cancel()
 	cmd := exec.CommandContext(ctx, rig.Bridle(t))
 	for _, arg := range c.Args {
-		cmd.Args = append(cmd.Args, strings.NewReplacer("/agents", volume, "0.0.0.0", "127.0.0.1", "8080", "0").Replace(arg))
+		cmd.Args = append(cmd.Args, strings.NewReplacer("/agents", volume, "/run/secrets", secrets, "0.0.0.0", "127.0.0.1", "8080", "0").Replace(arg))
 	}
 	cmd.Args = append(cmd.Args, "--url", "default-model-config="+model.Serve(t))
-	cmd.Env = append(bucket.Env(), "BRIDLE_STORE="+bucket.Location("bridle"), "HOME="+t.TempDir(), "BRIDLE_TOKEN=token", "OPENAI_API_KEY=key")
+	cmd.Env = append(bucket.Env(), "BRIDLE_STORE="+bucket.Location("bridle"), "HOME="+t.TempDir())
 	for _, variable := range c.Env {
 		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
 	}
@@ -121,7 +126,7 @@ func TestDeploymentsCommandServesReloadsAndDrains(t *testing.T) {
 			t.Errorf("without the token %s gives %d, want %d", path, got, want)
 		}
 	}
-	client := a2aclient.New(url, &a2aclient.Options{Token: "token"})
+	client := a2aclient.New(url, &a2aclient.Options{Token: "the-token-of-ann-1"})
 	ask := func(text, want string) {
 		task, err := client.Send(ctx, a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart(text)), nil)
 		if err != nil || task.Status.State != a2a.TaskStateCompleted || a2awire.Answer(task) != want {
@@ -130,12 +135,18 @@ func TestDeploymentsCommandServesReloadsAndDrains(t *testing.T) {
 	}
 	ask("Hello.", "Answer briefly. key")
 
-	project(t, volume, strings.Replace(string(agents), "briefly", "in full", 1)) // of the same size
+	project(t, volume, "agents.yaml", strings.Replace(string(agents), "briefly", "in full", 1)) // of the same size
 	process.Await(t, `"msg":"reloaded the manifests"`)
+	project(t, keys, "OPENAI_API_KEY", "new")
+	process.Await(t, `(?s)reloaded the manifests.*reloaded the manifests`)
+	project(t, tokens, "tokens.yaml", "- {user: ann, token: the-token-of-ann-2}")
+	process.Await(t, `"msg":"reloaded the tokens"`)
+	rig.ErrorContains(t, client.Get(ctx, "/api/agents", new(any)), "401")
+	client = a2aclient.New(url, &a2aclient.Options{Token: "the-token-of-ann-2"})
 	answered := make(chan struct{})
 	go func() {
 		defer close(answered)
-		ask("Take your time.", "Answer in full. key")
+		ask("Take your time.", "Answer in full. new")
 	}()
 	select {
 	case <-thinking:

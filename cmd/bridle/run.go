@@ -100,7 +100,7 @@ func checkUser(ctx context.Context, h *host.Host, ref runtime.Ref) error {
 // runCommand returns the run command that goes on from an outcome, with this command's agents.
 func runCommand(command *cobra.Command, agent string, outcome *conversation.Outcome) []string {
 	return slices.Concat([]string{os.Args[0], "run"},
-		repeatable(command, "file", "revision", "filepath", "namespace", "model", "url", "skill", "start-servers", "unattended"),
+		repeatable(command, "file", "revision", "filepath", "namespace", "model", "url", "skill", "secrets-dir", "start-servers", "unattended"),
 		[]string{"--agent", agent, "--session", outcome.Session})
 }
 

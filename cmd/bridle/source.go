@@ -47,6 +47,7 @@ func (s *source) addManifestFlags(command *cobra.Command, agentUsage string) {
 	flags.StringVarP(&s.options.Model, "model", "m", "", "use `PROVIDER/MODEL` for every ModelConfig, present or not")
 	flags.Func("url", "point a ModelConfig or an MCP server at another address, as `NAME=URL`; repeat it for more", pair(s.options.URLs))
 	flags.Func("skill", "read a skill from a local folder, as `NAME=FOLDER`; repeat it for more", pair(s.options.Skills))
+	flags.StringVar(&s.options.SecretsDir, "secrets-dir", "", "read Secrets from this `folder`, whose files are NAMESPACE/NAME/KEY or NAME/KEY")
 	flags.BoolVar(&s.options.StartServers, "start-servers", false, "run the commands of MCPServer resources and plugins on this machine")
 	complete(command, "agent", s.completeAgents)
 	complete(command, "model", func(*cobra.Command, []string, string) (prefixes []string, _ cobra.ShellCompDirective) {
@@ -90,8 +91,8 @@ func (s *source) check() error {
 	switch {
 	case len(s.paths) > 0 && s.revision != "", s.given() && s.configDir != "":
 		return usagef("give only one of -f, --revision and --filepath")
-	case len(s.paths) == 0 && (o.Model != "" || len(o.URLs)+len(o.Skills) > 0):
-		return usagef("--model, --url and --skill change manifests, so they need -f PATH")
+	case len(s.paths) == 0 && (o.Model != "" || o.SecretsDir != "" || len(o.URLs)+len(o.Skills) > 0):
+		return usagef("--secrets-dir, --model, --url and --skill change manifests, so they need -f PATH")
 	}
 	return nil
 }

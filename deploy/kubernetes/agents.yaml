@@ -17,7 +17,7 @@ spec:
   modelConfig: {name: default-model-config}
   systemPrompt: Answer briefly.
 ---
-# The key is OPENAI_API_KEY in the Secret named bridle.
+# The Deployment mounts this Secret.
 apiVersion: api.kagent.dev/v1alpha3
 kind: ModelConfig
 metadata:
@@ -25,7 +25,7 @@ metadata:
 spec:
   provider: OpenAI
   model: gpt-5.4-mini
-  apiKeySecret: bridle
+  apiKeySecret: openai
   apiKeySecretKey: OPENAI_API_KEY
 ---
 # Memory and compaction go under "kagent". The rest is required by kagent's schema, and has no effect here.

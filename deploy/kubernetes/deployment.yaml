@@ -34,13 +34,19 @@ spec:
         - name: bridle
           image: bridle
           # Not the image's port 80, which some container runtimes open only to a process with a capability.
-          args: [serve, --file=/agents, --host=0.0.0.0, --port=8080]
+          args:
+            - serve
+            - --file=/agents
+            - --host=0.0.0.0
+            - --port=8080
+            - --tokens=/run/secrets/tokens/tokens.yaml
+            - --secrets-dir=/run/secrets/keys
           ports:
             - {name: http, containerPort: 8080}
           envFrom:
             - configMapRef: {name: bridle-settings}
-            # BRIDLE_TOKEN, without which Bridle does not start, and the keys of models, tools and the bucket.
-            - secretRef: {name: bridle}
+            # Secret variables, such as the bucket's keys.
+            - secretRef: {name: bridle, optional: true}
           env:
             - {name: BRIDLE_LOG_FORMAT, value: json}
             - {name: BRIDLE_DRAIN_TIMEOUT, value: 100s}
@@ -71,11 +77,18 @@ spec:
               drop: [ALL]
           volumeMounts:
             - {name: agents, mountPath: /agents, readOnly: true}
+            - {name: tokens, mountPath: /run/secrets/tokens, readOnly: true}
+            # Each Secret that the manifests name, at keys/NAME or keys/NAMESPACE/NAME.
+            - {name: openai, mountPath: /run/secrets/keys/openai, readOnly: true}
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: agents
           configMap: {name: bridle-agents}
+        - name: tokens
+          secret: {secretName: bridle-tokens}
+        - name: openai
+          secret: {secretName: openai}
         # Working copies of workspaces, and fetched skills. Sessions and their files are in the bucket.
         - name: data
           emptyDir: {sizeLimit: 2Gi}

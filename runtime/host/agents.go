@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -27,13 +28,15 @@ const (
 // An agentSet is the agents that a host runs: for each, the last revision that was good.
 type agentSet struct {
 	root    string
+	ledger  *ledger // nil if there can be no replicas
 	current atomic.Pointer[agentState]
 
 	mu        sync.Mutex               // held by Watch
 	set       *manifest.Set            // nil when the agents do not come from manifests
 	logged    map[string]bool          // what the last update said, which the next need not repeat
 	files     map[string]string        // where each agent was last declared
-	good      map[string]*manifest.Set // what each agent was last compiled from
+	good      map[string]*manifest.Set // what each agent's revision was compiled from
+	restored  map[string]*ledgerRecord // or else the record that it was restored from
 	unaudited []*revision.Revision     // new since the last audit
 }
 
@@ -43,6 +46,15 @@ type agentState struct {
 	failures  map[string]error
 	// doubted holds the failed agents whose edit may be meant to withdraw authority.
 	doubted map[string]bool
+
+	set      *manifest.Set
+	declared map[string]bool
+	good     map[string]*manifest.Set // as in agentSet
+}
+
+// removed reports whether an agent has certainly been taken out of the manifests.
+func (s *agentState) removed(pin *manifest.Pin) bool {
+	return !s.declared[pin.Agent] && !s.set.Damaged(pin.File)
 }
 
 // Agents returns the agents as they are now. The list must not be changed.
@@ -80,21 +92,30 @@ func (h *Host) loadAgents(ctx context.Context) (err error) {
 		return nil
 	}
 	o.Compile.Env, a.files = o.Compile.Env.Or(o.Env), map[string]string{}
-	a.good = map[string]*manifest.Set{}
+	a.good, a.restored = map[string]*manifest.Set{}, map[string]*ledgerRecord{}
 	a.set, err = manifest.Load(o.Manifests, &o.Compile)
 	if err != nil {
 		return err
 	}
-	root, err := a.set.Find(o.Root)
-	if err == nil {
+	a.ledger = h.newLedger()
+	root, notFound := a.set.Find(o.Root)
+	if notFound == nil {
 		a.root = root.ID()
-	} else if o.Root != "" || len(a.set.Agents()) == 0 && !o.AllowBroken {
-		return err
+	}
+	needsRoot := o.Root != "" || len(a.set.Agents()) == 0 && !o.AllowBroken
+	mayHideAgents := a.ledger != nil && a.set.AnyDamaged()
+	if notFound != nil && needsRoot && !mayHideAgents {
+		return notFound
 	}
 	warnings := h.update(ctx)
+	if mayHideAgents || a.ledger != nil && len(h.Failures()) > 0 {
+		warnings = h.joinPeers(ctx, warnings)
+	}
 	switch failures := h.Failures(); {
+	case o.Root != "" && a.root == "", needsRoot && len(h.Agents())+len(failures) == 0:
+		return notFound
 	case o.AllowBroken:
-	case o.Root != "" && failures[a.root] != nil:
+	case o.Root != "" && h.Agent(a.root) == nil:
 		return failures[a.root]
 	case len(h.Agents()) == 0:
 		return joinFailures(failures)
@@ -103,53 +124,108 @@ func (h *Host) loadAgents(ctx context.Context) (err error) {
 	return nil
 }
 
+// joinPeers gives broken agents the revisions that other replicas serve, and returns the warnings as they are then.
+func (h *Host) joinPeers(ctx context.Context, warnings diag.Findings) diag.Findings {
+	a := &h.agents
+	if err := a.ledger.exchange(ctx, a.current.Load(), a.root); err != nil {
+		h.logger.Warn("other replicas' last good revisions cannot be read for now", "error", err)
+	}
+	if a.ledger.unseen.Swap(false) {
+		warnings = h.update(ctx)
+	}
+	for id, record := range a.restored {
+		if record.Root {
+			a.root = id
+		}
+	}
+	return warnings
+}
+
 // update compiles the manifests, replaces the agents, and returns the warnings.
 func (h *Host) update(ctx context.Context) diag.Findings {
 	a := &h.agents
-	warnings, failures := slices.Clone(a.set.Findings()), map[string]error{}
-	var next []*revision.Revision
-	declared := map[string]bool{}
+	next := &agentState{set: a.set, declared: map[string]bool{}, failures: map[string]error{}, doubted: map[string]bool{}}
+	warnings := slices.Clone(a.set.Findings())
+	serve := func(rev *revision.Revision) {
+		if last := h.Agent(rev.ID()); last == nil || last.Digest != rev.Digest {
+			a.unaudited = append(a.unaudited, rev)
+		}
+		next.revisions = append(next.revisions, rev)
+	}
+	fail := func(id string, cause error) {
+		rev, doubted, err := h.lastGood(ctx, id)
+		if err != nil {
+			warnings = append(warnings, diag.Finding{Message: fmt.Sprintf("%s: the last good revision in the store cannot run here: %v", id, err)})
+		}
+		next.failures[id] = cause
+		if rev != nil {
+			next.doubted[id] = doubted
+			serve(rev)
+		}
+	}
 	for _, agent := range a.set.Agents() {
-		declared[agent.ID()], a.files[agent.ID()] = true, agent.Position.File
-		rev, found, err := a.set.Compile(agent.ID())
+		id := agent.ID()
+		next.declared[id], a.files[id] = true, agent.Position.File
+		rev, found, err := a.set.Compile(id)
 		warnings = append(warnings, found...)
 		if err == nil {
 			err = h.Prepare(ctx, rev)
 		}
-		if last := h.Agent(agent.ID()); err != nil {
-			failures[agent.ID()], rev = err, last
-		} else if last == nil || last.Digest != rev.Digest {
-			a.unaudited = append(a.unaudited, rev)
+		if err != nil {
+			fail(id, err)
+			continue
+		}
+		a.good[id] = a.set
+		delete(a.restored, id)
+		serve(rev)
+	}
+	offered := a.ledger.offered(a.set)
+	for id, record := range offered {
+		a.files[id] = cmp.Or(a.files[id], record.File)
+	}
+	for _, id := range slices.Sorted(maps.Keys(a.files)) {
+		switch {
+		case next.declared[id]:
+		case a.set.Damaged(a.files[id]) && (h.Agent(id) != nil || offered[id] != nil):
+			fail(id, fmt.Errorf("%s has a document that cannot be read, which may be this agent", a.files[id]))
+		default:
+			delete(a.files, id)
+			delete(a.good, id)
+			delete(a.restored, id)
+		}
+	}
+	next.good = maps.Clone(a.good)
+	h.shareSecrets(next.revisions)
+	a.current.Store(next)
+	a.ledger.notify()
+	return warnings.Sorted()
+}
+
+// lastGood returns the revision for an agent that is broken, or nil: that of all replicas if it can run here, and else
+// this one's own. err says why it is not the former.
+func (h *Host) lastGood(ctx context.Context, id string) (rev *revision.Revision, doubted bool, err error) {
+	a := &h.agents
+	own, record := h.Agent(id), cmp.Or(a.ledger.offered(a.set)[id], a.restored[id])
+	// Restoring its own revision gains a replica only the keys that have been rotated since.
+	if record != nil && (a.good[id] == nil || own.Digest != record.Digest || h.opts.Compile.SecretsDir != "") {
+		var sameAuthority bool
+		rev, sameAuthority, err = a.set.Restore(&record.Pin, record.revision)
+		if err == nil {
+			err = h.Prepare(ctx, rev)
 		}
 		if err == nil {
-			a.good[agent.ID()] = a.set
-		}
-		if rev != nil {
-			next = append(next, rev)
-		}
-	}
-	for _, rev := range h.Agents() {
-		if !declared[rev.ID()] && a.set.Damaged(a.files[rev.ID()]) {
-			failures[rev.ID()] = fmt.Errorf("%s has a document that cannot be read, which may be this agent", a.files[rev.ID()])
-			next = append(next, rev)
-		}
-	}
-	doubted := map[string]bool{}
-	for id, good := range a.good {
-		if failures[id] != nil {
-			doubted[id] = !a.set.SameAuthority(good, id)
-		} else if !declared[id] {
+			a.restored[id] = record
 			delete(a.good, id)
+			return rev, !sameAuthority, nil
 		}
 	}
-	h.shareSecrets(next)
-	a.current.Store(&agentState{next, failures, doubted})
-	return warnings.Sorted()
+	return own, a.good[id] == nil || !a.set.SameAuthority(a.good[id], id), err
 }
 
 // doubtAll keeps the agents, although nothing is known of their manifests.
 func (h *Host) doubtAll(cause error) {
-	state := &agentState{h.Agents(), map[string]error{}, map[string]bool{}}
+	state := new(*h.agents.current.Load())
+	state.failures, state.doubted = map[string]error{}, map[string]bool{}
 	for _, rev := range state.revisions {
 		state.failures[rev.ID()], state.doubted[rev.ID()] = fmt.Errorf("the manifests cannot be reloaded: %w", cause), true
 	}
@@ -220,6 +296,10 @@ func (h *Host) Watch(ctx context.Context, reloaded func(failures map[string]erro
 			return
 		}
 		if !unreadable && !a.set.Changed() {
+			if a.ledger != nil && a.ledger.unseen.Swap(false) {
+				warnings := h.update(ctx)
+				h.logProblems(warnings, h.Failures())
+			}
 			continue
 		}
 		set, err := a.set.Reload()

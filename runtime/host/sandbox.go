@@ -51,7 +51,7 @@ func (h *Host) newSandbox() *sandbox.Sandbox {
 	if controller := h.process.Controller; controller != nil {
 		box.Closed = append(box.Closed, sandbox.Port(controller.URL))
 	}
-	hidden := append(loginPaths(), o.IdentityDir, o.Location, o.DataDir, o.CacheDir)
+	hidden := append(loginPaths(), o.IdentityDir, o.Location, o.DataDir, o.CacheDir, o.Compile.SecretsDir)
 	hidden = slices.AppendSeq(hidden, maps.Values(o.Compile.Skills))
 	if o.Mode == Kagent {
 		hidden = append(hidden, revision.ConfigDir(o.Env, o.ConfigDir))

@@ -52,6 +52,8 @@ type Options struct {
 	Skills map[string]string
 	// StartServers is --start-servers: run the command of a stdio MCPServer as a child process.
 	StartServers bool
+	// SecretsDir is --secrets-dir: a folder with Secrets' keys as files, NAMESPACE/NAME/KEY, or NAME/KEY in Namespace.
+	SecretsDir string
 	// Env tells which BRIDLE_SECRET_ and provider variables are set. Nil means none.
 	Env revision.Env
 	// Stdin is read for the path "-".
@@ -66,9 +68,12 @@ type Set struct {
 	streams   map[string][]yamlfile.Document // what cannot be read twice, by path
 	files     []file
 	resources map[key]*resource
-	names     map[string][]key // by kind, in order
-	findings  diag.Findings
-	claims    map[string][]secretKey // by variable, from indexVariables
+	// mounted has the values of mountedKeys, by Secret.
+	mounted     map[key]map[string]string
+	mountedKeys []mountedKey
+	names       map[string][]key // by kind, in order
+	findings    diag.Findings
+	claims      map[string][]secretKey // by variable, from indexVariables
 	// served has the key that each variable which is set first stood for, in this Set or one that it was reloaded from.
 	served map[string]secretKey
 	// values counts the YAML values of the resources. Past their limit, tooLarge is set.
@@ -131,7 +136,12 @@ func (s *Set) Reload() (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	fresh.mountedKeys, err = s.listMounted()
+	if err != nil {
+		return nil, err
+	}
 	fresh.readFiles()
+	fresh.readMounted()
 	if fresh.tooLarge != nil {
 		return nil, fresh.tooLarge
 	}
@@ -147,7 +157,8 @@ func (s *Set) Reload() (*Set, error) {
 // Changed reports whether a file has been added, removed or written since the Set was read. It opens no file.
 func (s *Set) Changed() bool {
 	files, err := listFiles(s.paths)
-	return err != nil || !slices.EqualFunc(files, s.files, file.same)
+	mounted, mountErr := s.listMounted()
+	return err != nil || mountErr != nil || !slices.EqualFunc(files, s.files, file.same) || !slices.EqualFunc(mounted, s.mountedKeys, mountedKey.same)
 }
 
 // Findings returns what is wrong outside any resource: documents that cannot be read (severity Error), skipped
@@ -158,6 +169,9 @@ func (s *Set) Findings() diag.Findings { return s.findings }
 func (s *Set) Damaged(file string) bool {
 	return s.strays[file] || slices.ContainsFunc(s.findings, func(f diag.Finding) bool { return f.File == file && isError(f) })
 }
+
+// AnyDamaged reports whether any file is [Set.Damaged].
+func (s *Set) AnyDamaged() bool { return len(s.strays) > 0 || slices.ContainsFunc(s.findings, isError) }
 
 // ResourceFindings returns what is wrong in each resource taken alone, whether or not an agent uses it.
 func (s *Set) ResourceFindings() (findings diag.Findings) {

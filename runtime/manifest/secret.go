@@ -89,9 +89,9 @@ type secretUse struct {
 // values returns the content of a Secret or ConfigMap, which is nil if it is absent.
 func (c *compilation) values(k key) map[string]string {
 	if r := c.get(k); r != nil && c.use(r) {
-		return r.spec.(*secretData).values
+		return c.withMounted(k, r.spec.(*secretData).values)
 	}
-	return nil
+	return c.mounted[k]
 }
 
 // hasSecret reports whether the manifests or the environment give a key of a Secret.

@@ -137,14 +137,13 @@ func (c *compilation) command(r *resource, spec *mcpServer) revision.StdioServer
 	env := map[string]string{}
 	for _, ref := range spec.Deployment.SecretRefs {
 		k := key{kindSecret, r.namespace, ref.Name}
-		secret := c.get(k)
-		if secret == nil {
+		if c.get(k) == nil && c.mounted[k] == nil {
 			if c.options.Mode != Lenient {
 				c.missing(r, ref.Value, k, "")
 			}
 			continue
 		}
-		for _, field := range secret.fields() {
+		for _, field := range c.fields(k) {
 			env[field] = c.secret(r, ref.Value, ref.Name, field, "")
 		}
 	}

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -45,12 +46,12 @@ func (s *Set) indexVariables() map[string][]secretKey {
 		for _, k := range r.secrets {
 			k.namespace = r.namespace
 			fields := []string{k.field}
-			secret := s.get(key{kindSecret, k.namespace, k.name})
+			secret := key{kindSecret, k.namespace, k.name}
 			if k.field == "" {
-				fields = secret.fields()
+				fields = s.fields(secret)
 			}
 			for _, k.field = range fields {
-				if _, given := secret.value(k.field); given {
+				if _, given := s.get(secret).value(k.field); given || !r.floating && s.mounted[secret][k.field] != "" {
 					continue
 				}
 				claimant := k
@@ -114,10 +115,12 @@ func (s *Set) fromVariable(k secretKey) (value string, set bool) {
 	return value, set
 }
 
-// howToSupply says which variable gives a key, and why the short one does not.
+// howToSupply says which file or variable gives a key, and why the short one does not.
 func (s *Set) howToSupply(k secretKey) string {
 	other, shared := s.rival(k.short(), k)
 	switch {
+	case s.options.SecretsDir != "":
+		return "mount " + filepath.Join(s.options.SecretsDir, k.namespace, k.name, k.field)
 	case !shared:
 		return "set " + k.short()
 	case len(s.variables(k)) > 0:
@@ -134,6 +137,11 @@ func (c *compilation) secretValues(namespace string) revision.Env {
 		for _, use := range used {
 			if use.known {
 				values[use.long()], values[use.short()] = use.value, use.value
+			}
+		}
+		for _, m := range set.mountedKeys {
+			if value, ok := set.mounted[key{kindSecret, namespace, m.name}][m.field]; ok {
+				values[m.short()] = value
 			}
 		}
 		for _, k := range set.names[kindSecret] {

@@ -1,0 +1,159 @@
+package host_test
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bridle/bridle/internal/testkit/rig"
+	"github.com/bridle/bridle/runtime/host"
+	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/snapshot"
+)
+
+const helper = "kagent/helper"
+
+func serve(t *testing.T, opts *host.Options) *host.Host { return serveStarted(t, start(t, opts)) }
+
+func serveStarted(t *testing.T, h *host.Host) *host.Host {
+	ctx, stop := context.WithCancel(t.Context())
+	served := make(chan error)
+	go func() { served <- h.Serve(ctx) }()
+	t.Cleanup(func() {
+		stop()
+		rig.Must(t, <-served)
+	})
+	return h
+}
+
+// awaitLedger waits until the last record of the store's ledger has some text.
+func awaitLedger(t *testing.T, store snapshot.Store, text string) {
+	t.Helper()
+	rig.Eventually(t, "the ledger has "+text, func() bool {
+		for log := range store.List(t.Context(), "served/") {
+			records := rig.Value(store.Read(t.Context(), log.Key, snapshot.Head{})).Records
+			return len(records) > 0 && strings.Contains(string(records[len(records)-1]), text)
+		}
+		return false
+	})
+}
+
+// keyed returns options whose agent has a key from a mounted Secret, and the key's file.
+func keyed(t *testing.T) (opts *host.Options, text, keyFile string) {
+	opts, text = withTool(t, "wiped")
+	text = strings.Replace(text, "provider: Ollama", `provider: OpenAI, apiKeySecret: llm, apiKeySecretKey: key, openAI: {baseUrl: "http://127.0.0.1:1/v1"}`, 1)
+	write(t, opts.Manifests[0], text)
+	opts.Compile.SecretsDir = t.TempDir()
+	keyFile = filepath.Join(opts.Compile.SecretsDir, "llm", "key")
+	rig.Must(t, os.Mkdir(filepath.Dir(keyFile), 0o700))
+	write(t, keyFile, "the-first-key\n")
+	return opts, text, keyFile
+}
+
+func resolved(h *host.Host) *revision.Agent {
+	rev := h.Agent(helper)
+	return rig.Value(rev.Resolve(rev.Env(nil))).Config
+}
+
+func TestANewReplicaServesItsPeersLastGoodRevision(t *testing.T) {
+	for name, c := range map[string]struct {
+		edits []string
+		want  transcript.State
+	}{
+		"a typo in the prompt": {[]string{"Be brief.", "{{ .Nme"}, transcript.Completed},
+		"a missing model":      {[]string{"modelConfig: local", "modelConfig: locl"}, transcript.Completed},
+		"a misspelled gate":    {[]string{"{name: s, kind", "{requiresApproval: [wipe], name: s, kind"}, transcript.Waiting},
+		"a gate and a typo":    {[]string{"{name: s, kind", "{requireApproval: [wipe], name: s, kind", "Be brief.", "{{ .Nme"}, transcript.Waiting},
+		"broken YAML":          {[]string{"type: Declarative", "type: [Declarative"}, transcript.Waiting},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			opts, text, keyFile := keyed(t)
+			opts.Root = "helper"
+			old := serve(t, opts)
+			digest := old.Agent(helper).Digest
+			awaitLedger(t, opts.Store, digest)
+			write(t, opts.Manifests[0], strings.NewReplacer(c.edits...).Replace(text))
+			rig.Eventually(t, "the edit is seen", func() bool { return len(old.Failures()) == 1 })
+
+			fresh := serve(t, opts)
+			rig.Equal(t, "the root", fresh.Root(), helper)
+			for replica, h := range map[string]*host.Host{"old": old, "new": fresh} {
+				rig.Equal(t, replica+": revision", h.Agent(helper).Digest, digest)
+				rig.Equal(t, replica+": key", resolved(h).Model.APIKey, "the-first-key")
+				rig.Equal(t, replica+": a call", ask(t, h, replica).State(), c.want)
+			}
+			write(t, keyFile, "the-rotated-key")
+			rig.Eventually(t, "both have the new key", func() bool {
+				return resolved(old).Model.APIKey == "the-rotated-key" && resolved(fresh).Model.APIKey == "the-rotated-key"
+			})
+			write(t, opts.Manifests[0], strings.Replace(text, "Be brief.", "Be kind.", 1))
+			rig.Eventually(t, "it is mended", func() bool { return len(fresh.Failures()) == 0 && fresh.Agent(helper).Digest != digest })
+			rig.Equal(t, "a call once mended", ask(t, fresh, "mended").State(), transcript.Completed)
+		})
+	}
+}
+
+func TestReplicasAgreeAlthoughOneMissedAnEdit(t *testing.T) {
+	t.Parallel()
+	opts, text := withTool(t, "wiped")
+	behind := start(t, opts)
+	write(t, opts.Manifests[0], strings.Replace(text, "Be brief.", "Be kind.", 1))
+	ahead := serve(t, opts)
+	digest := ahead.Agent(helper).Digest
+	write(t, opts.Manifests[0], strings.Replace(text, "Be brief.", "{{ .Nme", 1))
+	awaitLedger(t, opts.Store, digest)
+	serveStarted(t, behind)
+	rig.Eventually(t, "they agree", func() bool { return behind.Agent(helper).Digest == ahead.Agent(helper).Digest })
+}
+
+func TestNoLastGoodRevisionIsServedThatShouldNotBe(t *testing.T) {
+	t.Parallel()
+	opts, text, keyFile := keyed(t)
+	old := serve(t, opts)
+	awaitLedger(t, opts.Store, old.Agent(helper).Digest)
+	broken := strings.Replace(text, "Be brief.", "{{ .Nme", 1)
+	refused := func(why string, opts host.Options, text string) {
+		t.Helper()
+		write(t, opts.Manifests[0], text)
+		if h, err := host.New(t.Context(), &opts); err == nil {
+			h.Close()
+			t.Errorf("%s: it starts", why)
+		}
+	}
+	other, local := *opts, *opts
+	other.Manifests, local.Mode = []string{filepath.Join(t.TempDir(), "agent.yaml")}, host.Local
+	refused("another project on the store", other, broken)
+	refused("a local run", local, broken)
+	refused("a key that now goes elsewhere", *opts, strings.Replace(broken, "127.0.0.1:1", "127.0.0.1:2", 1))
+	write(t, keyFile, "")
+	refused("a key that is gone", *opts, broken)
+	write(t, keyFile, "the-first-key")
+
+	write(t, opts.Manifests[0], "")
+	awaitLedger(t, opts.Store, `"digest":""`)
+	refused("an agent that was removed", *opts, broken)
+}
+
+func TestTheLedgerHoldsNoCredential(t *testing.T) {
+	t.Parallel()
+	opts, text, _ := keyed(t)
+	text = strings.Replace(text, "description: d,", "description: d, headersFrom: [{name: X-Api-Key, value: the-literal-key}],", 1)
+	write(t, opts.Manifests[0], text)
+	dir := t.TempDir()
+	opts.Store = snapshot.Dir(dir)
+	awaitLedger(t, opts.Store, serve(t, opts).Agent(helper).Digest)
+	write(t, opts.Manifests[0], strings.Replace(text, "Be brief.", "{{ .Nme", 1))
+	rig.Contains(t, fmt.Sprint(resolved(start(t, opts)).HTTPTools[0].Params.Headers), "the-literal-key")
+	rig.Must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		if stored, _ := os.ReadFile(path); strings.Contains(string(stored), "the-literal-key") || strings.Contains(string(stored), "the-first-key") {
+			t.Errorf("%s holds a key", path)
+		}
+		return err
+	}))
+}

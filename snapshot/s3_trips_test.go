@@ -156,6 +156,9 @@ func testTripsOfATurn(t *testing.T, p s3Place) {
 				wantTail(t, store, "a", heads[20-behind], Tail{Records: records(texts[20-behind:]...), Head: heads[20]})
 			})
 		}
+		for behind, trips := range map[int]int{0: 1, 2: 3} {
+			wantTrips(t, fmt.Sprint("following from ", behind, " behind"), trips, func() { rig.Value(store.Follow(t.Context(), "a", heads[20-behind], unlimited)) })
+		}
 		rig.Must(t, store.PutBlob(t.Context(), "blob", nil))
 		wantTrips(t, "putting a known blob", 1, func() { rig.Must(t, store.PutBlob(t.Context(), "blob", nil)) })
 	})

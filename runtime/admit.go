@@ -81,7 +81,7 @@ func awaitTurn(ctx context.Context, l *sessionlog.Locked, in *Input, queued *tic
 	case l.Running() != nil:
 		changed = running(l).finished
 	default:
-		limit = min(limit, pollInterval)
+		limit = min(limit, l.PollInterval())
 	}
 	err := l.Wait(ctx, limit, changed)
 	if isClosed(in.Gone) {

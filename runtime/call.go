@@ -169,17 +169,19 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 		return a.askFor(tool, arguments, transcript.Request{Server: tool.Server})
 	case !answered && a.inDoubt(tool):
 		return a.askFor(tool, arguments, transcript.Request{Server: tool.Server, Hint: doubtHint})
-	case a.turn.resumable && a.turn.rt.supervisor.Load().drains():
-		a.turn.deferred.Store(true)
+	case a.turn.deferCall():
 		return toolbridge.Outcome{}
 	}
-	if err := a.log.Confirm(); err != nil {
+	if err := a.turn.confirm(); err != nil {
 		return stoppedFirst()
+	}
+	if a.turn.deferCall() { // a slow store may have kept it waiting into the drain
+		return toolbridge.Outcome{}
 	}
 	use := a.toolCall(call, arguments)
 	use.Answers, use.Approved = answers, answered && answers == nil
 	a.turn.sent.add(call.ID)
-	outcome := tool.Run(httpx.WithConfirm(ctx, a.log.Confirm), use)
+	outcome := tool.Run(httpx.WithConfirm(ctx, a.turn.confirm), use)
 	return a.conclude(ctx, tool, arguments, outcome)
 }
 

@@ -18,6 +18,15 @@ func (t *turn) interrupted() bool {
 	return t.resumable && errors.Is(context.Cause(t.ctx), ErrShutdown)
 }
 
+// deferCall reports whether a call is left to the next process, and notes that.
+func (t *turn) deferCall() bool {
+	draining := t.resumable && t.rt.supervisor.Load().drains()
+	if draining {
+		t.deferred.Store(true)
+	}
+	return draining
+}
+
 // sentCalls holds the ids of the calls that may have reached their tools, here or in an earlier process.
 type sentCalls struct{ ids sync.Map }
 

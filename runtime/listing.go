@@ -185,6 +185,9 @@ func (r *Runtime) readListed(ctx context.Context, key string) (Listed, error) {
 		return Listed{}, ErrNotFound
 	}
 	info, err := r.infoOf(log)
+	if err == nil {
+		err = r.checkLiveness(ctx, key, &info)
+	}
 	return Listed{info, log}, err
 }
 
@@ -199,8 +202,10 @@ type Info struct {
 	// State is that of the last turn, and Title the start of the first request.
 	State transcript.State `json:"state,omitzero"`
 	Title string           `json:"title,omitzero"`
-	// Cut means that the last turn is stored as working, and seems to have lost its process.
+	// Cut means that the last turn is stored as working, and has lost its process or been silent for 11 s.
 	Cut bool `json:"cut,omitzero"`
+	// Unconfirmed means that it is not known to be cut, and that its process is one that cannot be seen from here.
+	Unconfirmed bool `json:"unconfirmed,omitzero"`
 }
 
 // Info describes the session, or returns ErrNotFound.
@@ -209,6 +214,9 @@ func (s *Session) Info(ctx context.Context) (info Info, err error) {
 		info, err = s.rt.infoOf(l.Log)
 		return err
 	})
+	if err == nil {
+		err = s.rt.checkLiveness(ctx, s.key, &info)
+	}
 	return info, err
 }
 
@@ -246,14 +254,5 @@ func (r *Runtime) infoOf(log *transcript.Log) (Info, error) {
 	title := transcript.Join(started.Started.Parts)
 	info.Title = strings.Clone(textx.Cut(title, titleBytes))
 	info.State = (&transcript.Turn{Entries: []*transcript.Entry{last}}).State()
-	if info.State != transcript.Working {
-		return info, nil
-	}
-	open, err := log.Open()
-	if err != nil {
-		return Info{}, err
-	}
-	// One look cannot time a silence, and nothing but the display depends on this.
-	info.Cut = !r.opts.Exclusive && (r.logs.Left(open) || sessionlog.SeemsSilent(open))
 	return info, nil
 }

@@ -100,6 +100,7 @@ type Runtime struct {
 	unmarking sync.WaitGroup
 	observer  atomic.Pointer[Observer]
 	changes   *changes
+	pulse     pulse
 	// supervisor is nil unless turns outlive the process.
 	supervisor atomic.Pointer[Supervisor]
 	// intakes bounds the large answers of models and tools that are on their way to the store.
@@ -159,6 +160,7 @@ func (r *Runtime) redactorFor(agent *compiledAgent) redact.Redactor {
 
 // Close ends the tool connections that the runtime made itself. Call it once no turn is running.
 func (r *Runtime) Close() {
+	r.closePulse()
 	r.unmarking.Wait()
 	r.logs.Close()
 	if r.bridge != nil {

@@ -94,7 +94,7 @@ func (s *Session) Cut(ctx context.Context) (cut *transcript.Turn, err error) {
 				cut = open
 				return nil
 			}
-			if err := l.Wait(ctx, pollInterval, nil); err != nil {
+			if err := l.Wait(ctx, l.PollInterval(), nil); err != nil {
 				return err
 			}
 			if err := s.load(ctx, l); err != nil {
@@ -158,12 +158,13 @@ func (s *Session) takeOver(ctx context.Context, l *sessionlog.Locked, rev *revis
 	if open == nil || !l.Abandoned(open) {
 		return nil, nil, ErrNotCut
 	}
-	taskID := open.Started().TaskID
-	if ended := s.giveUp(open); ended != nil {
+	taskID, elapsed, oldMark := open.Started().TaskID, timeWorked(open)+l.Idle(ctx, open), markOf(s.key, open)
+	if ended := s.giveUp(open, elapsed); ended != nil {
 		entries := sessionlog.CloseTurn(open, ended, nil)
 		if err := l.Commit(ctx, entries); err != nil {
 			return nil, nil, err
 		}
+		s.rt.unmark(oldMark)
 		s.rt.opts.Logger.Warn(ended.Message, "agent", s.ref.Agent, "session", s.ref.ID, "task", taskID)
 		return nil, entries[len(entries)-1], nil
 	}
@@ -175,16 +176,29 @@ func (s *Session) takeOver(ctx context.Context, l *sessionlog.Locked, rev *revis
 	if open.Runner().NeedsCaller && !runner.NeedsCaller {
 		return nil, nil, ErrNeedsCaller
 	}
-	admitted, err := s.begin(ctx, l, compiled, in, taskID, []*transcript.Entry{{Beat: &transcript.Beat{Resumed: &runner}}})
+	admitted, err := s.begin(ctx, l, compiled, in, taskID, []*transcript.Entry{{Beat: &transcript.Beat{Resumed: &runner, Elapsed: elapsed}}})
 	if err != nil {
 		return nil, nil, err
+	}
+	if runner.Resumable {
+		_ = s.rt.replaceMark(ctx, oldMark, runningMark(s.key, admitted.turn.first.Index, runner.ID)) // a scan mends it
 	}
 	admitted.turn.logger.Info("resumed a turn", "from", open.Runner().Host, "handover", open.Handover() != nil)
 	return admitted.turn, nil, nil
 }
 
+// timeWorked returns how much of its time budget a turn had used at its last entry. It compares no two hosts' clocks.
+func timeWorked(turn *transcript.Turn) time.Duration {
+	first := turn.TakenOn()
+	worked := max(turn.Updated().Sub(first.Time), 0)
+	if first.Resumed() != nil {
+		worked += first.Beat.Elapsed
+	}
+	return worked
+}
+
 // giveUp returns why a cut turn is not to be resumed, or nil.
-func (s *Session) giveUp(cut *transcript.Turn) *transcript.Ended {
+func (s *Session) giveUp(cut *transcript.Turn, elapsed time.Duration) *transcript.Ended {
 	var attempts, fruitless int
 	for i, entry := range cut.Entries {
 		switch {
@@ -197,7 +211,7 @@ func (s *Session) giveUp(cut *transcript.Turn) *transcript.Ended {
 	}
 	ended := &transcript.Ended{State: transcript.Failed}
 	switch limit := s.rt.opts.Limits.Time; {
-	case time.Since(cut.Began().Time) >= limit:
+	case elapsed >= limit:
 		ended.Reason = transcript.ReasonTimeBudget
 		ended.Message = fmt.Sprintf("the turn was interrupted, and its time budget of %s ran out before it could go on", limit)
 	case cut.Handover() == nil && (attempts >= maxAttempts || fruitless >= maxFruitlessAttempts):

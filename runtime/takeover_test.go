@@ -15,6 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime"
@@ -28,7 +29,8 @@ import (
 type mortal struct {
 	*runtime.Session
 	*runtime.Supervisor
-	dead atomic.Bool
+	// A process that is mute writes no marks.
+	dead, mute atomic.Bool
 }
 
 // mortal calls before, which may be nil, ahead of each store operation.
@@ -43,7 +45,7 @@ func (w *world) mortal(before func(*mortal)) *mortal {
 		}
 		return apply()
 	}}
-	rt := runtime.New(markedStore{store, w.store.(snapshot.Marker)}, &w.opts)
+	rt := runtime.New(markedStore{store, mortalMarks{w.store.(snapshot.Marker), m}}, &w.opts)
 	w.t.Cleanup(rt.Close)
 	agents := []*revision.Revision{w.revision()}
 	m.Session, m.Supervisor = rt.Session(ref), rt.Supervise(func() []*revision.Revision { return agents })
@@ -53,6 +55,18 @@ func (w *world) mortal(before func(*mortal)) *mortal {
 type markedStore struct {
 	snapshot.Store
 	snapshot.Marker
+}
+
+type mortalMarks struct {
+	snapshot.Marker
+	of *mortal
+}
+
+func (m mortalMarks) Mark(ctx context.Context, key string) error {
+	if m.of.mute.Load() {
+		return errInjected
+	}
+	return m.Marker.Mark(ctx, key)
 }
 
 func (w *world) resume(m *mortal, in runtime.Input) (*transcript.Turn, error) {
@@ -154,7 +168,7 @@ func TestACutTurnIsFoundAndGoesOnWithoutItsOpenCall(t *testing.T) {
 	contains(t, must(w.resume(next(), runtime.Input{})).Answer(), "outcome is unknown")
 	equal(t, w.ran(), "crash {}")
 	equal(t, len(must(scanner.Scan(t.Context(), ref.Agent))), 0)
-	equal(t, len(must(w.store.(snapshot.Marker).Marks(t.Context(), ""))), 0)
+	rig.Eventually(t, "no mark is left", func() bool { return len(must(w.store.(snapshot.Marker).Marks(t.Context(), ""))) == 0 })
 	_, err := w.resume(next(), runtime.Input{})
 	isError(t, err, runtime.ErrNotCut)
 }
@@ -222,7 +236,13 @@ func TestAFrozenProcessLosesItsTurnAndASlowOneDoesNot(t *testing.T) {
 			_, err := w.try(here.Session, say("slow"))
 			isError(t, err, runtime.ErrMoved)
 		})
-		there := w.runtime()
+		var reads atomic.Int64
+		counted := hookedStore{Store: w.store, hook: func(apply func() error) error {
+			reads.Add(1)
+			return apply()
+		}}
+		there := runtime.New(markedStore{counted, w.store.(snapshot.Marker)}, &w.opts)
+		defer there.Close()
 		there.SetHost("elsewhere")
 		scanner := there.Scanner()
 		scans := func(n int) (found int) {
@@ -234,11 +254,90 @@ func TestAFrozenProcessLosesItsTurnAndASlowOneDoesNot(t *testing.T) {
 		}
 		equal(t, scans(60), 0)
 		frozen.Store(true)
-		equal(t, scans(7), 1)
+		equal(t, scans(20), 0) // its commits hang, but its process lives
+		equal(t, reads.Load(), 0)
+		here.mute.Store(true)
+		equal(t, scans(14), 1)
 		equal(t, must(runtime.Collect(there.Session(ref).Resume(t.Context(), w.revision(), runtime.Input{}))).Answer(), "re: slow")
 		close(thaw)
 		turning.Wait()
 	})
+}
+
+func TestATurnWaitsOutAStoreThatIsTooSlowToConfirmACall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var asked atomic.Bool
+		w := newWorld(t, scripted.New(func(ctx context.Context, r *scripted.Request) (*transcript.Reply, error) {
+			time.Sleep(time.Second) // the tools' list is stored meanwhile
+			asked.Store(true)
+			return callsThenSays("ping", "{}")(ctx, r)
+		}))
+		ping := toolbridge.Func("ping", "Answers.", func(context.Context, *toolbridge.Turn, struct{}) (string, error) { return "pong", nil })
+		w.opts.Tools = func(*revision.Agent) toolbridge.Toolbox { return oneTool{ping} }
+		recovers := time.Now().Add(time.Minute)
+		m := w.mortal(func(*mortal) {
+			if asked.Load() && time.Now().Before(recovers) {
+				time.Sleep(6 * time.Second)
+			}
+		})
+		contains(t, must(w.try(m.Session, say("go"))).Answer(), "pong")
+	})
+}
+
+// skewed rewrites the session as if a host whose clock is off had written it.
+func (w *world) skewed(by time.Duration) {
+	logs := slices.Collect(func(yield func(snapshot.Info) bool) {
+		for log, err := range w.store.List(w.t.Context(), "sessions/") {
+			yield(must(log, err))
+		}
+	})
+	tail := must(w.store.Read(w.t.Context(), logs[0].Key, snapshot.Head{}))
+	for i, record := range tail.Records {
+		entry := must(transcript.Decode(record))
+		entry.Time = entry.Time.Add(by)
+		if entry.Started != nil {
+			entry.Started.Runner.ID = "elsewhere"
+		}
+		tail.Records[i] = must(entry.Encode())
+	}
+	w.store = snapshot.Dir(w.t.TempDir())
+	must(w.store.Append(w.t.Context(), logs[0].Key, snapshot.Head{}, tail.Records))
+}
+
+// agedStore says that every log was last written some time ago.
+type agedStore struct {
+	snapshot.Store
+	snapshot.Follower
+	age time.Duration
+}
+
+func (s agedStore) Age(context.Context, string, snapshot.Head) (time.Duration, error) {
+	return s.age, nil
+}
+
+func TestOnlyTheStoresClockJudgesAnotherHostsTurn(t *testing.T) {
+	for _, skew := range []time.Duration{-48 * time.Hour, 48 * time.Hour} {
+		for age, want := range map[time.Duration]transcript.State{0: transcript.Completed, time.Minute: transcript.Completed, 2 * time.Hour: transcript.Failed} {
+			synctest.Test(t, func(t *testing.T) {
+				var first *mortal
+				w := newWorld(t, scripted.New(func(ctx context.Context, r *scripted.Request) (*transcript.Reply, error) {
+					first.dead.Store(true)
+					return echoPrompt(ctx, r)
+				}))
+				first = w.mortal(nil)
+				_, err := w.try(first.Session, say("go"))
+				isError(t, err, errInjected)
+				w.skewed(skew)
+				w.store = agedStore{w.store, w.store.(snapshot.Follower), age}
+				session := w.session()
+				info := must(session.Info(t.Context()))
+				equal(t, info.Cut, age > 0)
+				equal(t, info.Unconfirmed, age == 0)
+				must(session.Cut(t.Context()))
+				equal(t, must(runtime.Collect(session.Resume(t.Context(), w.revision(), runtime.Input{}))).State(), want)
+			})
+		}
+	}
 }
 
 func TestACancelStopsATurnThatCommitsFasterThanIt(t *testing.T) {

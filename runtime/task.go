@@ -7,15 +7,11 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
 )
-
-// pollInterval is how often the store is asked about a turn that another process runs.
-const pollInterval = 200 * time.Millisecond
 
 func errNoTask(id string) error { return fmt.Errorf("task %.100q: %w", id, ErrNotFound) }
 
@@ -119,7 +115,7 @@ func (s *Session) follow(ctx context.Context, log *sessionlog.Log, taskID string
 		var live *turn
 		err := log.Do(func(l *sessionlog.Locked) (err error) {
 			if polled {
-				err = l.Wait(ctx, pollInterval, nil)
+				err = l.Wait(ctx, l.PollInterval(), nil)
 			}
 			if err == nil {
 				task, err = s.task(ctx, l, taskID)

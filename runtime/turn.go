@@ -81,7 +81,7 @@ func (s *Session) begin(ctx context.Context, l *sessionlog.Locked, compiled *com
 	last := entries[len(entries)-1]
 	t.resumable = (&transcript.Turn{Entries: []*transcript.Entry{last}}).Runner().Resumable
 	marked := func() {}
-	if t.resumable && last.Resumed() == nil { // which keeps the mark that it has
+	if t.resumable && last.Resumed() == nil { // a takeover replaces the mark once it has won
 		marked = s.markWorking(ctx, l.Len()+len(entries)-1)
 	}
 	observed := s.rt.observeStart(ctx, last)
@@ -118,8 +118,11 @@ func (t *turn) drive(yield func(Event, error) bool) {
 func (t *turn) run() {
 	limit := t.limits.Time
 	left := limit
-	if t.first != t.began {
-		left -= max(time.Since(t.began.Time), 0)
+	if t.first.Resumed() != nil {
+		left -= t.first.Beat.Elapsed
+	}
+	if t.resumable {
+		defer t.rt.startPulse()()
 	}
 	timer := time.AfterFunc(left, func() {
 		t.cancel(failuref(transcript.ReasonTimeBudget, "the turn used up its time budget of %s", limit))
@@ -137,14 +140,14 @@ func (t *turn) run() {
 	last := t.lastEntry(reply, err)
 	last.Warnings = t.feed.warnings()
 	last, err = t.log.Finish(last, t.asks)
+	if t.resumable {
+		t.settleMark(last)
+	}
 	if last != nil && last.Handover() != nil {
 		last, err = nil, ErrMoved
 	}
 	if errors.Is(err, ErrMoved) {
 		err = errMoved(t.taskID)
-	}
-	if last != nil && t.resumable {
-		t.rt.unmark(workingMark(t.session.key, t.began.Index))
 	}
 	// The span ends before the last event, so that a caller who then flushes telemetry exports it.
 	end(last, err)
@@ -185,6 +188,19 @@ func (t *turn) lastEntry(reply *transcript.Reply, err error) *transcript.Entry {
 		t.logger.Error("the turn failed", "error", t.redactor.Text(err.Error()))
 	}
 	return &transcript.Entry{Ended: ended}
+}
+
+// confirm returns nil once a call may start. A resumable turn waits out a store that is too slow to confirm one.
+func (t *turn) confirm() error {
+	err := t.log.Confirm()
+	for errors.Is(err, sessionlog.ErrSlow) && t.resumable && t.ctx.Err() == nil {
+		t.logger.Warn("a call waits", "reason", err)
+		err = t.log.Confirm()
+	}
+	if errors.Is(err, sessionlog.ErrSlow) && t.ctx.Err() == nil {
+		t.StoreFailed(err)
+	}
+	return err
 }
 
 // Staged implements sessionlog.Turn.

@@ -113,7 +113,11 @@ func printSessions(infos []runtime.Info) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SESSION\tAGENT\tTURNS\tSTATE\tUPDATED\tUSER\tFIRST MESSAGE")
 	for _, info := range infos {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\n", cell(info.ID), cell(info.Agent), info.Turns, shownState(info),
+		state := shownState(info)
+		if info.Unconfirmed {
+			state = "last seen " + state
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\t%s\n", cell(info.ID), cell(info.Agent), info.Turns, state,
 			info.Updated.Local().Format(time.DateTime), cell(info.User), console.Brief(info.Title, 50))
 	}
 	return table.Flush()

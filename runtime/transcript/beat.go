@@ -1,10 +1,14 @@
 package transcript
 
+import "time"
+
 // A Beat is about the process that runs a turn, and no model or client sees it.
 // With no field set it is a heartbeat, which shows that a turn with nothing to commit is still running.
 type Beat struct {
 	// Resumed is the process that takes the turn over.
 	Resumed *Runner `json:"resumed,omitzero"`
+	// Elapsed, with Resumed, is how much of its time budget the turn has used.
+	Elapsed time.Duration `json:"elapsed_ns,omitzero"`
 	// Handover means that the process has stopped work on the turn.
 	Handover *Handover `json:"handover,omitzero"`
 	// Remote is the task that a remote agent has begun for a call.

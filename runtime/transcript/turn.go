@@ -145,15 +145,23 @@ func (t *Turn) Unanswered() []*Entry {
 
 // Runner returns the process that last set the turn working.
 func (t *Turn) Runner() Runner {
-	for _, e := range slices.Backward(t.Entries) {
-		if e.Decided != nil {
-			return e.Decided.Runner
-		}
-		if runner := e.Resumed(); runner != nil {
-			return *runner
-		}
+	switch e := t.TakenOn(); {
+	case e.Decided != nil:
+		return e.Decided.Runner
+	case e.Resumed() != nil:
+		return *e.Resumed()
 	}
 	return t.Started().Runner
+}
+
+// TakenOn returns the entry with which the turn's latest process began work on it.
+func (t *Turn) TakenOn() *Entry {
+	for _, e := range slices.Backward(t.Entries) {
+		if e.Decided != nil || e.Resumed() != nil {
+			return e
+		}
+	}
+	return t.Entries[0]
 }
 
 // Began returns the message that last set the turn working: its latest Decided entry, or else its Started.

@@ -133,7 +133,8 @@ func TestRollingRestart(t *testing.T) {
 	t.Parallel()
 	const naps = 7
 	turns := size(6, 200)
-	agent, front := newPuppet(t, bucket(t)), newBalancer(t)
+	// A drain ends with its last call, and on a busy machine a nap can outlast the default.
+	agent, front := newPuppet(t, bucket(t), "BRIDLE_DRAIN_TIMEOUT=1m"), newBalancer(t)
 	var replicas []*process
 	for range 3 {
 		replicas = append(replicas, front.add(agent.elsewhere(t).start(t)))

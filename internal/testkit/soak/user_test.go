@@ -14,6 +14,9 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
+// askAgain keeps a user who waits for a task from taking the processor that the task needs.
+const askAgain = 20 * time.Millisecond
+
 // converse has users hold sessions side by side, for as long as more says so of the number begun.
 func (w *world) converse(c *client, users, turns int, more func(begun int) bool) {
 	var begun atomic.Int64
@@ -80,6 +83,9 @@ func (w *world) deliver(c *client, t *turn, m *a2a.Message, first phase) *a2a.Ta
 			task, err = c.get(known)
 			if err == nil {
 				seen(task)
+			}
+			if err == nil && task.Status.State == a2a.TaskStateWorking {
+				time.Sleep(askAgain)
 			}
 		}
 		if refused(err) {

@@ -50,6 +50,9 @@ type Cache struct {
 
 	mu        sync.Mutex
 	sightings *simplelru.LRU[string, sighting] // by task id
+	// pulsing has the runners that the last listing showed to be alive, and lag is how long it took.
+	pulsing   map[string]bool
+	lag       time.Duration
 	inUse     map[string]*Log
 	idle      *simplelru.LRU[string, *Log]
 	idleBytes int

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -52,7 +53,12 @@ func (l *Locked) read(ctx context.Context) (snapshot.Tail, error) {
 			l.cache.Large.Held.Add(-sessionRoom)
 		}
 	}
-	tail, err := skimmer.Skim(ctx, Prefix+l.key, l.head, room)
+	read := skimmer.Skim
+	if follower := l.follower(); follower != nil {
+		read = follower.Follow
+		defer func(start time.Time) { l.followTime = time.Since(start) }(time.Now())
+	}
+	tail, err := read(ctx, Prefix+l.key, l.head, room)
 	detachSmall(tail)
 	return tail, err
 }

@@ -53,6 +53,9 @@ type Locked struct {
 	// charged is the log's share of the pool. waking is set while a thread reads the log.
 	charged int
 	waking  bool
+	// refreshed is when the store was last read, and followTime how long that took if the log was being followed.
+	refreshed  time.Time
+	followTime time.Duration
 }
 
 func (c *Cache) newLog(key string, cached bool) *Log {
@@ -128,6 +131,7 @@ func (l *Locked) Refresh(ctx context.Context) error {
 		return fmt.Errorf("reading %s%s: %w", Prefix, l.key, err)
 	}
 	l.advance(tail.Head, len(tail.Records), tail.Places)
+	l.refreshed = time.Now()
 	return nil
 }
 

@@ -51,8 +51,11 @@ const (
 func (c *Cache) Runner() transcript.Runner {
 	c.lockOnce.Do(c.takeLock)
 	host, _ := os.Hostname() // it is only for people to read
-	return transcript.Runner{Host: host, PID: os.Getpid(), ID: c.Process + "-" + c.id}
+	return transcript.Runner{Host: host, PID: os.Getpid(), ID: c.ID()}
 }
+
+// ID returns the id of Runner.
+func (c *Cache) ID() string { return c.Process + "-" + c.id }
 
 // takeLock locks a file until Close. The kernel frees it when the process dies, which proves that to all who see the file.
 func (c *Cache) takeLock() {
@@ -67,7 +70,7 @@ func (c *Cache) takeLock() {
 			_ = os.Remove(c.lockPath(id))
 		}
 	}
-	lock := flock.New(c.lockPath(c.Process + "-" + c.id))
+	lock := flock.New(c.lockPath(c.ID()))
 	locked, _ := lock.TryLock()
 	if !locked {
 		_ = os.Remove(lock.Path()) // with no file, others go by heartbeats
@@ -78,15 +81,27 @@ func (c *Cache) takeLock() {
 
 func (c *Cache) lockPath(id string) string { return filepath.Join(c.LockDir, id+lockExtension) }
 
-// hasExited reports whether a runner's lock is here and free. Of one on another machine it knows nothing.
-func (c *Cache) hasExited(id string) bool {
+// IsLocalOrExited reports whether Left can answer for a runner's turns without waiting for silence.
+func (c *Cache) IsLocalOrExited(id string) bool { return c.isLocal(id) || c.hasExited(id) }
+
+func (c *Cache) isLocal(id string) bool { return strings.HasPrefix(id, c.Process+"-") }
+
+func (c *Cache) hasExited(id string) bool { return c.readLock(id) == Dead }
+
+// readLock returns what a runner's lock shows. Of one on another machine it shows nothing.
+func (c *Cache) readLock(id string) Liveness {
 	if c.LockDir == "" || id == "" || filepath.Base(id) != id {
-		return false
+		return Unconfirmed
 	}
 	lock := flock.New(c.lockPath(id), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
-	free, _ := lock.TryRLock()
-	return free
+	switch free, err := lock.TryRLock(); {
+	case err != nil:
+		return Unconfirmed
+	case free:
+		return Dead
+	}
+	return Alive
 }
 
 // Close gives up the process's lock. No turn may be running.

@@ -42,8 +42,8 @@ type Writer struct {
 	// answered is what the turn waited for, if it was resumed by an answer.
 	answered *transcript.Asked
 
-	// commitMu is held across a commit.
-	commitMu sync.Mutex
+	// committing is full during a commit. Unlike a mutex, it lets synctest's clock run while a heartbeat waits for it.
+	committing chan struct{}
 	// confirmMu lets calls that start together share one heartbeat.
 	confirmMu sync.Mutex
 
@@ -62,6 +62,7 @@ type Writer struct {
 func (l *Locked) Begin(ctx context.Context, taskID string, entries []*transcript.Entry, turn Turn) (*Writer, *transcript.Turn, error) {
 	running.add(taskID, 1)
 	w := &Writer{log: l.owner, cache: l.cache, ctx: context.WithoutCancel(ctx), turn: turn, taskID: taskID, committed: time.Now()}
+	w.committing = make(chan struct{}, 1)
 	err := l.Commit(ctx, entries)
 	var soFar *transcript.Turn
 	if err == nil {
@@ -194,8 +195,8 @@ func (w *Writer) commit(last ...*transcript.Entry) error {
 	if err != nil {
 		return err
 	}
-	w.commitMu.Lock()
-	defer w.commitMu.Unlock()
+	w.committing <- struct{}{}
+	defer func() { <-w.committing }()
 	l := w.lock()
 	records, key, head, err := append(w.staged, lastRecords...), l.key, l.head, w.broken
 	long := l.long()

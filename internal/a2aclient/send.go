@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,13 +19,8 @@ import (
 
 const (
 	// cancelTime bounds the wait for the id of a task that is to be canceled, and again the request to cancel it.
-	cancelTime = 2 * time.Second
-	// A task whose stream has ended is polled, at intervals that grow from the first to the second.
-	cancelAttempts         = 5 // whose waits fit in cancelTime
-	firstPoll, slowestPoll = 50 * time.Millisecond, 2 * time.Second
-	pollTimeout            = 30 * time.Second
-	// pollPatience is how long an agent may be away, as it is while it restarts.
-	pollPatience = time.Minute
+	cancelTime     = 2 * time.Second
+	cancelAttempts = 5 // whose waits fit in cancelTime
 )
 
 // ErrNotDelivered marks an error of Send after which the agent has certainly not acted on the message.
@@ -39,8 +33,8 @@ func (e notDelivered) Unwrap() []error { return []error{e.error, ErrNotDelivered
 // Send sends a message once, and returns the task when it has ended or waits for input. An agent that answers
 // with a bare message gives a completed task with no id. a2awire.Answer and a2awire.ReadRequests read the task.
 //
-// observe, which may be nil, sees each event as it comes. If the stream breaks, the task is polled, and observe sees
-// no more. When ctx ends, the task is canceled. With an error, the task is what was known by then, or nil.
+// observe, which may be nil, sees each event as it comes. If the stream breaks, Send reconnects, and observe sees
+// a Rejoined and then what follows it. When ctx ends, the task is canceled. With an error, the task is what was known by then, or nil.
 func (c *Client) Send(ctx context.Context, message *a2a.Message, observe func(a2a.Event)) (*a2a.Task, error) {
 	conn, err := c.connect(ctx)
 	if err == nil {
@@ -60,7 +54,7 @@ func (c *Client) Send(ctx context.Context, message *a2a.Message, observe func(a2
 	case err == nil && settled(task):
 		return task, nil
 	}
-	return conn.await(ctx, task, progress, err)
+	return conn.await(ctx, task, progress, observe, err)
 }
 
 // Await is Send for a task that has begun: it returns the task when it has ended or waits for input.
@@ -69,7 +63,7 @@ func (c *Client) Await(ctx context.Context, id a2a.TaskID) (*a2a.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	return conn.await(withHITL(ctx), &a2a.Task{ID: id}, &progress{limit: c.opts.MaxAnswerBytes}, nil)
+	return conn.await(withHITL(ctx), &a2a.Task{ID: id}, &progress{limit: c.opts.MaxAnswerBytes}, nil, nil)
 }
 
 func withHITL(ctx context.Context) context.Context {
@@ -83,12 +77,12 @@ func WithKeep(ctx context.Context, keep func() bool) context.Context {
 	return context.WithValue(ctx, keepKey{}, keep)
 }
 
-// await polls a task whose stream has ended with err, and cancels it if it is no longer wanted.
-func (conn *connection) await(ctx context.Context, task *a2a.Task, progress *progress, err error) (*a2a.Task, error) {
+// await follows a task whose stream has ended with err, and cancels it if it is no longer wanted.
+func (conn *connection) await(ctx context.Context, task *a2a.Task, progress *progress, observe func(a2a.Event), err error) (*a2a.Task, error) {
 	if ctx.Err() == nil && !errors.Is(err, ErrTooLarge) {
-		task, err = conn.poll(ctx, task)
-		if err == nil {
-			return task, progress.apply(task) // for its size
+		task, err = conn.rejoin(ctx, task, progress, observe)
+		if err == nil || settled(task) {
+			return task, err
 		}
 	}
 	if keep, _ := ctx.Value(keepKey{}).(func() bool); ctx.Err() != nil && keep != nil && keep() {
@@ -143,28 +137,6 @@ func (conn *connection) stream(ctx context.Context, message *a2a.Message, progre
 		return errors.New("the agent closed the stream without an answer")
 	}
 	return nil
-}
-
-func (conn *connection) poll(ctx context.Context, task *a2a.Task) (*a2a.Task, error) {
-	waits, heard := retry.Backoff(firstPoll, slowestPoll), time.Now()
-	for {
-		if err := retry.Sleep(ctx, waits.NextBackOff()); err != nil {
-			return task, err
-		}
-		once, cancel := context.WithTimeout(ctx, pollTimeout)
-		latest, err := conn.GetTask(once, &a2a.GetTaskRequest{ID: task.ID})
-		cancel()
-		if err == nil {
-			task, heard = latest, time.Now()
-			if settled(task) {
-				return task, nil
-			}
-			continue
-		}
-		if time.Since(heard) > pollPatience || permanent(err) {
-			return task, fmt.Errorf("lost touch with task %s: %w", task.ID, plain(err))
-		}
-	}
 }
 
 // cancel returns the canceled task, or the same one if the agent would not or could not cancel it.

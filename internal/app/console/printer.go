@@ -20,9 +20,12 @@ type Printer struct {
 	// Quiet leaves out calls and results.
 	Quiet bool
 
-	shown   strings.Builder // of the current reply
-	open    bool            // Out is in mid-line
-	failure error
+	shown strings.Builder // of the current reply
+	// rejoined means that the current reply may start over, and ahead is how much of shown it has yet to say again.
+	rejoined bool
+	ahead    int
+	open     bool // Out is in mid-line
+	failure  error
 	// heldReturn says that a piece ended in \r, whose \n may be in the next one.
 	heldReturn bool
 }
@@ -32,10 +35,12 @@ func (p *Printer) Progress(progress conversation.Progress) {
 	switch {
 	case progress.Warning != "":
 		p.Note("warning: %s", Line(progress.Warning))
+	case progress.Rejoined:
+		p.rejoined = p.shown.Len() > 0
 	case progress.Text == "":
 		// A relayed answer streams before the result that holds it.
 		if progress.Call != nil || progress.Result.Status != transcript.StatusOK {
-			p.shown.Reset()
+			p.endReply()
 		}
 		if !p.Quiet {
 			p.Note("%s", Describe(progress))
@@ -45,7 +50,7 @@ func (p *Printer) Progress(progress conversation.Progress) {
 	case progress.Whole:
 		p.complete(progress.Text)
 	default:
-		p.write(progress.Text)
+		p.extend(progress.Text)
 	}
 }
 
@@ -77,8 +82,13 @@ func (p *Printer) Finish(answer string) {
 	if answer != "" {
 		p.complete(answer)
 	}
-	p.shown.Reset()
+	p.endReply()
 	p.endLine()
+}
+
+func (p *Printer) endReply() {
+	p.shown.Reset()
+	p.rejoined, p.ahead = false, 0
 }
 
 // Note writes a line of our own to Err.
@@ -110,12 +120,43 @@ func (p *Printer) Requests(requests []transcript.Request) {
 
 // complete shows the rest of a reply, or all of it anew if a retry has made it differ from what was shown.
 func (p *Printer) complete(whole string) {
+	if p.rejoined {
+		p.ahead = p.shown.Len()
+		p.extend(whole)
+		return
+	}
 	rest, continues := strings.CutPrefix(whole, p.shown.String())
 	if !continues {
 		p.shown.Reset()
 		p.endLine()
 	}
 	p.write(rest)
+}
+
+// extend shows the next piece of a reply, but for what was shown before the reply started over.
+// Where the new wording differs, it goes on from that word on a new line.
+func (p *Printer) extend(piece string) {
+	shown := p.shown.String()
+	said, unsaid := shown[:len(shown)-p.ahead], shown[len(shown)-p.ahead:]
+	same := 0
+	for same < min(len(piece), len(unsaid)) && piece[same] == unsaid[same] {
+		same++
+	}
+	if same == len(piece) || same == len(unsaid) {
+		p.ahead -= same
+		p.write(piece[same:])
+		return
+	}
+	kept := shown[:strings.LastIndexAny(shown[:len(said)+same], " \n")+1]
+	if words := strings.Fields(kept); len(words) > 0 {
+		p.Note("note: the reply was cut, and goes on in other words after %q", Brief(strings.Join(words[max(len(words)-3, 0):], " "), briefWidth))
+	} else {
+		p.Note("note: the reply was cut, and starts over in other words")
+	}
+	p.shown.Reset()
+	p.shown.WriteString(kept)
+	p.ahead = 0
+	p.write((said + piece)[len(kept):])
 }
 
 func (p *Printer) write(text string) {

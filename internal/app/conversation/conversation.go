@@ -29,7 +29,7 @@ type Message struct {
 	Finish bool
 }
 
-// Progress is something that happened in a turn. One of Text, Call, Result and Warning is set.
+// Progress is something that happened in a turn. One of Text, Call, Result, Warning and Rejoined is set.
 type Progress struct {
 	// Agent is the path of the subagent at work, and empty for the root.
 	Agent string
@@ -41,6 +41,8 @@ type Progress struct {
 	Warning string
 	// Retry marks a Warning that the turn waits to ask its model again.
 	Retry bool
+	// Rejoined means that the connection broke and has been made again. The current reply may start over.
+	Rejoined bool
 }
 
 // An Outcome is where a turn stands when it has stopped working.

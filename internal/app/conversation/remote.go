@@ -30,62 +30,11 @@ func (r *Remote) Send(ctx context.Context, message Message, observe func(Progres
 		sent = a2awire.Respond(message.Decisions)
 	}
 	sent.ContextID, sent.TaskID = r.Session, a2a.TaskID(message.Task)
-	task, err := r.Client.Send(ctx, sent, func(event a2a.Event) { reportEvent(event, observe) })
+	task, err := r.Client.Send(ctx, sent, newReporter(observe).event)
 	if err != nil && (task == nil || task.Status.State != a2a.TaskStateCanceled) {
 		return nil, WithTokenHint(err)
 	}
 	return r.outcome(task)
-}
-
-func reportEvent(event a2a.Event, observe func(Progress)) {
-	switch event := event.(type) {
-	case *a2a.Task:
-		reportWarnings(event.Status, event.Metadata, observe)
-	case *a2a.TaskStatusUpdateEvent:
-		reportWarnings(event.Status, event.Metadata, observe)
-		if notice, _ := event.Metadata[a2awire.KeyRetry].(string); notice != "" {
-			observe(Progress{Warning: notice, Retry: true})
-		}
-		if message := event.Status.Message; message != nil {
-			if a2awire.IsPartial(message) {
-				observe(Progress{Text: a2awire.Text(message.Parts)})
-			}
-			reportActivity(message.Parts, message.Metadata, observe)
-		}
-	case *a2a.TaskArtifactUpdateEvent:
-		artifact := event.Artifact
-		if artifact == nil {
-			return
-		}
-		if text := a2awire.Text(artifact.Parts); text != "" && artifact.Metadata[a2awire.KeyAgent] == nil {
-			observe(Progress{Text: text, Whole: !event.Append})
-		}
-		reportActivity(artifact.Parts, artifact.Metadata, observe)
-	}
-}
-
-// reportWarnings waits until the task is at rest, since a resumed one repeats them in every update.
-func reportWarnings(status a2a.TaskStatus, metadata map[string]any, observe func(Progress)) {
-	if !status.State.Terminal() && status.State != a2a.TaskStateInputRequired {
-		return
-	}
-	warnings, _ := metadata[a2awire.KeyWarnings].([]any)
-	for _, warning := range warnings {
-		if text, _ := warning.(string); text != "" {
-			observe(Progress{Warning: text})
-		}
-	}
-}
-
-func reportActivity(parts a2a.ContentParts, metadata map[string]any, observe func(Progress)) {
-	agent, _ := metadata[a2awire.KeyAgent].(string)
-	for _, activity := range a2awire.ReadActivity(parts) {
-		if activity.Response == nil {
-			observe(Progress{Agent: agent, Call: &transcript.Call{ID: activity.ID, Name: activity.Name, Arguments: string(activity.Args)}})
-			continue
-		}
-		observe(Progress{Agent: agent, Result: activity.Result()})
-	}
 }
 
 // FindWaiting sets Task to the task of the session that waits, if there is one.

@@ -200,7 +200,8 @@ func TestDevStartsOnBrokenManifests(t *testing.T) {
 	rig.Must(t, err)
 	rig.Must(t, os.WriteFile(filepath.Join(work, "agents.yaml"), agents, 0o600))
 	dev := rig.Command(t, work, nil, "dev", "-f", "agents.yaml", "--port", "0", "--store", "store")
-	c := client{t, startDev(t, dev)}
+	_, address := startDev(t, dev)
+	c := client{t, address}
 	workspace := c.expect(http.StatusOK, "workspace", "")
 	if agent := workspace.Get("agents.0"); agent.Get("revision").Str != "" || !strings.Contains(agent.Get("problem").Str, "default-model-config") {
 		t.Errorf("the workspace is %s", workspace)
@@ -213,7 +214,8 @@ func TestDevAsksForTheToken(t *testing.T) {
 	swarm, err := filepath.Abs("../../../examples/swarm")
 	rig.Must(t, err)
 	dev := rig.Command(t, work, []string{"BRIDLE_TOKEN=open-sesame"}, "dev", "-f", swarm, "--port", "0", "--store", "store")
-	address := strings.TrimSuffix(startDev(t, dev), "/")
+	_, address := startDev(t, dev)
+	address = strings.TrimSuffix(address, "/")
 	for password, want := range map[string]int{"": http.StatusUnauthorized, "wrong": http.StatusUnauthorized, "open-sesame": http.StatusOK} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address+"/api/sessions", nil)
 		rig.Must(t, err)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,12 +45,19 @@ func TestBrowser(t *testing.T) {
 	tools := testmcp.Serve(t, nil, actors.tools()...)
 	seedLongSession(t, filepath.Join(work, "store"))
 
-	dev := rig.Command(t, work, []string{"OPENAI_API_KEY=" + apiKey}, "dev", "-f", "swarm", "--port", "0", "--store", "store",
-		"--model", "openai/scripted", "--url", "default-model-config="+model.URL+"/v1", "--url", "shop-tools="+tools.URL)
-	address := startDev(t, dev)
+	dev := func(port string) *exec.Cmd {
+		return rig.Command(t, work, []string{"OPENAI_API_KEY=" + apiKey}, "dev", "-f", "swarm", "--port", port, "--store", "store",
+			"--model", "openai/scripted", "--url", "default-model-config="+model.URL+"/v1", "--url", "shop-tools="+tools.URL)
+	}
+	process, address := startDev(t, dev("0"))
+	restarter := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		process.End(os.Interrupt)
+		process, _ = startDev(t, dev(rig.Value(url.Parse(address)).Port()))
+	}))
+	defer restarter.Close()
 
 	setup, err := json.Marshal(map[string]string{
-		"address": address, "release": model.URL + "/release", "lure": lure.URL, "key": apiKey,
+		"address": address, "release": model.URL + "/release", "restart": restarter.URL, "lure": lure.URL, "key": apiKey,
 		"bridle": bridle, "chromium": chromium, "screenshots": *screenshots,
 	})
 	rig.Must(t, err)
@@ -74,7 +82,7 @@ func TestBrowser(t *testing.T) {
 }
 
 // startDev returns the address that the command prints. The test's end kills it.
-func startDev(t *testing.T, dev *exec.Cmd) string {
+func startDev(t *testing.T, dev *exec.Cmd) (*rig.Process, string) {
 	t.Helper()
 	process := rig.Start(t, dev)
 	t.Cleanup(func() {
@@ -82,7 +90,7 @@ func startDev(t *testing.T, dev *exec.Cmd) string {
 			t.Logf("bridle dev said:\n%s", process.Log())
 		}
 	})
-	return process.Await(t, `The playground is at (\S+)\n`)
+	return process, process.Await(t, `The playground is at (\S+)\n`)
 }
 
 // A holdingWriter stops a streamed reply at holdWord, until the browser's script lets it go on.

@@ -1,6 +1,7 @@
 package playground
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -73,7 +74,9 @@ func (s *Server) watch(w http.ResponseWriter, r *http.Request) {
 	for {
 		select {
 		case event, open := <-events:
-			if !open && failure != nil {
+			if !open && errors.Is(failure, runtime.ErrMoved) {
+				return // the page connects again
+			} else if !open && failure != nil {
 				send(frame{Error: failure.Error()})
 				return
 			} else if !open {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readdir, readFile, writeFile } from "node:fs/promises";
-import { edit, inspector, lastTurn, newSession, page, play, press, reaches, release, say, screenshot, sees, setup } from "./page.mjs";
+import { edit, inspector, lastTurn, newSession, page, play, press, reaches, release, restart, say, screenshot, sees, setup } from "./page.mjs";
 
 const steps = () => lastTurn.locator(".step").evaluateAll((rows) => rows.map((row) => `${row.ariaLevel} ${row.querySelector(".name")?.textContent}`));
 const answer = lastTurn.locator(".markdown");
@@ -112,6 +112,15 @@ await play({
     await reaches("completed");
     assert.equal(await answer.innerText(), "It starts here and finally ends.");
     await sees(inspector, "and finally ends.");
+  },
+
+  async "a reply that a restart cuts goes on, and shows once"() {
+    await say("Talk slowly", "working");
+    await sees(answer, "It starts here and");
+    await restart();
+    await release();
+    await reaches("completed");
+    assert.equal(await answer.innerText(), "It starts here and finally ends.");
   },
 
   async "the tree fills in while a tool runs, and the turn can be stopped"() {

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { readFile, writeFile } from "node:fs/promises";
 import { chromium } from "playwright-core";
 
-/** @type {Record<"address" | "release" | "lure" | "key" | "bridle" | "chromium" | "screenshots", string>} */
+/** @type {Record<"address" | "release" | "restart" | "lure" | "key" | "bridle" | "chromium" | "screenshots", string>} */
 export const setup = JSON.parse(process.argv[2]);
 
 const browser = await chromium.launch({
@@ -23,6 +23,7 @@ page.on("request", (request) => request.url().startsWith(setup.address) || fault
 export const lastTurn = page.locator("article").last();
 export const inspector = page.locator("#inspector");
 export const release = () => fetch(setup.release);
+export const restart = () => fetch(setup.restart);
 
 /** @param {string[]} keys */
 export async function press(...keys) {

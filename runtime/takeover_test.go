@@ -284,6 +284,31 @@ func TestATurnWaitsOutAStoreThatIsTooSlowToConfirmACall(t *testing.T) {
 	})
 }
 
+func TestACommitThatTimesOutLeavesItsTurnToGoOn(t *testing.T) {
+	var asked, timedOut atomic.Bool
+	w := newWorld(t, scripted.New(func(ctx context.Context, r *scripted.Request) (*transcript.Reply, error) {
+		asked.Store(true)
+		return echoPrompt(ctx, r)
+	}))
+	w.store = markedStore{slowStore{w.store, func() bool { return asked.Load() && !timedOut.Swap(true) }}, w.store.(snapshot.Marker)}
+	m := w.mortal(nil)
+	_, err := w.try(m.Session, say("go"))
+	isError(t, err, runtime.ErrMoved)
+	equal(t, must(w.resume(m, runtime.Input{})).Answer(), "re: go")
+}
+
+type slowStore struct {
+	snapshot.Store
+	timesOut func() bool
+}
+
+func (s slowStore) Append(ctx context.Context, key string, after snapshot.Head, records [][]byte) (snapshot.Head, error) {
+	if s.timesOut() {
+		return snapshot.Head{}, context.DeadlineExceeded
+	}
+	return s.Store.Append(ctx, key, after, records)
+}
+
 // skewed rewrites the session as if a host whose clock is off had written it.
 func (w *world) skewed(by time.Duration) {
 	logs := slices.Collect(func(yield func(snapshot.Info) bool) {

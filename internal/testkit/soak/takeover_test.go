@@ -145,6 +145,7 @@ func TestRollingRestart(t *testing.T) {
 	for i := range turns {
 		sending.Go(func() {
 			first := sync.OnceFunc(func() { acknowledged.Add(1) })
+			defer first() // a message that is refused is not waited for
 			task, err := client.Send(t.Context(), message(fmt.Sprint("s", i), "call nap 0"+strings.Repeat(" then nap 0", naps-1)), func(a2a.Event) { first() })
 			if err != nil || task.Status.State != a2a.TaskStateCompleted {
 				t.Errorf("turn %d did not complete: %+v, %v", i, task, err)

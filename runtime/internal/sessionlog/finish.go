@@ -3,6 +3,7 @@ package sessionlog
 import (
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 
 	"github.com/bridle/bridle/runtime/transcript"
@@ -133,6 +134,10 @@ func (w *Writer) salvage(l *Locked, cause error, asked []transcript.Request) (*t
 	}
 	if errors.Is(cause, snapshot.ErrConflict) {
 		return nil, cause
+	}
+	// A store that was only slow will take the turn's next commits, so the turn goes on as it does after a crash.
+	if slow, ok := errors.AsType[net.Error](cause); ok && slow.Timeout() && stored.Runner().Resumable {
+		return nil, ErrMoved
 	}
 	ended := &transcript.Ended{State: transcript.Failed, Reason: transcript.ReasonStore, Message: snapshot.Redact(cause)}
 	entries := CloseTurn(stored, ended, asked)

@@ -84,6 +84,9 @@ func errorType(err error) string {
 	return "_OTHER"
 }
 
+// shortDigest is how much of a revision's digest people are shown.
+const shortDigest = 12
+
 // traceTurn opens the turn's span. Its end also writes the turn's log line and metrics.
 func (t *turn) traceTurn() (context.Context, func(last *transcript.Entry, err error)) {
 	start := time.Now()
@@ -102,6 +105,8 @@ func (t *turn) traceTurn() (context.Context, func(last *transcript.Entry, err er
 		}
 		elapsed, level := time.Since(start), slog.LevelInfo
 		fields := []slog.Attr{
+			slog.String("user", t.session.ref.User), slog.String("revision", textx.Cut(t.compiled.digest, shortDigest)),
+			slog.String("model", t.compiled.root.config.Model.Model),
 			slog.String("state", string(ended.State)), slog.Duration("elapsed", elapsed),
 			slog.Int64("steps", t.budget.steps.Load()), slog.Int64("tokens", t.budget.tokens.Load()),
 		}

@@ -31,10 +31,7 @@ and with --strict if there is a warning.`,
 			}
 			ctx, stop := untilSignal(command.Context())
 			defer stop()
-			opts.Manifest, opts.Agent = src.options, src.agent
-			if sandbox.Available() == nil && (s.confine == nil || *s.confine) {
-				opts.Sandbox = &s.host.Sandbox
-			}
+			s.completeCheck(&opts, &src)
 			report, err := check.Run(ctx, src.paths, &opts)
 			if ctx.Err() != nil {
 				return exitCanceled
@@ -58,7 +55,19 @@ and with --strict if there is a warning.`,
 	src.addManifestFlags(command, "check only the agent with this `name`")
 	command.Flags().BoolVar(&opts.Offline, "offline", false, "connect to nothing")
 	command.Flags().BoolVar(&opts.Strict, "strict", false, "fail on a warning too")
-	command.Flags().Func("timeout", "`time` that an MCP server has to list its tools, by default 15s", into(&opts.Timeout, duration))
+	addListTimeoutFlag(command, &opts)
 	addOutputFlag(command, &asJSON)
 	return command
+}
+
+func addListTimeoutFlag(command *cobra.Command, opts *check.Options) {
+	command.Flags().Func("timeout", "`time` that an MCP server has to list its tools, by default 15s", into(&opts.Timeout, duration))
+}
+
+// completeCheck adds what the manifest flags and the variables say.
+func (s *settings) completeCheck(opts *check.Options, src *source) {
+	opts.Manifest, opts.Agent = src.options, src.agent
+	if sandbox.Available() == nil && (s.confine == nil || *s.confine) {
+		opts.Sandbox = &s.host.Sandbox
+	}
 }

@@ -70,7 +70,7 @@ With no command it serves, as "bridle serve" does, which is how a kagent Harness
 	root.SetHelpFunc(withBareSwitches(root.HelpFunc()))
 	root.SetVersionTemplate("bridle {{.Version}}\n")
 	hideFlags(root.Flags())
-	root.AddCommand(newRun(s), newServe(s), newDev(s), newCheck(s), newCompile(), newTest(s), newSession(s), newApprovals(s), newUsage(s), newInvoke(s), newMCP(s), newVersion())
+	root.AddCommand(newRun(s), newServe(s), newDev(s), newCheck(s), newTools(s), newCompile(), newTest(s), newSession(s), newApprovals(s), newUsage(s), newInvoke(s), newMCP(s), newVersion())
 	return root
 }
 

@@ -47,7 +47,7 @@ interfaces if there is a controller or a token.`,
 func serveAgents(ctx context.Context, s *settings, src *source) error {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	s.host.Mode = host.Kagent
+	s.host.Mode, s.host.Serving.Metrics = host.Kagent, true
 	if src.given() {
 		s.host.Mode = host.Server
 	}

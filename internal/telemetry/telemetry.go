@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +38,8 @@ type Options struct {
 	// Snapshotted says that the process may be frozen or replaced by a clone after any Flush, as under kagent.
 	// No connection then outlives a Flush, failed exports are not retried, and metrics default to deltas.
 	Snapshotted bool
+	// Scrape also keeps the metrics for Prometheus, unless the process is Snapshotted.
+	Scrape bool
 	// FlushTimeout bounds Flush and Shutdown. Zero means BRIDLE_FLUSH_TIMEOUT, or else 500 ms.
 	FlushTimeout time.Duration
 	// Logger logs failed exports. Nil discards them.
@@ -48,6 +51,8 @@ type Telemetry struct {
 	// TracerProvider and MeterProvider are nil while their signal is off.
 	TracerProvider trace.TracerProvider
 	MeterProvider  metric.MeterProvider
+	// Scrape serves the metrics in Prometheus's format. It is nil unless they are kept for that.
+	Scrape http.Handler
 	// CaptureContent says whether spans may hold prompts and tool payloads.
 	CaptureContent bool
 	// MaxCaptureBytes is where each of those is cut. Zero is unset.
@@ -68,7 +73,7 @@ type pipeline struct {
 }
 
 // New reads OpenTelemetry's variables from opts.ProcessEnv, and the others from env.
-// It makes no connection, and nothing at all if export is off.
+// It makes no connection, and nothing at all if export and Scrape are off.
 func New(env revision.Env, opts *Options) (*Telemetry, error) {
 	t := &Telemetry{opts: *cmp.Or(opts, &Options{})}
 	t.opts.Logger = cmp.Or(t.opts.Logger, slog.New(slog.DiscardHandler))
@@ -81,6 +86,17 @@ func New(env revision.Env, opts *Options) (*Telemetry, error) {
 		t.opts.Logger.Warn("logs are not exported over OTLP: collect them from standard error")
 	}
 	traces, metrics := t.opts.destination("TRACES", config.Traces), t.opts.destination("METRICS", config.Metrics)
+	var readers []sdkmetric.Option
+	if t.opts.Scrape && !t.opts.Snapshotted {
+		reader, handler, err := newScrape()
+		if err != nil {
+			return nil, err
+		}
+		readers, t.Scrape = append(readers, sdkmetric.WithReader(reader)), handler
+	}
+	if metrics == nil && t.Scrape != nil {
+		t.MeterProvider = sdkmetric.NewMeterProvider(readers...)
+	}
 	if traces == nil && metrics == nil {
 		return t, nil
 	}
@@ -104,8 +120,8 @@ func New(env revision.Env, opts *Options) (*Telemetry, error) {
 	}
 	if metrics != nil {
 		exporter := newMetricExporter(metrics, &t.opts)
-		provider := sdkmetric.NewMeterProvider(
-			sdkmetric.WithResource(resource), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
+		readers = append(readers, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
+		provider := sdkmetric.NewMeterProvider(append(readers, sdkmetric.WithResource(resource))...)
 		t.MeterProvider = provider
 		t.pipelines = append(t.pipelines, pipeline{provider, exporter.disconnect})
 	}

@@ -144,6 +144,7 @@ func (h *Host) newRuntime(context.Context) (err error) {
 	o, process := &h.opts, h.process
 	h.telemetry, err = telemetry.New(o.Env, &telemetry.Options{
 		Name: process.Revision.Name, Namespace: process.Revision.Namespace, Version: o.Version,
+		Scrape:     o.Serving.Metrics && o.Mode != Local,
 		ProcessEnv: os.LookupEnv, Config: process.Runtime.Telemetry, Snapshotted: process.Mode == kagent.Actor, Logger: h.logger,
 	})
 	if err != nil {

@@ -122,6 +122,8 @@ type Serving struct {
 	// PublicURL is the address that cards announce, behind a proxy.
 	PublicURL       string
 	MaxRequestBytes int
+	// Metrics serves Prometheus's metrics at /metrics, except under kagent 1.x.
+	Metrics bool
 	// DrainTimeout is how long running turns get at shutdown.
 	DrainTimeout time.Duration
 	// SessionTTL is how long a session may be idle before it is deleted. Zero means for ever.

@@ -133,6 +133,9 @@ func (h *Host) newServer(context.Context) (err error) {
 		opts.Kagent = (*a2aserver.Kagent)(controller)
 	}
 	h.server, err = a2aserver.New(h.Runtime, h.Agents, opts)
+	if err == nil && h.telemetry.Scrape != nil {
+		h.Handle("GET /metrics", http.HandlerFunc(h.serveMetrics))
+	}
 	return err
 }
 

@@ -46,7 +46,7 @@ type inspection struct {
 // Run checks the manifests in paths. It fails only if there is nothing to report on; see [Report.OK].
 func Run(ctx context.Context, paths []string, options *Options) (*Report, error) {
 	o := *cmp.Or(options, &Options{})
-	o.Manifest.Mode, o.Timeout = manifest.Inspect, cmp.Or(o.Timeout, DefaultTimeout)
+	o.Manifest.Mode = manifest.Inspect
 	set, err := manifest.Load(paths, &o.Manifest)
 	if err != nil {
 		return nil, err

@@ -1,12 +1,8 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -15,7 +11,6 @@ import (
 	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
-	"github.com/bridle/bridle/toolbridge"
 )
 
 const parallelServers = 16
@@ -31,9 +26,7 @@ type catalogues map[*revision.Agent]*catalogue
 
 // listTools asks each distinct server once, however many agents use it.
 func listTools(ctx context.Context, inspections []*inspection, o *Options) catalogues {
-	cache, _ := os.UserCacheDir() // The servers' homes are kept, so that npx downloads once.
-	homes := filepath.Join(cmp.Or(cache, os.TempDir()), "bridle", "servers")
-	bridge := toolbridge.New(&toolbridge.Options{Env: o.Manifest.Env, Sandbox: o.Sandbox, ServersDir: homes})
+	bridge := newBridge(o)
 	defer bridge.Close()
 	var group errgroup.Group
 	group.SetLimit(parallelServers)
@@ -46,13 +39,8 @@ func listTools(ctx context.Context, inspections []*inspection, o *Options) catal
 		answer := &catalogue{}
 		distinct[string(identity)] = answer
 		group.Go(func() error {
-			ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout, fmt.Errorf("no answer in %v", o.Timeout))
-			defer cancel()
-			specs, err := bridge.ListTools(ctx, toolbridge.Servers{HTTP: config.HTTPTools, SSE: config.SSETools, Stdio: config.StdioTools})
+			specs, err := askForTools(ctx, bridge, config, o)
 			answer.err = err
-			if err != nil && ctx.Err() != nil {
-				answer.err = context.Cause(ctx)
-			}
 			for _, spec := range specs {
 				answer.tools = append(answer.tools, spec.Name)
 			}

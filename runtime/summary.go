@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/bridle/bridle/runtime/internal/catalog"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
@@ -67,16 +69,39 @@ func (s *survey) doubt(key string, at time.Time) {
 	s.sessions[key] = summary
 }
 
+// load reads the catalog and the marks, and reports whether those will do without the store's own list.
+func (s *survey) load(ctx context.Context, r *Runtime, thorough bool) (enough bool, err error) {
+	var listing errgroup.Group
+	listingCtx, stop := context.WithCancel(ctx)
+	defer stop()
+	if r.marksChanges() {
+		listing.Go(func() (err error) {
+			s.marks, err = r.marks.Marks(listingCtx, changedPrefix)
+			return err
+		})
+	}
+	s.catalog, err = catalog.Load(ctx, r.store)
+	switch {
+	case err == nil && thorough:
+		return false, listing.Wait()
+	case err != nil || !r.marksChanges() || time.Since(s.catalog.Checked).Abs() > catalogTrust:
+		stop() // where nothing keeps the catalog, marks pile up
+		_ = listing.Wait()
+		s.marks = nil
+		return false, err
+	}
+	if err := listing.Wait(); err != nil {
+		return false, err
+	}
+	// A mark is removed after its row is written, so the rows must be read last.
+	s.catalog, err = s.catalog.Latest(ctx)
+	return err == nil && !s.catalog.Checked.IsZero(), err
+}
+
 // survey compares the catalog with the marks, and with the store's own list if thorough is set or there is need.
 func (r *Runtime) survey(ctx context.Context, thorough bool) (*survey, error) {
 	s := &survey{}
-	var err error
-	if r.marksChanges() { // first, since a mark is removed after its row is written
-		s.marks, err = r.marks.Marks(ctx, changedPrefix)
-	}
-	if err == nil {
-		s.catalog, err = catalog.Load(ctx, r.store)
-	}
+	enough, err := s.load(ctx, r, thorough)
 	if err != nil {
 		return nil, fmt.Errorf("listing sessions: %w", err)
 	}
@@ -89,7 +114,7 @@ func (r *Runtime) survey(ctx context.Context, thorough bool) (*survey, error) {
 	for _, mark := range s.marks {
 		s.doubt(parseChangedMark(mark))
 	}
-	if !thorough && r.marksChanges() && time.Since(s.catalog.Checked).Abs() < catalogTrust {
+	if enough {
 		return s, nil
 	}
 	s.logs, err = r.list(ctx, "")

@@ -88,6 +88,14 @@ func Load(ctx context.Context, store snapshot.Store) (*Catalog, error) {
 	return none, nil
 }
 
+// Latest is Load for one who has loaded the catalog before. It reads only what is new, unless there is a successor.
+func (c *Catalog) Latest(ctx context.Context) (*Catalog, error) {
+	if err := c.catchUp(ctx); err != nil || c.sealed {
+		return Load(ctx, c.store)
+	}
+	return c, nil
+}
+
 func (c *Catalog) catchUp(ctx context.Context) error {
 	tail, err := c.store.Read(ctx, key(c.generation), c.head)
 	if err != nil {

@@ -57,7 +57,7 @@ func (h *handler) send(ctx context.Context, method string, request *a2a.SendMess
 	in, err := readInput(request, h.opts.MaxRequestBytes)
 	pushConfig := configOf(request).PushConfig
 	if err == nil {
-		err = h.checkPushConfig(pushConfig)
+		err = h.checkPushConfig(ctx, c, request.Message, pushConfig)
 	}
 	if err == nil && h.draining.Err() != nil {
 		err = runtime.ErrShutdown

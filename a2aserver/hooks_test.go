@@ -64,11 +64,14 @@ func alert(status string) string {
 	return `{"groupKey":"{}:{alertname=\"Down\"}","status":"` + status + `"}`
 }
 
-// teams is a guard whose tokens are the names of users. Only "outsider" may not use the agent.
+// teams is a guard whose tokens are the names of users. Only "outsider" may not use the agent, and "boss" approves.
 var teams = a2aserver.Guard{Users: func(_ context.Context, token string) (a2aserver.Grant, error) {
 	id := a2aserver.Identity{User: token, Agents: []string{"team/*"}}
 	if token == "outsider" {
 		id.Agents = []string{"other/*"}
+	}
+	if token == "boss" {
+		id.Roles = []string{"approver"}
 	}
 	return a2aserver.Grant{Identity: id}, nil
 }}

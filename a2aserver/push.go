@@ -74,12 +74,16 @@ func (s *Server) served(id string) *revision.Revision {
 var errNoPush = a2a.NewError(a2a.ErrPushNotificationNotSupported, "the operator allows no push notifications: stream, or poll the task")
 
 // checkPushConfig refuses a send whose config could not be set. config may be nil.
-func (h *handler) checkPushConfig(config *a2a.PushConfig) error {
+func (h *handler) checkPushConfig(ctx context.Context, c *a2atask.Call, message *a2a.Message, config *a2a.PushConfig) error {
 	switch {
 	case config == nil:
 		return nil
 	case !h.pusher.TakesConfigs():
 		return errNoPush
+	case message.TaskID != "": // an approver may decide another's task, but not have it sent anywhere
+		if _, err := h.rt.SessionOfTask(ctx, c.Agent.ID(), c.Caller.User, string(message.TaskID)); err != nil {
+			return err
+		}
 	}
 	return h.pusher.Check(config)
 }

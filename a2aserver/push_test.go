@@ -238,9 +238,20 @@ func TestPushConfigsAreTheirOwnersAlone(t *testing.T) {
 	opts := allow(r.URL)
 	opts.Guard = teams
 	s := newWorld(t).serve(opts)
-	configs := "/tasks/" + string(s.post("say hi", "Authorization", "Bearer alice").ID) + "/pushNotificationConfigs"
+	send := func(user string, message *a2a.Message, config *a2a.PushConfig) (status int, task *a2a.Task) {
+		request := a2a.SendMessageRequest{Message: message, Config: &a2a.SendMessageConfig{PushConfig: config}}
+		status, body := s.request("POST", "/message:send", string(rig.Value(json.Marshal(request))), "Authorization", "Bearer "+user)
+		var result struct{ Task *a2a.Task }
+		rig.Must(t, json.Unmarshal([]byte(body), &result))
+		return status, result.Task
+	}
+	_, task := send("alice", text("", "call delete {}"), nil)
+	status, _ := send("boss", decide(task, transcript.Decision{Approved: true}), &a2a.PushConfig{URL: r.URL})
+	rig.Equal(t, "status of an approver's config", status, http.StatusNotFound)
+
+	configs := "/tasks/" + string(task.ID) + "/pushNotificationConfigs"
 	for _, request := range [][2]string{{"POST", ""}, {"GET", ""}, {"GET", "/a"}, {"DELETE", "/a"}} {
-		for _, user := range []string{"bob", "outsider", "alice"} {
+		for _, user := range []string{"bob", "boss", "outsider", "alice"} {
 			status, _ := s.request(request[0], configs+request[1], `{"id":"a","url":"`+r.URL+`"}`, "Authorization", "Bearer "+user, "x-user-id", "alice")
 			rig.Equal(t, fmt.Sprint(request, " is open to ", user), status < 300, user == "alice")
 		}

@@ -16,6 +16,9 @@ import (
 // takeOffer sets the tools and the system prompt of the agent in charge.
 func (a *agentRun) takeOffer(offered toolbridge.Offer) {
 	a.tools, a.instructions, a.restored = offered.Tools, a.turn.redactor.Text(offered.Instructions), nil
+	if a.turn.noAsk {
+		a.tools = slices.DeleteFunc(slices.Clone(a.tools), isAskUser)
+	}
 	if offered.Incomplete {
 		if err := a.restoreOffer(); err != nil {
 			a.turn.logger.Warn("the last list of tools could not be read, so the prompt cache is lost", "error", err)
@@ -45,6 +48,9 @@ func (a *agentRun) restoreOffer() error {
 	specs, err := a.turn.rt.Offer(a.ctx, last.Tools)
 	if err != nil {
 		return err
+	}
+	if a.turn.noAsk {
+		specs = slices.DeleteFunc(specs, func(spec *transcript.ToolSpec) bool { return spec.Name == toolbridge.AskUserTool })
 	}
 	live, restored := a.listFor(thread), newToolList(a.tools, specs, false)
 	changed := func(spec *transcript.ToolSpec) bool { return !sameSpec(spec, restored.spec(spec.Name)) }

@@ -22,7 +22,7 @@ import (
 func newRun(s *settings) *cobra.Command {
 	var src source
 	var t talk
-	var upgrade bool
+	var upgrade, noAsk bool
 	command := &cobra.Command{
 		Use:   "run",
 		Short: "Ask an agent one thing, or chat with it",
@@ -58,7 +58,7 @@ Exit codes: 0 answered, 1 failed, 2 bad usage, 3 waiting for an approval or an a
 			if err := h.Prepare(ctx, rev); err != nil {
 				return err
 			}
-			local := &conversation.Local{Session: h.Session(runtime.Ref{Agent: rev.ID(), ID: t.session, User: t.user}), Revision: rev, Repin: upgrade}
+			local := &conversation.Local{Session: h.Session(runtime.Ref{Agent: rev.ID(), ID: t.session, User: t.user}), Revision: rev, Repin: upgrade, NoAsk: noAsk}
 			t.with = local
 			t.command = func(outcome *conversation.Outcome) []string {
 				return slices.Concat(runCommand(command, rev.ID(), outcome), repeatable(command, "store", "user", "output"))
@@ -81,6 +81,7 @@ Exit codes: 0 answered, 1 failed, 2 bad usage, 3 waiting for an approval or an a
 	s.addHostFlags(command.Flags())
 	t.addFlags(command)
 	command.Flags().BoolVar(&upgrade, "upgrade", false, "move a session that runs an earlier revision to the current one")
+	command.Flags().BoolVar(&noAsk, "no-ask", false, "do not let the agent ask questions, as in a script")
 	command.Flags().BoolVar(&t.finish, "finish", false, "carry on with the session's turn that a crash cut short")
 	return command
 }

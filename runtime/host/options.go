@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/bridle/bridle/a2aserver"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/manifest"
@@ -128,4 +129,6 @@ type Serving struct {
 	DrainTimeout time.Duration
 	// SessionTTL is how long a session may be idle before it is deleted. Zero means for ever.
 	SessionTTL time.Duration
+	// Push configures the notifications of tasks' waits and ends.
+	Push a2aserver.Push
 }

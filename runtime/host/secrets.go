@@ -11,7 +11,7 @@ import (
 // ownSecrets returns the process's keys, whether or not an agent uses them.
 func (h *Host) ownSecrets() []string {
 	o := &h.opts
-	secrets := []string{o.Serving.Token, o.Fallback.APIKey}
+	secrets := []string{o.Serving.Token, o.Fallback.APIKey, o.Serving.Push.Key, o.Serving.Push.NotifyToken, o.Serving.Push.NotifyURL}
 	if o.Fallback.Model != nil {
 		secrets = append(secrets, o.Fallback.Model.APIKey)
 	}

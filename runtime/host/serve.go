@@ -123,7 +123,7 @@ func (h *Host) newServer(context.Context) (err error) {
 		// A proxy in front passes on its own name, which a token makes as safe as any other address.
 		Guard: a2aserver.Guard{Token: s.Token, AnyHost: !local || h.HasController() || s.PublicURL != "" && (s.needsToken() || s.NoAuth)},
 		Root:  h.Root(), PublicURL: s.PublicURL, MaxRequestBytes: cmp.Or(s.MaxRequestBytes, h.process.MaxRequestBytes()), DrainTimeout: s.DrainTimeout,
-		Logger: h.logger, TracerProvider: h.telemetry.TracerProvider,
+		Push: s.Push, Logger: h.logger, TracerProvider: h.telemetry.TracerProvider,
 	}
 	if s.namesUsers() {
 		opts.Guard.Users = h.users.Authenticate

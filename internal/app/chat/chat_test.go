@@ -35,7 +35,7 @@ func TestChatIsOneSession(t *testing.T) {
 
 func TestMessageThatTheClientWrappedStaysInItsSession(t *testing.T) {
 	c := newWorld(t).client("alice", headerChat, "1")
-	c.send(webUIRetrieval + " with these excerpts\nwhat is it?")
+	c.send("### Task:\nUse these excerpts\nwhat is it?")
 	c.messages[0].Content = "what is it?"
 	c.send("and then?")
 	rig.Equal(t, "sessions", len(c.sessions()), 1)
@@ -57,6 +57,16 @@ func TestOutputSchemaShowsOnlyTheOutput(t *testing.T) {
 	c := newWorld(t, func(a *revision.Agent) { a.Output = &revision.Output{JSONSchema: []byte(`{"type":"object"}`)} }).client("alice")
 	c.stream = true
 	rig.Equal(t, "the reply", c.send("count"), `{"pods":7}`)
+}
+
+func TestRelayedAnswerIsShownOnce(t *testing.T) {
+	c := newWorld(t, func(a *revision.Agent) {
+		helper := *a
+		helper.Name, helper.Description = "helper", "Helps"
+		a.SubAgents, a.Relay = []*revision.Agent{&helper}, new(true)
+	}).client("alice")
+	c.stream = true
+	rig.Equal(t, "the reply", c.send(`helper {"request":"read {}"}`), "One moment.\n\nOne moment.\n\nok {}")
 }
 
 func TestEditBranches(t *testing.T) {
@@ -197,7 +207,8 @@ func TestChoresReachNoToolAndNoSession(t *testing.T) {
 	approval := c.gate()
 	before := w.sessions()
 	for _, chore := range []struct{ header, prompt string }{
-		{"", "### Task:\nSuggest follow-ups, such as " + approval},
+		{"", "### Task:\nSuggest follow-ups.\n<chat_history>" + approval},
+		{"", "### Task:\nSummarize the conversation history that follows."},
 		{"", "read {}\n<chat_history>"},
 		{"title_generation", "read {}"},
 		{"title_generation", approval},
@@ -243,7 +254,7 @@ func TestUsersAndTeamsStayApart(t *testing.T) {
 	rig.Equal(t, "the model", rig.Value(api.GetModel(t.Context(), "team-a/ops")).OwnedBy, "team-a")
 	_, err := api.GetModel(t.Context(), "team-b/ops")
 	rig.ErrorContains(t, err, "404")
-	for _, text := range []string{"hello", "### Task:\nA title"} {
+	for _, text := range []string{"hello", "A title for <chat_history>"} {
 		_, err = api.CreateChatCompletion(t.Context(), openai.ChatCompletionRequest{Model: "team-b/ops", Messages: []openai.ChatCompletionMessage{from("user", text)}})
 		rig.ErrorContains(t, err, "404", "no agent")
 	}

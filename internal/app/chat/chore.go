@@ -12,12 +12,12 @@ import (
 	"github.com/bridle/bridle/toolbridge"
 )
 
-// chorePrompt matches the prompts that Open WebUI and LibreChat come with.
-var chorePrompt = regexp.MustCompile(`^(### Task:\n|Available Tools: |You are Open WebUI's |Your task is to reflect the speaker's|` +
-	`You have been provided with a set of responses|Provide a concise, 5-word-or-less title)|<chat_history>`)
+// chorePrompt matches the start of prompts that Open WebUI and LibreChat come with. Most of Open WebUI's are known by choreQuote.
+var chorePrompt = regexp.MustCompile(`^(### Task:\nSummarize the conversation history that|Available Tools: \[|` +
+	`You are Open WebUI's private|Your task is to reflect the speaker's|You have been provided with a set of responses from|` +
+	`Provide a concise, 5-word-or-less title)`)
 
-// webUIRetrieval starts a real message to which Open WebUI has added excerpts of files.
-const webUIRetrieval = "### Task:\nRespond to the user query"
+const choreQuote = "<chat_history>"
 
 // isChore reports whether the client asks on its own account, as for a title, tags or follow-ups.
 // Such a request has the id of the chat that it is about, and quotes that chat.
@@ -25,10 +25,8 @@ func (r *request) isChore() bool {
 	if chore := r.header.Values(headerChore); chore != nil {
 		return chore[0] != ""
 	}
-	looksLikeOne := func(text string) bool {
-		return chorePrompt.MatchString(text) && !strings.HasPrefix(text, webUIRetrieval)
-	}
-	return len(r.exchanges) == 1 && (looksLikeOne(r.last().parts[0].Text) || !r.Stream && looksLikeOne(r.system))
+	text := r.last().parts[0].Text
+	return len(r.exchanges) == 1 && (chorePrompt.MatchString(text) || chorePrompt.MatchString(r.system) || !r.Stream && strings.Contains(text, choreQuote))
 }
 
 // doChore asks the agent's model alone.

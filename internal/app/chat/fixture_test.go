@@ -37,7 +37,7 @@ func obey(ctx context.Context, request *scripted.Request) (*transcript.Reply, er
 		reply = scripted.Say(`{"pods":7}`)
 	case len(results) > 0:
 		reply = scripted.Say(string(results[0].Status) + " " + transcript.Join(results[0].Parts))
-	case verb == "read", verb == "wipe", verb == "ask_user":
+	case verb == "read", verb == "wipe", verb == "ask_user", verb == "helper":
 		reply = scripted.Call(verb, rest)
 		reply.Text = "One moment."
 	case verb == "fail":

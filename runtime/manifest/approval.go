@@ -50,7 +50,7 @@ func meantApprovalRule(key string, mayLackPrefix bool) string {
 	switch {
 	case !prefixed && mayLackPrefix:
 		name = key
-	case !ours && !(prefixed && prefix == "kagent.dev"):
+	case !prefixed, !ours && prefix != "kagent.dev":
 		return ""
 	}
 	for _, known := range approvalAnnotations {
@@ -58,7 +58,8 @@ func meantApprovalRule(key string, mayLackPrefix bool) string {
 			return known
 		}
 	}
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case !ours || !strings.Contains(name, "pprov") && !strings.Contains(name, "aprov"):
 		return ""
 	case strings.Contains(name, "time") || strings.Contains(name, "expir") || strings.Contains(name, "ttl"):

@@ -62,10 +62,11 @@ func killInLanes(t *testing.T, open func(*testing.T) store) {
 	var mu sync.Mutex
 	var sum totals
 	landed := map[phase]int{}
-	t.Run("lanes", func(t *testing.T) {
-		for lane := range lanes {
+	// A lane often waits for a sync or a process, so all run at once, whatever -parallel says.
+	var running sync.WaitGroup
+	for lane := range lanes {
+		running.Go(func() {
 			t.Run(fmt.Sprint(lane), func(t *testing.T) {
-				t.Parallel()
 				w := newWorld(t, open(t), swarm)
 				met := w.killRepeatedly(t, kills, random(fmt.Sprint("kills", lane)))
 				audited := w.verify(t)
@@ -76,8 +77,9 @@ func killInLanes(t *testing.T, open func(*testing.T) store) {
 					landed[at]++
 				}
 			})
-		}
-	})
+		})
+	}
+	running.Wait()
 	t.Logf("%d kills, %+v. They met turns in these phases:", lanes*kills, sum)
 	for _, at := range phases {
 		t.Logf("%6d  %s", landed[at], at)

@@ -52,6 +52,6 @@ func (t *Totals) Line() string {
 		}
 		return fmt.Sprint(n, " ", noun)
 	}
-	return fmt.Sprintf("Total  %s  %s  %s, %s  %d in (%d cached), %d out", count(t.Turns, "turn"), Elapsed(t.Elapsed),
-		count(t.ModelCalls, "model call"), count(t.ToolCalls, "tool call"), t.Usage.Input, t.Usage.CachedInput, t.Usage.Output)
+	return fmt.Sprintf("Total  %s  %s  %s, %s  %s", count(t.Turns, "turn"), Elapsed(t.Elapsed),
+		count(t.ModelCalls, "model call"), count(t.ToolCalls, "tool call"), tokens(t.Usage))
 }

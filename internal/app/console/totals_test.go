@@ -26,5 +26,5 @@ func TestTotalsLeaveOutWaitsAndTheTimeBetweenTurns(t *testing.T) {
 		entry.Time = time.Unix(int64(second), 0)
 		totals.Add(entry)
 	}
-	rig.Equal(t, "totals", totals.Line(), "Total  2 turns  4s  2 model calls, 2 tool calls  20 in (8 cached), 2 out")
+	rig.Equal(t, "totals", totals.Line(), "Total  2 turns  4s  2 model calls, 2 tool calls  20 in [cache: 8 read, 0 written], 2 out")
 }

@@ -45,18 +45,27 @@ type Log[T any] struct {
 // Read returns a session's annex, which may be empty.
 func Read[T any](ctx context.Context, store snapshot.Store, kind Kind, sessionKey string) (*Log[T], error) {
 	l := &Log[T]{store: store, key: string(kind) + sessionKey}
-	tail, err := store.Read(ctx, l.key, snapshot.Head{})
+	return l, l.Refresh(ctx)
+}
+
+// Refresh catches up with the store. After an error the log must be read anew.
+func (l *Log[T]) Refresh(ctx context.Context) error {
+	tail, err := l.store.Read(ctx, l.key, l.head)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	l.head, l.Records = tail.Head, make([]T, len(tail.Records))
-	for i, record := range tail.Records {
-		l.Bytes += len(record)
-		if err := json.Unmarshal(record, &l.Records[i]); err != nil {
-			return nil, fmt.Errorf("%s: %w: %w", l.key, snapshot.ErrCorrupt, err)
+	if tail.Reset {
+		l.Records, l.Bytes = nil, 0
+	}
+	l.head = tail.Head
+	for _, data := range tail.Records {
+		var record T
+		if err := json.Unmarshal(data, &record); err != nil {
+			return fmt.Errorf("%s: %w: %w", l.key, snapshot.ErrCorrupt, err)
 		}
+		l.Records, l.Bytes = append(l.Records, record), l.Bytes+len(data)
 	}
-	return l, nil
+	return nil
 }
 
 // Update calls change with a session's annex, and again for as long as it loses to another writer.
@@ -73,11 +82,15 @@ func Update[T any](ctx context.Context, store snapshot.Store, kind Kind, session
 	return ctx.Err()
 }
 
-// Append commits a record. It is the last use of l.
+// Append commits a record.
 func (l *Log[T]) Append(ctx context.Context, record T) error {
 	data, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	head, err := l.store.Append(ctx, l.key, l.head, [][]byte{data})
 	if err == nil {
-		_, err = l.store.Append(ctx, l.key, l.head, [][]byte{data})
+		l.head, l.Records, l.Bytes = head, append(l.Records, record), l.Bytes+len(data)
 	}
 	return err
 }

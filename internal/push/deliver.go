@@ -23,7 +23,7 @@ const (
 	claimTime = sendTimeout + 5*time.Second
 	// markPatience is how long a mark may be ahead of the commit that starts its task.
 	markPatience = 5 * time.Minute
-	noteTimeout  = 2 * time.Second
+	noteTimeout  = 10 * time.Second
 )
 
 // The metadata that a notification adds to its task, for a receiver that has many agents and users.

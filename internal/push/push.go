@@ -14,6 +14,8 @@ import (
 	"errors"
 	"fmt"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/bridle/bridle/internal/annex"
 	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/runtime"
@@ -42,6 +44,7 @@ type Server struct {
 type Pusher struct {
 	server   Server
 	worker   *annex.Worker
+	logs     *lru.Cache[string, *cachedLog]
 	allow    allowList
 	sealer   cipher.AEAD // nil unless clients may set configs
 	operator *receiver   // nil for none
@@ -53,6 +56,7 @@ func New(settings Settings, server Server) (p *Pusher, err error) {
 		return nil, nil
 	}
 	p = &Pusher{server: server}
+	p.logs, _ = lru.New[string, *cachedLog](cachedLogs) // fails only for a size below 1
 	p.worker = annex.NewWorker(server.Process, annex.Push, p.visit)
 	if settings.NotifyURL != "" {
 		if _, err := parseURL(settings.NotifyURL); err != nil {

@@ -1,12 +1,16 @@
 package push
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/bridle/bridle/internal/annex"
+	"github.com/bridle/bridle/snapshot"
 )
 
 // operatorID stands for the operator's address. No config has this id.
@@ -60,14 +64,46 @@ func stateOf(l *log, taskID string) state {
 
 func (s state) ids() []string { return slices.Sorted(maps.Keys(s.sealed)) }
 
-func (p *Pusher) read(ctx context.Context, taskID string) (state, error) {
-	l, err := annex.Read[record](ctx, p.server.Store, annex.Push, annex.SessionKey(taskID))
-	if err != nil {
-		return state{}, err
-	}
-	return stateOf(l, taskID), nil
+// The annexes of this many sessions are kept in memory, unless they are large.
+const cachedLogs, cachedLogBytes = 64, 256 << 10
+
+// A cachedLog spares a commit the read before it, and keeps this process's writers from conflicting.
+type cachedLog struct {
+	mu  sync.Mutex
+	log *log // nil until it is read
 }
 
-func (p *Pusher) update(ctx context.Context, taskID string, change func(*log, state) error) error {
-	return annex.Update(ctx, p.server.Store, annex.Push, annex.SessionKey(taskID), func(l *log) error { return change(l, stateOf(l, taskID)) })
+func (p *Pusher) read(ctx context.Context, taskID string) (current state, err error) {
+	err = p.update(ctx, taskID, func(_ *log, s state) error {
+		current = s
+		return nil
+	})
+	return current, err
+}
+
+// update calls change until it has appended a record, or has declined to on the state that the store has now.
+func (p *Pusher) update(ctx context.Context, taskID string, change func(*log, state) error) (err error) {
+	key, cached := annex.SessionKey(taskID), &cachedLog{}
+	if earlier, found, _ := p.logs.PeekOrAdd(key, cached); found {
+		cached = earlier
+	}
+	cached.mu.Lock()
+	defer cached.mu.Unlock()
+	l, fresh := cached.log, cached.log == nil
+	cached.log = nil
+	if fresh {
+		l, err = annex.Read[record](ctx, p.server.Store, annex.Push, key)
+	}
+	for ; err == nil; fresh = true {
+		before := len(l.Records)
+		err = change(l, stateOf(l, taskID))
+		if len(l.Records) > before || fresh && !errors.Is(err, snapshot.ErrConflict) {
+			if l.Bytes <= cachedLogBytes {
+				cached.log = l
+			}
+			return err
+		}
+		err = cmp.Or(ctx.Err(), l.Refresh(ctx))
+	}
+	return err
 }

@@ -165,7 +165,7 @@ func (i *Issuer) Verify(ctx context.Context, jwt string) (Grant, error) {
 		err = token.Claims(&claims)
 	}
 	if err != nil {
-		return Grant{}, fmt.Errorf("the JWT is refused: %.300s", err)
+		return Grant{}, fmt.Errorf("the JWT is refused: %.300s", err.Error())
 	}
 	id, err := i.identify(claims)
 	return Grant{Identity: id, Deadline: token.Expiry.Add(expiryGrace)}, err

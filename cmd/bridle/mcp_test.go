@@ -173,9 +173,9 @@ func TestFrontDoorOfOneAgent(t *testing.T) {
 	}
 }
 
-func TestFrontDoorClosesItsTurnsAtSIGTERM(t *testing.T) {
+func TestFrontDoorClosesOrHandsOverItsTurnsAtSIGTERM(t *testing.T) {
 	t.Parallel()
-	for _, door := range []string{"stdio", "http"} {
+	for door, want := range map[string]string{"stdio": "failed", "http": "interrupted"} {
 		t.Run(door, func(t *testing.T) {
 			p := newPeers(t)
 			cmd := p.command(t, nil, "mcp", "-f", "agents")
@@ -191,8 +191,8 @@ func TestFrontDoorClosesItsTurnsAtSIGTERM(t *testing.T) {
 			rig.Must(t, cmd.Process.Signal(syscall.SIGTERM))
 			calling.Wait()
 			rig.Must(t, eventually(t.Context(), func() error {
-				if output, err := p.command(t, nil, "session", "show", "cut").Output(); err != nil || !strings.Contains(string(output), "shut down") {
-					return errors.Join(err, fmt.Errorf("the turn was not closed:\n%s", output))
+				if output, err := p.command(t, nil, "session", "list").Output(); err != nil || !strings.Contains(string(output), want) {
+					return errors.Join(err, fmt.Errorf("the list lacks %s:\n%s", want, output))
 				}
 				return nil
 			}))

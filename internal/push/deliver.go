@@ -100,7 +100,7 @@ func (p *Pusher) attempt(ctx context.Context, task subject, id string) (at progr
 			return nil
 		}
 		at.Attempts, at.Due = at.Attempts+1, time.Now().Add(claimTime)
-		return l.Append(ctx, record{Task: task.id, ID: id, Progress: &at})
+		return l.Append(ctx, record{Task: task.id, ID: id, Progress: new(at)})
 	})
 	if err != nil || !claimed {
 		return at, err
@@ -127,7 +127,7 @@ func (p *Pusher) attempt(ctx context.Context, task subject, id string) (at progr
 		if !kept || now.Past != claim.Past { // it has been deleted, or another process has gone ahead
 			return nil
 		}
-		return l.Append(ctx, record{Task: task.id, ID: id, Progress: &at})
+		return l.Append(ctx, record{Task: task.id, ID: id, Progress: new(at)})
 	})
 }
 

@@ -100,22 +100,13 @@ func (s *server) link(caller Caller) *mcpclient.Link {
 
 // tools applies the allow-list and the approvals, which both go by the server's own names.
 func (s *server) tools(catalogue *mcpclient.Catalogue) (tools []*Tool, warnings []string) {
-	var names []string
-	for _, spec := range catalogue.Tools {
-		names = append(names, spec.Name)
-	}
 	for _, tool := range catalogue.Withheld {
-		names = append(names, tool.Name)
 		if slices.Contains(s.allowed, tool.Name) || len(s.allowed) == 0 && !tool.Intended {
 			warnings = append(warnings, fmt.Sprintf("the tool %q of %s is not offered: %s", tool.Name, s.label, tool.Reason))
 		}
 	}
-	for _, name := range s.allowed {
-		if !slices.Contains(names, name) {
-			warnings = append(warnings, fmt.Sprintf("%s has no tool %q%s", s.label, name, textx.Hint(name, names)))
-		}
-	}
-	approval, doubts := s.approvalAmong(names)
+	warnings = append(warnings, s.lacks(catalogue, s.allowed)...)
+	approval, doubts := s.approvalAmong(toolNames(catalogue))
 	for i := range catalogue.Tools {
 		spec := &catalogue.Tools[i]
 		if len(s.allowed) > 0 && !slices.Contains(s.allowed, spec.Name) {
@@ -133,6 +124,27 @@ func (s *server) tools(catalogue *mcpclient.Catalogue) (tools []*Tool, warnings 
 		})
 	}
 	return tools, append(warnings, doubts...)
+}
+
+// lacks has a warning for each wanted tool that is not in the catalogue.
+func (s *server) lacks(catalogue *mcpclient.Catalogue, wanted []string) (warnings []string) {
+	names := toolNames(catalogue)
+	for _, name := range wanted {
+		if !slices.Contains(names, name) {
+			warnings = append(warnings, fmt.Sprintf("%s has no tool %q%s", s.label, name, textx.Hint(name, names)))
+		}
+	}
+	return warnings
+}
+
+func toolNames(catalogue *mcpclient.Catalogue) (names []string) {
+	for _, spec := range catalogue.Tools {
+		names = append(names, spec.Name)
+	}
+	for _, tool := range catalogue.Withheld {
+		names = append(names, tool.Name)
+	}
+	return names
 }
 
 // approvalAmong returns what needs approval, given the server's names. A name that is none of them must not

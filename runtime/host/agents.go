@@ -38,6 +38,8 @@ type agentSet struct {
 	good      map[string]*manifest.Set // what each agent's revision was compiled from
 	restored  map[string]*ledgerRecord // or else the record that it was restored from
 	unaudited []*revision.Revision     // new since the last audit
+	held      []*revision.Revision     // edits that compile, and name a tool that its server lacks
+	vetted    time.Time                // when that was last so
 }
 
 // An agentState is the outcome of one load. It never changes.
@@ -163,6 +165,7 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 			serve(rev)
 		}
 	}
+	var compiled []*revision.Revision
 	for _, agent := range a.set.Agents() {
 		id := agent.ID()
 		next.declared[id], a.files[id] = true, agent.Position.File
@@ -172,6 +175,17 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 			err = h.Prepare(ctx, rev)
 		}
 		if err != nil {
+			fail(id, err)
+			continue
+		}
+		compiled = append(compiled, rev)
+	}
+	lacking := h.vet(ctx, compiled)
+	a.held, a.vetted = nil, time.Now()
+	for _, rev := range compiled {
+		id := rev.ID()
+		if err := lacking[id]; err != nil {
+			a.held = append(a.held, rev)
 			fail(id, err)
 			continue
 		}
@@ -187,13 +201,17 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 		switch {
 		case next.declared[id]:
 		case a.set.Damaged(a.files[id]) && (h.Agent(id) != nil || offered[id] != nil):
-			fail(id, fmt.Errorf("%s has a document that cannot be read, which may be this agent", a.files[id]))
+			fail(id, a.set.Damage(a.files[id]))
 		default:
+			if h.Agent(id) != nil {
+				h.logger.Warn("the agent is no longer in the manifests, and is not served", "agent", id, "file", a.files[id])
+			}
 			delete(a.files, id)
 			delete(a.good, id)
 			delete(a.restored, id)
 		}
 	}
+	slices.SortFunc(next.revisions, func(a, b *revision.Revision) int { return cmp.Compare(a.ID(), b.ID()) })
 	next.good = maps.Clone(a.good)
 	h.shareSecrets(next.revisions)
 	a.current.Store(next)
@@ -225,14 +243,19 @@ func (h *Host) lastGood(ctx context.Context, id string) (rev *revision.Revision,
 // doubtAll keeps the agents, although nothing is known of their manifests.
 func (h *Host) doubtAll(cause error) {
 	state := new(*h.agents.current.Load())
-	state.failures, state.doubted = map[string]error{}, map[string]bool{}
+	state.failures, state.doubted = maps.Clone(state.failures), map[string]bool{}
+	for id := range state.failures {
+		state.failures[id] = cause
+	}
 	for _, rev := range state.revisions {
-		state.failures[rev.ID()], state.doubted[rev.ID()] = fmt.Errorf("the manifests cannot be reloaded: %w", cause), true
+		state.failures[rev.ID()], state.doubted[rev.ID()] = cause, true
 	}
 	h.agents.current.Store(state)
 }
 
-func (h *Host) doubted(id string) bool { return h.agents.current.Load().doubted[id] }
+// Doubted reports whether all calls of the agent "namespace/name" need approval: it runs its last good revision, and the
+// edit that failed may have been meant to take a tool away.
+func (h *Host) Doubted(id string) bool { return h.agents.current.Load().doubted[id] }
 
 // logProblems logs what was not wrong the last time.
 func (h *Host) logProblems(warnings diag.Findings, failures map[string]error) {
@@ -249,7 +272,7 @@ func (h *Host) logProblems(warnings diag.Findings, failures map[string]error) {
 	}
 	for id, err := range failures {
 		switch {
-		case h.doubted(id):
+		case h.Doubted(id):
 			say(slog.LevelError, "the agent keeps its last good revision, and its calls need approval until this is mended", "agent", id, "error", err)
 		case h.Agent(id) != nil:
 			say(slog.LevelError, "the agent keeps its last good revision", "agent", id, "error", err)
@@ -279,14 +302,20 @@ func joinFailures(failures map[string]error) error {
 }
 
 // Watch reloads edited manifests until ctx ends, and logs the tools that agents name and their servers lack.
-// An agent that no longer compiles keeps its last good revision, and unless only its prompts and models are at fault, its
-// calls need approval. reloaded, unless nil, gets the Failures after each reload.
+// An agent that no longer compiles, or whose edit names such a tool, keeps its last good revision. Unless only its prompts
+// and models are at fault, its calls then need approval. reloaded, unless nil, gets the Failures after each reload.
 // Serve calls Watch itself.
 func (h *Host) Watch(ctx context.Context, reloaded func(failures map[string]error)) {
 	a := &h.agents
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	unreadable := false
+	report := func(warnings diag.Findings) {
+		h.logProblems(warnings, h.Failures())
+		if reloaded != nil {
+			reloaded(h.Failures())
+		}
+	}
+	var unreadable string // why the last reload failed
 	for a.set != nil {
 		if len(a.unaudited) > 0 {
 			go h.audit(ctx, a.unaudited)
@@ -295,33 +324,30 @@ func (h *Host) Watch(ctx context.Context, reloaded func(failures map[string]erro
 		if retry.Sleep(ctx, pollInterval) != nil {
 			return
 		}
-		if !unreadable && !a.set.Changed() {
+		if unreadable == "" && !a.set.Changed() {
 			if a.ledger != nil && a.ledger.unseen.Swap(false) {
 				warnings := h.update(ctx)
 				h.logProblems(warnings, h.Failures())
+			} else if h.heldEditWorks(ctx) {
+				report(h.update(ctx))
 			}
 			continue
 		}
 		set, err := a.set.Reload()
 		if err != nil {
-			h.doubtAll(err)
-			h.logProblems(diag.Findings{{Message: "the manifests cannot be reloaded: " + err.Error()}}, h.Failures())
-			if !unreadable && reloaded != nil {
-				reloaded(h.Failures())
+			if err.Error() != unreadable {
+				cause := fmt.Errorf("the manifests cannot be reloaded: %w", err)
+				h.doubtAll(cause)
+				report(diag.Findings{{Message: cause.Error()}})
 			}
-			unreadable = true
+			unreadable = err.Error()
 			continue
 		}
 		if retry.Sleep(ctx, debounce) != nil || set.Changed() {
 			continue
 		}
-		a.set, unreadable = set, false
-		warnings := h.update(ctx)
-		failures := h.Failures()
-		h.logProblems(warnings, failures)
-		h.logger.Info("reloaded the manifests", "agents", len(h.Agents()), "failed", len(failures))
-		if reloaded != nil {
-			reloaded(failures)
-		}
+		a.set, unreadable = set, ""
+		report(h.update(ctx))
+		h.logger.Info("reloaded the manifests", "agents", len(h.Agents()), "failed", len(h.Failures()))
 	}
 }

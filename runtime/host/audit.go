@@ -2,13 +2,64 @@ package host
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-const parallelAudits = 16
+const (
+	parallelAudits = 16
+	// vetTimeout is how long a reload waits for MCP servers, and vetInterval how often they are asked about a held edit.
+	vetTimeout  = 5 * time.Second
+	vetInterval = 5 * time.Second
+)
+
+// vet returns an error, by agent, for each edit that names a tool which its server lacks.
+func (h *Host) vet(ctx context.Context, edits []*revision.Revision) map[string]error {
+	ctx, cancel := context.WithTimeout(ctx, vetTimeout)
+	defer cancel()
+	var group errgroup.Group
+	group.SetLimit(parallelAudits)
+	found := make([]diag.Findings, len(edits))
+	for i, rev := range edits {
+		last := h.Agent(rev.ID())
+		if last == nil || last.Digest == rev.Digest {
+			continue
+		}
+		group.Go(func() error {
+			resolved, err := rev.Resolve(rev.Env(h.opts.Env))
+			if err != nil {
+				return err
+			}
+			for _, lack := range h.bridge.AuditEdit(ctx, last.Config, resolved.Config) {
+				found[i] = append(found[i], diag.Finding{Severity: diag.Error, Message: lack})
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // Prepare has resolved each of them
+	errs := map[string]error{}
+	for i, findings := range found {
+		if len(findings) > 0 {
+			errs[edits[i].ID()] = findings
+		}
+	}
+	return errs
+}
+
+// heldEditWorks reports whether servers have gained the tools that some edit was held for.
+func (h *Host) heldEditWorks(ctx context.Context) bool {
+	a := &h.agents
+	if len(a.held) == 0 || time.Since(a.vetted) < vetInterval {
+		return false
+	}
+	failures := h.vet(ctx, a.held)
+	a.vetted = time.Now()
+	return len(failures) < len(a.held)
+}
 
 // audit logs the misspelled tools of agents, so that nobody has to ask them something to find out.
 func (h *Host) audit(ctx context.Context, revisions []*revision.Revision) {

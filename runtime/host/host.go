@@ -165,7 +165,7 @@ func (h *Host) newRuntime(context.Context) (err error) {
 	}
 	if len(o.Manifests) > 0 || o.Revision != nil {
 		options.Current = func(rev *revision.Revision) *revision.Revision { return h.Agent(rev.ID()) }
-		options.Doubted = func(rev *revision.Revision) bool { return h.doubted(rev.ID()) }
+		options.Doubted = func(rev *revision.Revision) bool { return h.Doubted(rev.ID()) }
 	}
 	if err := h.wireModels(options); err != nil {
 		return err

@@ -182,6 +182,10 @@ func (c *compilation) grow(bytes int) bool {
 
 // missing reports an absent resource. flag is what can stand in for it, if anything.
 func (c *compilation) missing(from *resource, at yamlfile.Value, k key, flag string) {
+	if cause := c.hiding(k); cause != nil {
+		c.report(ResolvedRefs, *cause)
+		return
+	}
 	if flag != "" {
 		flag = ", or pass " + flag
 	}

@@ -96,11 +96,13 @@ func (s *Set) readFiles() {
 			if !document.Field("kind").Exists() {
 				s.strays[f.path] = true
 			}
+			known := len(s.findings)
 			if document.Problem == nil {
 				s.add(document.Value, f.layer)
 			} else {
 				s.addUnreadable(document, f)
 			}
+			s.noteUnreadable(document.Text, f.layer, s.findings[known:])
 		}
 	}
 }

@@ -83,6 +83,7 @@ type Set struct {
 	hidesAgent bool
 	// hidesHarness is set if one may be a Harness, which an agent must then not go without.
 	hidesHarness bool
+	unreadables  []unreadable
 	// strays holds the files with a document that is no resource, as when a save was cut short.
 	strays map[string]bool
 	// misspelledURL is set for a --url that nearly names a resource, whose own address would get what was meant for it.
@@ -166,8 +167,15 @@ func (s *Set) Changed() bool {
 func (s *Set) Findings() diag.Findings { return s.findings }
 
 // Damaged reports whether a file has a document that could not be read as a resource.
-func (s *Set) Damaged(file string) bool {
-	return s.strays[file] || slices.ContainsFunc(s.findings, func(f diag.Finding) bool { return f.File == file && isError(f) })
+func (s *Set) Damaged(file string) bool { return s.Damage(file) != nil }
+
+// Damage says why a file is [Set.Damaged], or returns nil.
+func (s *Set) Damage(file string) error {
+	_, err := slices.DeleteFunc(slices.Clone(s.findings), func(f diag.Finding) bool { return f.File != file }).Split()
+	if err == nil && s.strays[file] {
+		return diag.Findings{diag.Position{File: file}.Finding(diag.Error, "a document has no kind, as when a save was cut short")}
+	}
+	return err
 }
 
 // AnyDamaged reports whether any file is [Set.Damaged].

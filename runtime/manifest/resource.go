@@ -193,10 +193,11 @@ func (r *resource) lint(l *linter) {
 func (s *Set) reportStranger(document yamlfile.Value, apiVersion, kind string) {
 	group, _, _ := strings.Cut(apiVersion, "/")
 	meant := textx.Nearest(kind, kagentKinds())
+	nearlyOurs := strings.Contains(group, "kagent") || len(group) < 64 && levenshtein.ComputeDistance(strings.TrimPrefix(group, "api."), "kagent.dev") <= 2
 	switch {
-	case meant != "" && meant == kind && (!strings.Contains(apiVersion, "/") || strings.Contains(group, "kagent")):
+	case meant != "" && meant == kind && (!strings.Contains(apiVersion, "/") || nearlyOurs):
 		s.findings = append(s.findings, document.Field("apiVersion").Finding(diag.Error,
-			"%s has apiVersion %.64q; use api.kagent.dev/v1alpha3 or kagent.dev/v1alpha2", kind, apiVersion))
+			"%s %.253q has apiVersion %.64q; use api.kagent.dev/v1alpha3 or kagent.dev/v1alpha2", kind, document.Field("metadata").Field("name").Scalar(), apiVersion))
 	case !strings.HasSuffix(group, "kagent.dev"):
 	case kind == "" || meant != "" && levenshtein.ComputeDistance(strings.ToLower(kind), strings.ToLower(meant)) <= 2:
 		s.findings = append(s.findings, document.Field("kind").Finding(diag.Error, "kagent has no kind %q%s", kind, textx.Hint(kind, kagentKinds())))

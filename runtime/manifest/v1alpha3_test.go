@@ -96,7 +96,7 @@ func TestReleasedAgents(t *testing.T) {
 		},
 		"unknown format":        {manifests: withModel(ollama, "outputSchema: {type: object, properties: {u: {type: string, format: uri}, p: {pattern: x}}}"), warning: "u/format must be one of…p/pattern needs"},
 		"Harness in a cluster":  {manifests: local + released(body, ""), warning: "Harness kagent/h, which is not in the manifests", config: names{"model.model": "local"}},
-		"unreadable Harness":    {manifests: local + released(body, "") + "---\nkind: Harness\nspec: [\n", error: "could not be read"},
+		"unreadable Harness":    {manifests: local + released(body, "") + "---\nkind: Harness\nspec: [\n", error: "YAML"},
 		"fields beside ref":     {manifests: local + harness + v3("AgentTemplate", "t", body) + v3("Agent", "a", "harnessRef: {name: h}, template: {ref: {name: t}, tools: []}"), error: "ref and tools cannot both be set"},
 		"policy":                {manifests: policy(`{origin: "https://*.example.com:8443"}`), options: inspect},
 		"policy outside":        {manifests: policy(`{origin: "https://example.com"}`), warning: "limits nothing"},

@@ -32,6 +32,8 @@ type Options struct {
 	Strict bool
 	// Timeout is for one MCP server. Zero means DefaultTimeout.
 	Timeout time.Duration
+	// Earlier is a report on the same manifests. Its stdio servers are not started again: their answers are kept.
+	Earlier *Report
 	// Sandbox confines stdio servers, as it will when they are served. Nil confines nothing.
 	Sandbox *sandbox.Sandbox
 }
@@ -73,20 +75,24 @@ func Run(ctx context.Context, paths []string, options *Options) (*Report, error)
 		inspections[i] = &inspection{Agent: agent, Result: set.Analyze(agent)}
 	}
 	var catalogues catalogues
+	var answers map[string]*catalogue
 	if !o.Offline {
-		catalogues = listTools(ctx, inspections, &o)
+		catalogues, answers = listTools(ctx, inspections, &o)
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 	}
+	outages := outages{}
 	for _, each := range inspections {
 		each.checkSize()
 		each.checkModels()
 		for _, toolset := range each.Toolsets {
-			each.checkTools(toolset, catalogues)
+			each.checkTools(toolset, catalogues, outages)
 		}
 	}
-	return newReport(inspections, findings, &o), nil
+	report := newReport(inspections, findings, set.Findings(), &o)
+	report.answers, report.unreachable = answers, len(outages) > 0
+	return report, nil
 }
 
 func (i *inspection) incompatible(finding diag.Finding) {

@@ -19,10 +19,11 @@ type Report struct {
 	Errors   int           `json:"errors"`
 	Warnings int           `json:"warnings"`
 	Agents   []AgentReport `json:"agents"`
-	// Findings holds each finding once, by file and line.
+	// Findings holds each finding once, by file and line. Documents that cannot be read come first, since they cause others.
 	Findings diag.Findings `json:"findings"`
 
-	offline bool
+	offline, unreachable bool
+	answers              map[string]*catalogue // from listTools
 }
 
 // An AgentReport is the status of one Agent.
@@ -45,7 +46,7 @@ type Condition struct {
 
 const notContacted = "MCP servers were not contacted"
 
-func newReport(inspections []*inspection, findings diag.Findings, o *Options) *Report {
+func newReport(inspections []*inspection, findings, ofDocuments diag.Findings, o *Options) *Report {
 	r := &Report{Agents: []AgentReport{}, offline: o.Offline}
 	for _, each := range inspections {
 		stages := append(each.Findings[:], each.ready)
@@ -59,6 +60,13 @@ func newReport(inspections []*inspection, findings diag.Findings, o *Options) *R
 		r.Agents, findings = append(r.Agents, agent), append(findings, slices.Concat(stages...)...)
 	}
 	r.Findings = append(diag.Findings{}, findings.Sorted()...)
+	rank := func(finding diag.Finding) int {
+		if isError(finding) && slices.Contains(ofDocuments, finding) {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(r.Findings, func(a, b diag.Finding) int { return rank(a) - rank(b) })
 	for _, finding := range r.Findings {
 		if isError(finding) {
 			r.Errors++
@@ -126,6 +134,8 @@ func (r *Report) WriteText(w io.Writer) error {
 	fmt.Fprintf(&out, "%s, %s, %s", count(len(r.Agents), "agent"), count(r.Errors, "error"), count(r.Warnings, "warning"))
 	if r.offline {
 		out.WriteString("; " + notContacted)
+	} else if r.unreachable {
+		out.WriteString("; --offline skips MCP servers")
 	}
 	out.WriteByte('\n')
 	_, err := out.WriteTo(w)

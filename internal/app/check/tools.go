@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -24,8 +25,17 @@ type catalogue struct {
 // catalogues has an entry for each manifest.Server.Config that was asked.
 type catalogues map[*revision.Agent]*catalogue
 
-// listTools asks each distinct server once, however many agents use it.
-func listTools(ctx context.Context, inspections []*inspection, o *Options) catalogues {
+// outages has, by its message, the one finding for a server that cannot be asked, however many bindings it has.
+type outages map[string]diag.Finding
+
+func (o outages) finding(server manifest.Server, cause error) diag.Finding {
+	finding := server.Position.Finding(diag.Error, "cannot list the tools of MCP server %s: %v; pass --url %[1]s=URL to reach it elsewhere", server.Text, cause)
+	o[finding.Message] = cmp.Or(o[finding.Message], finding)
+	return o[finding.Message]
+}
+
+// listTools asks each distinct server once, however many agents use it. It also returns the answers by encoded config.
+func listTools(ctx context.Context, inspections []*inspection, o *Options) (catalogues, map[string]*catalogue) {
 	bridge := newBridge(o)
 	defer bridge.Close()
 	var group errgroup.Group
@@ -33,6 +43,9 @@ func listTools(ctx context.Context, inspections []*inspection, o *Options) catal
 	all, distinct := catalogues{}, map[string]*catalogue{}
 	ask := func(config *revision.Agent) *catalogue {
 		identity, _ := json.Marshal(config) // the compiler has encoded it
+		if o.Earlier != nil && len(config.StdioTools) > 0 {
+			distinct[string(identity)] = cmp.Or(distinct[string(identity)], o.Earlier.answers[string(identity)])
+		}
 		if known := distinct[string(identity)]; known != nil {
 			return known
 		}
@@ -63,11 +76,11 @@ func listTools(ctx context.Context, inspections []*inspection, o *Options) catal
 		}
 	}
 	_ = group.Wait() // each answer holds its own error
-	return all
+	return all, distinct
 }
 
 // checkTools finds names that a server lacks, and names that two of an agent's tools share.
-func (i *inspection) checkTools(toolset *manifest.Toolset, catalogues catalogues) {
+func (i *inspection) checkTools(toolset *manifest.Toolset, catalogues catalogues, outages outages) {
 	sources := map[string]string{"ask_user": "the runtime"}
 	claim := func(name manifest.Name, source string) {
 		if other, taken := sources[name.Text]; taken && other != source {
@@ -83,8 +96,7 @@ func (i *inspection) checkTools(toolset *manifest.Toolset, catalogues catalogues
 		switch catalogue := catalogues[server.Config]; {
 		case catalogue == nil:
 		case catalogue.err != nil:
-			i.ready = append(i.ready, server.Position.Finding(diag.Error,
-				"cannot list the tools of %s: %v; pass --url %s=URL to reach it elsewhere, or --offline", source, catalogue.err, server.Text))
+			i.ready = append(i.ready, outages.finding(server, catalogue.err))
 		default:
 			for _, name := range slices.Concat(server.Tools, server.Gated) {
 				if !slices.Contains(catalogue.tools, name.Text) {

@@ -41,6 +41,8 @@ type Request struct {
 	CallerToken string
 	// Agent is the path of the subagent that asks, and empty for the root. It is not sent.
 	Agent string
+	// Scope is the id of the call that the subagent is answering. It is not sent either.
+	Scope string
 	// Notify, if set, is told of each wait for a retry and each new adaptation, on the goroutine of Generate.
 	Notify func(Notice)
 	// Quirks is for adapters to read. The model of providers.New sets it from what the endpoint has refused.

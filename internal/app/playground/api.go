@@ -3,7 +3,6 @@ package playground
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/http"
 	"strconv"
@@ -26,7 +25,7 @@ func get[Out any](answer func(*http.Request) (Out, error)) http.HandlerFunc {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = writeLine(w, out) // the page has gone
+		_ = json.MarshalWrite(w, out, transcript.Lenient(), json.FormatNilSliceAsNull(false)) // the page has gone
 	}
 }
 
@@ -44,21 +43,14 @@ func post[In, Out any](answer func(*http.Request, In) (Out, error)) http.Handler
 	})
 }
 
-func writeLine(w io.Writer, value any) error {
-	if err := json.MarshalWrite(w, value, transcript.Lenient(), json.FormatNilSliceAsNull(false)); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, "\n")
-	return err
-}
-
 func statusOf(err error) int {
 	switch {
 	case errors.Is(err, runtime.ErrNotFound):
 		return http.StatusNotFound
 	case errors.Is(err, runtime.ErrInvalid), errors.Is(err, transcript.ErrDecisions):
 		return http.StatusBadRequest
-	case errors.Is(err, runtime.ErrBusy), errors.Is(err, runtime.ErrWaiting), errors.Is(err, runtime.ErrFinished), errors.Is(err, fs.ErrExist):
+	case errors.Is(err, runtime.ErrBusy), errors.Is(err, runtime.ErrWaiting), errors.Is(err, runtime.ErrFinished), errors.Is(err, fs.ErrExist),
+		errors.Is(err, errStale):
 		return http.StatusConflict
 	}
 	return http.StatusInternalServerError

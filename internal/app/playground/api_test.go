@@ -2,6 +2,7 @@ package playground_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -43,7 +44,7 @@ func (c client) do(method, path, body string, adjust func(*http.Request)) (*http
 	return response, string(answer)
 }
 
-// expect makes a request, which is a POST if it has a body, and returns the last line of the answer.
+// expect makes a request, which is a POST if it has a body, and returns the answer.
 func (c client) expect(status int, path, body string) gjson.Result {
 	c.t.Helper()
 	method := http.MethodPost
@@ -54,16 +55,25 @@ func (c client) expect(status int, path, body string) gjson.Result {
 	if response.StatusCode != status {
 		c.t.Fatalf("%s %s %.100s: %s %s, want %d", method, path, body, response.Status, answer, status)
 	}
-	answer = strings.TrimSpace(answer)
-	return gjson.Parse(answer[strings.LastIndex(answer, "\n")+1:])
+	return gjson.Parse(answer)
 }
 
 // send returns the last view of the turn that a message starts.
 func (c client) send(text string) gjson.Result {
 	c.t.Helper()
-	c.expect(http.StatusOK, "send?"+chat, `{"text":`+strconv.Quote(text)+`}`)
-	task := c.expect(http.StatusOK, "turns?count=1&"+chat, "").Get("turns.0.view.task").Str
-	return c.expect(http.StatusOK, "watch?"+chat+"&task="+task, "").Get("view")
+	_, before := c.do(http.MethodGet, "api/turns?count=1&"+chat, "", func(*http.Request) {})
+	c.expect(http.StatusOK, "send?"+chat, fmt.Sprintf(`{"text":%q,"seen":%d}`, text, gjson.Get(before, "turns.0.view.seen").Int()))
+	return c.await(c.expect(http.StatusOK, "latest?"+chat, "").Get("task").Str)
+}
+
+// await returns the view of a turn once it has ended or waits.
+func (c client) await(task string) (view gjson.Result) {
+	c.t.Helper()
+	rig.Eventually(c.t, "the turn ends or waits", func() bool {
+		view = c.expect(http.StatusOK, "watch?"+chat+"&task="+task, "")
+		return view.Get("state").Str != "working"
+	})
+	return view
 }
 
 // serve runs a playground until stop is called or the test ends.
@@ -110,15 +120,16 @@ func TestForeignPagesAreRefused(t *testing.T) {
 func TestBadRequests(t *testing.T) {
 	rt, rev := scriptedRuntime(t, t.TempDir(), repeat)
 	c, _ := serve(t, rt, rev, "")
-	c.send("hi")
+	seen := `"seen":` + c.send("hi").Get("seen").Raw
 	for _, bad := range []struct {
 		status     int
 		path, body string
 	}{
-		{http.StatusBadRequest, "send?" + chat, `{"text":" "}`},
+		{http.StatusBadRequest, "send?" + chat, `{"text":" ",` + seen + `}`},
+		{http.StatusConflict, "send?" + chat, `{"text":"from a tab that is behind"}`},
 		{http.StatusBadRequest, "send?" + chat, `{"text":`},
 		{http.StatusBadRequest, "send?" + chat, `{"text":"` + strings.Repeat("x", 8<<20) + `"}`},
-		{http.StatusBadRequest, "send?" + chat, `{"decisions":[{"id":"x","approved":true}]}`},
+		{http.StatusBadRequest, "send?" + chat, `{"decisions":[{"id":"x","approved":true}],` + seen + `}`},
 		{http.StatusNotFound, "send?agent=kagent/other", `{"text":"hi"}`},
 		{http.StatusBadRequest, "rerun?" + chat, `{"turn":0}`},
 		{http.StatusBadRequest, "rerun?" + chat, `{"turn":2}`},
@@ -129,11 +140,9 @@ func TestBadRequests(t *testing.T) {
 		{http.StatusNotFound, "step?entry=99&" + chat, ""},
 		{http.StatusNotFound, "call?call=x&" + chat, ""},
 		{http.StatusNotFound, "unanswered?task=x", ""},
+		{http.StatusNotFound, "watch?task=x&" + chat, ""},
 	} {
 		c.expect(bad.status, bad.path, bad.body)
-	}
-	if frame := c.expect(http.StatusOK, "watch?task=x&"+chat, ""); !strings.Contains(frame.Get("error").Str, "not found") {
-		t.Errorf("watching a missing task gave %s", frame)
 	}
 }
 
@@ -189,7 +198,7 @@ func TestATurnGoesOnAfterARestart(t *testing.T) {
 	stop()
 	rt, rev = scriptedRuntime(t, store, repeat)
 	c, _ = serve(t, rt, rev, "")
-	c.expect(http.StatusOK, "watch?"+chat+"&task="+task, "")
+	c.await(task)
 	turn := rig.Value(rt.Session(runtime.Ref{Agent: rev.ID(), ID: "chat"}).Task(t.Context(), task))
 	rig.Equal(t, "the state", turn.State(), transcript.Completed)
 }

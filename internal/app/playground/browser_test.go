@@ -23,14 +23,8 @@ import (
 
 var screenshots = flag.String("screenshots", "", "save the browser test's screenshots in this `folder`")
 
-// TestBrowser runs "bridle dev" on a copy of examples/swarm, and has testdata/browser.mjs use it in Chromium.
 func TestBrowser(t *testing.T) {
-	chromium, node, modules, bridle := rig.Program(t, "chromium"), rig.Program(t, "node"), rig.NodeModules(t), rig.Bridle(t)
 	work := t.TempDir()
-	rig.Must(t, os.CopyFS(filepath.Join(work, "swarm"), os.DirFS("../../../examples/swarm")))
-	rig.Must(t, os.RemoveAll(filepath.Join(work, "swarm", "tests")))
-	rig.Must(t, os.CopyFS(work, os.DirFS("testdata")))
-	rig.Must(t, os.Symlink(modules, filepath.Join(work, "node_modules")))
 
 	// Hostile text points here. Nothing may so much as connect.
 	var lured atomic.Int64
@@ -45,27 +39,7 @@ func TestBrowser(t *testing.T) {
 	tools := testmcp.Serve(t, nil, actors.tools()...)
 	seedLongSession(t, filepath.Join(work, "store"))
 
-	dev := func(port string) *exec.Cmd {
-		return rig.Command(t, work, []string{"OPENAI_API_KEY=" + apiKey}, "dev", "-f", "swarm", "--port", port, "--store", "store",
-			"--model", "openai/scripted", "--url", "default-model-config="+model.URL+"/v1", "--url", "shop-tools="+tools.URL)
-	}
-	process, address := startDev(t, dev("0"))
-	restarter := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-		process.End(os.Interrupt)
-		process, _ = startDev(t, dev(rig.Value(url.Parse(address)).Port()))
-	}))
-	defer restarter.Close()
-
-	setup, err := json.Marshal(map[string]string{
-		"address": address, "release": model.URL + "/release", "restart": restarter.URL, "lure": lure.URL, "key": apiKey,
-		"bridle": bridle, "chromium": chromium, "screenshots": *screenshots,
-	})
-	rig.Must(t, err)
-	browser := exec.CommandContext(t.Context(), node, "browser.mjs", string(setup))
-	browser.Dir = work
-	output, err := browser.CombinedOutput()
-	t.Logf("%s", output)
-	rig.Must(t, err)
+	browse(t, work, "browser.mjs", model.URL, tools.URL, lure.URL)
 
 	if n := lured.Load(); n > 0 {
 		t.Errorf("hostile text made the browser connect to its address (%d state changes)", n)
@@ -79,6 +53,38 @@ func TestBrowser(t *testing.T) {
 	if len(filed) != 2 || strings.Contains(strings.Join(filed, ""), "unwanted") {
 		t.Errorf("create_ticket ran with %q, want the two approved calls alone", filed)
 	}
+}
+
+// browse runs "bridle dev" in work on a copy of examples/swarm, and has a script of testdata use it in Chromium.
+func browse(t *testing.T, work, script, model, tools, lure string) {
+	t.Helper()
+	chromium, node, modules, bridle := rig.Program(t, "chromium"), rig.Program(t, "node"), rig.NodeModules(t), rig.Bridle(t)
+	rig.Must(t, os.CopyFS(filepath.Join(work, "swarm"), os.DirFS("../../../examples/swarm")))
+	rig.Must(t, os.RemoveAll(filepath.Join(work, "swarm", "tests")))
+	rig.Must(t, os.CopyFS(work, os.DirFS("testdata")))
+	rig.Must(t, os.Symlink(modules, filepath.Join(work, "node_modules")))
+
+	dev := func(port string) *exec.Cmd {
+		return rig.Command(t, work, []string{"OPENAI_API_KEY=" + apiKey}, "dev", "-f", "swarm", "--port", port, "--store", "store",
+			"--model", "openai/scripted", "--url", "default-model-config="+model+"/v1", "--url", "shop-tools="+tools)
+	}
+	process, address := startDev(t, dev("0"))
+	restarter := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		process.End(os.Interrupt)
+		process, _ = startDev(t, dev(rig.Value(url.Parse(address)).Port()))
+	}))
+	defer restarter.Close()
+
+	setup, err := json.Marshal(map[string]string{
+		"address": address, "release": model + "/release", "restart": restarter.URL, "lure": lure, "key": apiKey,
+		"bridle": bridle, "chromium": chromium, "screenshots": *screenshots,
+	})
+	rig.Must(t, err)
+	browser := exec.CommandContext(t.Context(), node, script, string(setup))
+	browser.Dir = work
+	output, err := browser.CombinedOutput()
+	t.Logf("%s", output)
+	rig.Must(t, err)
 }
 
 // startDev returns the address that the command prints. The test's end kills it.

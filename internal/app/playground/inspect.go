@@ -67,8 +67,7 @@ func (s *Server) step(r *http.Request) (*stepView, error) {
 
 // unanswered shows a request that is under way or has failed.
 func (s *Server) unanswered(r *http.Request) (*stepView, error) {
-	u, _ := s.unstored.Get(r.URL.Query().Get("task"))
-	sent := u.request(r.URL.Query().Get("asker"))
+	sent := s.seenOf(r.URL.Query().Get("task")).unanswered[r.URL.Query().Get("scope")]
 	if sent == nil {
 		return nil, fmt.Errorf("a request that this process is waiting on: %w", runtime.ErrNotFound)
 	}

@@ -20,6 +20,10 @@ type row struct {
 	Depth   int    `json:"depth"`
 	Name    string `json:"name"`
 	Preview string `json:"preview"`
+	// Note is what else there is to know of the step, such as who approved it.
+	Note string `json:"note"`
+	// Relayed marks a reply that repeats a subagent's answer, and so had no request.
+	Relayed bool `json:"relayed"`
 	// State is a call's status, or else working or waiting.
 	State   string           `json:"state"`
 	Start   time.Duration    `json:"start"`
@@ -28,18 +32,19 @@ type row struct {
 	// Entry is the index of the reply, or of the one that made the call. It is 0 for a reply that is not there.
 	Entry int    `json:"entry"`
 	Call  string `json:"call"`
-	// Asker is the path of the agent whose reply is not there.
-	Asker string `json:"asker"`
+	// Scope is the call that a reply which is not there would answer.
+	Scope string `json:"scope"`
 }
 
 // A layout places a turn's steps on a clock that stands still while the turn waits for a person.
 type layout struct {
 	state    transcript.State
-	drafts   map[string]*draft
-	unstored *unstored
-	rows     []row
-	// delegates is the paths of the subagents that were called as tools.
-	delegates []string
+	seen sighting
+	rows []row
+	// streamed is what there is of a reply that is meant for the user.
+	streamed string
+	// decided says, by call, who decided what.
+	decided map[string]string
 
 	now      time.Duration
 	at       map[*transcript.Entry]time.Duration
@@ -47,10 +52,9 @@ type layout struct {
 	latest   map[string]time.Duration // by scope
 }
 
-// layOut returns a turn's rows, and the time that it has worked.
-func layOut(turn *transcript.Turn, steps []*transcript.Step, drafts map[string]*draft, u *unstored) ([]row, time.Duration) {
+func layOut(turn *transcript.Turn, steps []*transcript.Step, seen sighting) *layout {
 	l := &layout{
-		state: turn.State(), drafts: drafts, unstored: u,
+		state: turn.State(), seen: seen, decided: map[string]string{},
 		at: map[*transcript.Entry]time.Duration{}, answered: map[string]time.Duration{}, latest: map[string]time.Duration{},
 	}
 	previous := turn.Entries[0]
@@ -58,12 +62,12 @@ func layOut(turn *transcript.Turn, steps []*transcript.Step, drafts map[string]*
 		if previous.Asked == nil {
 			l.now += entry.Time.Sub(previous.Time)
 		}
+		if previous.Asked != nil && entry.Decided != nil {
+			l.noteDecisions(previous.Asked, entry.Decided)
+		}
 		previous, l.at[entry] = entry, l.now
 		if entry.Beat == nil && entry.Ended == nil {
 			l.latest[entry.Scope] = l.now
-		}
-		if entry.Delegated != nil {
-			l.delegates = append(l.delegates, entry.Delegated.Agent)
 		}
 		if entry.Result != nil {
 			l.answered[entry.Result.CallID] = l.now
@@ -73,7 +77,24 @@ func layOut(turn *transcript.Turn, steps []*transcript.Step, drafts map[string]*
 		l.now += time.Since(previous.Time)
 	}
 	l.addScope(&transcript.CallNode{Steps: steps}, 0)
-	return l.rows, l.now
+	return l
+}
+
+func (l *layout) noteDecisions(asked *transcript.Asked, decided *transcript.Decided) {
+	for _, decision := range decided.Decisions {
+		i := slices.IndexFunc(asked.Requests, func(request transcript.Request) bool { return request.ID == decision.ID })
+		if i < 0 {
+			continue
+		}
+		verb := "rejected"
+		switch {
+		case len(decision.Answers) > 0:
+			verb = "answered"
+		case decision.Approved:
+			verb = "approved"
+		}
+		l.decided[asked.Requests[i].Paused()] = verb + " by " + decided.Who()
+	}
 }
 
 // addScope adds the steps with which an agent answers a call, and returns the tokens that they used.
@@ -82,10 +103,14 @@ func (l *layout) addScope(parent *transcript.CallNode, depth int) (usage transcr
 	for n, step := range parent.Steps {
 		reply := step.Entry.Reply
 		owesReply = len(step.Calls) > 0
-		l.rows = append(l.rows, row{
-			Key: replyKey(parent, n), Kind: "model", Depth: depth, Name: byAgent(step.Entry.Agent, cmp.Or(reply.Model, "model")), Preview: summary(reply), State: string(transcript.StatusOK),
+		r := row{
+			Key: replyKey(parent.Call.ID, n), Kind: "model", Depth: depth, Name: byAgent(step.Entry.Agent, cmp.Or(reply.Model, "model")), Preview: summary(reply), State: string(transcript.StatusOK),
 			Start: max(l.at[step.Entry]-reply.Elapsed, 0), Elapsed: reply.Elapsed, Usage: reply.Usage, Entry: step.Entry.Index,
-		})
+		}
+		if !step.Entry.AskedModel() {
+			r.Name, r.Relayed = byAgent(step.Entry.Agent, "relayed from "+reply.Relayed), true
+		}
+		l.rows = append(l.rows, r)
 		usage = usage.Plus(reply.Usage)
 		for _, node := range step.Calls {
 			usage = usage.Plus(l.addCall(step.Entry, node, depth))
@@ -106,49 +131,32 @@ func byAgent(agent, name string) string {
 	return agent + ": " + name
 }
 
-// inCharge returns whose request is unanswered in an agent's thread. After a transfer, perhaps in an earlier turn,
-// that is an agent below it which no call of this turn accounts for.
-func (l *layout) inCharge(owner string) string {
-	within := func(agent, other string) bool { return other == "" || strings.HasPrefix(agent+"/", other+"/") }
-	for _, agent := range l.unstored.askers() {
-		delegated := slices.ContainsFunc(l.delegates, func(other string) bool { return len(other) > len(owner) && within(agent, other) })
-		if within(agent, owner) && !delegated {
-			return agent
-		}
-	}
-	return owner
-}
-
-func replyKey(parent *transcript.CallNode, n int) string {
-	return fmt.Sprint("reply ", n, " ", parent.Call.ID)
-}
+func replyKey(scope string, n int) string { return fmt.Sprint("reply ", n, " ", scope) }
 
 // addOwedReply adds the reply that a model is writing, or that it failed to give.
 func (l *layout) addOwedReply(parent *transcript.CallNode, depth int) {
 	scope := parent.Call.ID
-	r := row{Key: replyKey(parent, len(parent.Steps)), Kind: "model", Depth: depth, Name: "model", State: string(l.state), Start: l.latest[scope]}
-	if parent.Delegated != nil {
-		r.Asker = parent.Delegated.Agent
-	}
-	r.Asker = l.inCharge(r.Asker)
+	r := row{Key: replyKey(scope, len(parent.Steps)), Kind: "model", Depth: depth, Name: "model", State: string(l.state), Start: l.latest[scope], Scope: scope}
 	r.Elapsed = l.now - r.Start
 	if parent.Result != nil {
 		r.State, r.Elapsed = string(parent.Result.Status), l.answered[scope]-r.Start
 	}
-	if r.State != string(transcript.Working) && (l.unstored.request(r.Asker) == nil || r.State == string(transcript.StatusOK)) {
+	d := l.seen.drafts[r.Key]
+	if d.forUser && r.State == string(l.state) { // a subagent that has failed speaks for nobody
+		l.streamed = d.text
+	}
+	if r.State != string(transcript.Working) && (l.seen.unanswered[scope] == nil || r.State == string(transcript.StatusOK)) {
 		return
 	}
-	if d := l.drafts[scope]; d != nil {
-		text := cmp.Or(d.text.String(), d.reasoning.String())
-		r.Preview = preview(strings.ToValidUTF8(text[max(len(text)-previewRunes/2, 0):], ""))
-	}
+	text := cmp.Or(d.text, d.reasoning)
+	r.Preview = preview(strings.ToValidUTF8(text[max(len(text)-previewRunes/2, 0):], ""))
 	l.rows = append(l.rows, r)
 }
 
 func (l *layout) addCall(reply *transcript.Entry, node *transcript.CallNode, depth int) transcript.Usage {
 	r := row{
 		Key: "call " + node.Call.ID, Kind: "tool", Depth: depth, Name: node.Call.Name, Preview: preview(node.Call.Arguments),
-		State: string(l.state), Start: l.at[reply], Entry: reply.Index, Call: node.Call.ID,
+		State: string(l.state), Start: l.at[reply], Entry: reply.Index, Call: node.Call.ID, Note: l.noteOn(node),
 	}
 	end := l.now
 	if node.Result != nil {
@@ -166,6 +174,20 @@ func (l *layout) addCall(reply *transcript.Entry, node *transcript.CallNode, dep
 		l.rows[at] = r
 	}
 	return r.Usage
+}
+
+func (l *layout) noteOn(node *transcript.CallNode) string {
+	var notes []string
+	if node.Call.Wrapped != "" {
+		notes = append(notes, "through call_tool")
+	}
+	if node.Result != nil && node.Result.Transfer != nil {
+		notes = append(notes, "hands over to "+cmp.Or(node.Result.Transfer.To, "the root agent"))
+	}
+	if decision := l.decided[node.Call.ID]; decision != "" {
+		notes = append(notes, decision)
+	}
+	return strings.Join(notes, ", ")
 }
 
 func summary(reply *transcript.Reply) string {

@@ -26,7 +26,8 @@ func TestRowsLeaveOutTheWaitForAPerson(t *testing.T) {
 		{Time: at(3609), Result: &transcript.Result{CallID: "tickets", Status: transcript.StatusCanceled}},
 		{Time: at(3609), Ended: &transcript.Ended{State: transcript.Canceled}},
 	}}
-	rows, elapsed := layOut(turn, turn.Tree(), nil, &unstored{unanswered: map[string]*sentRequest{"tickets": {}}})
+	laidOut := layOut(turn, turn.Tree(), sighting{unanswered: map[string]*sentRequest{"tickets": {}}})
+	rows, elapsed := laidOut.rows, laidOut.now
 	var got []string
 	for _, r := range rows {
 		got = append(got, fmt.Sprintf("%d %s %s %v+%v %d", r.Depth, r.Kind, r.State, r.Start, r.Elapsed, r.Usage.Input))
@@ -37,15 +38,23 @@ func TestRowsLeaveOutTheWaitForAPerson(t *testing.T) {
 	}
 }
 
-func TestRowsNameTheAgentInCharge(t *testing.T) {
+func TestRowsSayWhoActed(t *testing.T) {
+	wipe := transcript.Call{ID: "b", Name: "wipe", Wrapped: `{"name":"wipe"}`}
 	turn := &transcript.Turn{Entries: []*transcript.Entry{
 		{Started: &transcript.Started{}},
-		{Agent: "billing", Reply: &transcript.Reply{Model: "m", Calls: []transcript.Call{{ID: "a"}}}},
-		{Agent: "billing", Result: &transcript.Result{CallID: "a"}},
+		{Reply: &transcript.Reply{Model: "m", Calls: []transcript.Call{{ID: "a", Name: "transfer_to_agent"}}}},
+		{Result: &transcript.Result{CallID: "a", Transfer: &transcript.Transfer{To: "billing"}}},
+		{Agent: "billing", Reply: &transcript.Reply{Model: "m", Calls: []transcript.Call{wipe}}},
+		{Asked: &transcript.Asked{Requests: []transcript.Request{{ID: "ask", Call: wipe}}}},
+		{Decided: &transcript.Decided{By: "operator-2", Decisions: []transcript.Decision{{ID: "ask", Approved: true}}}},
 	}}
-	rows, _ := layOut(turn, turn.Tree(), nil, &unstored{unanswered: map[string]*sentRequest{"billing": {}}})
-	if len(rows) != 3 || rows[0].Name != "billing: m" || rows[2].Asker != "billing" {
-		t.Errorf("got %+v", rows)
+	var got []string
+	for _, r := range view(turn, sighting{}).Rows {
+		got = append(got, r.Name+"|"+r.Note)
+	}
+	want := []string{"m|", "transfer_to_agent|hands over to billing", "billing: m|", "wipe|through call_tool, approved by operator-2"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/runtime"
@@ -25,18 +26,19 @@ type sessionList struct {
 	Problems []string `json:"problems"`
 }
 
-// sessions lists an agent's latest sessions whose title or id holds the text searched for.
+// sessions lists an agent's latest sessions whose title or id holds every word searched for.
 func (s *Server) sessions(r *http.Request) (*sessionList, error) {
 	limit, err := number(r, "limit", listedSessions)
 	if err != nil {
 		return nil, err
 	}
-	list, search := &sessionList{}, strings.ToLower(r.URL.Query().Get("search"))
+	list, words := &sessionList{}, strings.Fields(strings.ToLower(r.URL.Query().Get("search")))
 	for info, err := range s.rt.Sessions(r.Context(), runtime.Filter{Agent: r.URL.Query().Get("agent")}) {
+		text := strings.ToLower(info.Title + " " + info.ID)
 		switch {
 		case err != nil:
 			list.Problems = append(list.Problems, err.Error())
-		case !strings.Contains(strings.ToLower(info.Title+"\n"+info.ID), search):
+		case slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }):
 		case len(list.Sessions) == limit:
 			list.More = true
 			return list, nil
@@ -97,7 +99,7 @@ func (s *Server) turns(r *http.Request) (*turnPage, error) {
 	}
 	page, last := &turnPage{Session: info}, min(last, len(turns))
 	for n := max(last-count, 0); n < last; n++ {
-		page.Turns = append(page.Turns, numberedTurn{n + 1, turns[n].revision, s.view(turns[n].Turn, nil)})
+		page.Turns = append(page.Turns, numberedTurn{n + 1, turns[n].revision, view(turns[n].Turn, s.seenOf(turns[n].Started().TaskID))})
 	}
 	return page, nil
 }

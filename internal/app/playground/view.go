@@ -16,14 +16,26 @@ type turnView struct {
 	State   transcript.State `json:"state"`
 	Started time.Time        `json:"started"`
 	Request string           `json:"request"`
+	// Seen is the index of the last entry. A message names it, to say what its tab showed.
+	Seen int `json:"seen"`
 	Rows    []row            `json:"rows"`
 	// Texts is what the root agent said, as Markdown. The last is the answer, or as much of it as there is.
 	Texts []string `json:"texts"`
+	// Unfinished means that the last of Texts is not a whole reply, and so is not stored.
+	Unfinished bool `json:"unfinished"`
+	// Speaker is the subagent whose words the answer is, after a handover or by relay.
+	Speaker string `json:"speaker"`
 	// Output is the answer of an agent with an output schema.
 	Output   string   `json:"output"`
 	Asks     []ask    `json:"asks"`
 	Error    string   `json:"error"`
 	Warnings []string `json:"warnings"`
+	// Failures has a line for each call that failed, and Remarks one for each move to another process.
+	Failures []string `json:"failures"`
+	Remarks []string `json:"remarks"`
+	// Retry announces another attempt of a model's request, which is RetryIn away or has begun.
+	Retry string `json:"retry"`
+	RetryIn time.Duration `json:"retry_in"`
 	// Elapsed leaves out the time spent waiting for a person.
 	Elapsed time.Duration    `json:"elapsed"`
 	Usage   transcript.Usage `json:"usage"`
@@ -38,22 +50,25 @@ type ask struct {
 	Questions []transcript.Question `json:"questions"`
 }
 
-func (s *Server) view(turn *transcript.Turn, drafts map[string]*draft) *turnView {
+func view(turn *transcript.Turn, seen sighting) *turnView {
 	started, steps := turn.Started(), turn.Tree()
 	v := &turnView{
 		Task: started.TaskID, State: turn.State(), Started: turn.Entries[0].Time, Request: transcript.Join(started.Parts), Usage: turn.Usage(),
+		Seen: lastIndex(turn), Warnings: warningsOf(turn, seen), Failures: failedCalls(turn), Remarks: remarksOn(turn),
 	}
-	u, _ := s.unstored.Get(started.TaskID)
-	v.Warnings = u.warned()
-	v.Rows, v.Elapsed = layOut(turn, steps, drafts, u)
+	laidOut := layOut(turn, steps, seen)
+	v.Rows, v.Elapsed = laidOut.rows, laidOut.now
+	if v.State == transcript.Working {
+		v.Retry, v.RetryIn = seen.retry, max(time.Until(seen.retryAt), 0)
+	}
 	if started.OutputSHA256 == "" {
 		for _, step := range steps {
-			if text := step.Entry.Reply.Text; text != "" {
-				v.Texts = append(v.Texts, text)
+			if reply := step.Entry.Reply; reply.Text != "" {
+				v.Texts, v.Speaker = append(v.Texts, reply.Text), cmp.Or(reply.Relayed, step.Entry.Agent)
 			}
 		}
-		if root := drafts[""]; root != nil && root.text.Len() > 0 {
-			v.Texts = append(v.Texts, root.text.String())
+		if laidOut.streamed != "" {
+			v.Texts, v.Speaker, v.Unfinished = append(v.Texts, laidOut.streamed), "", true
 		}
 	}
 	if ended := turn.Ended(); ended != nil {

@@ -41,6 +41,14 @@ func TestDemoRemembersAcrossKills(t *testing.T) {
 	}
 }
 
+func TestTwoDemosCanServeAtOnce(t *testing.T) {
+	for range 2 {
+		stop, err := (&demo{serve: true, out: new(strings.Builder)}).startPeers()
+		rig.Must(t, err)
+		t.Cleanup(stop)
+	}
+}
+
 // The demo proves something only if its model cannot answer the follow-up without the history.
 func TestScriptHasNoMemoryOfItsOwn(t *testing.T) {
 	request := &scripted.Request{Request: model.Request{Messages: []*model.Message{{User: transcript.Text("File a ticket for that.")}}}}

@@ -23,9 +23,6 @@ import (
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 )
 
-// toolsAddress is the one in examples/swarm.
-const toolsAddress = "127.0.0.1:8931"
-
 type demo struct {
 	bridle, manifests string
 	model, modelURL   string
@@ -60,8 +57,11 @@ func (d *demo) run(ctx context.Context) error {
 	}
 	defer stop()
 	if d.serve {
-		fmt.Fprintf(d.out, "\nIn another terminal, ask what is wrong and then for a ticket:\n  %s\nCtrl-C ends this.\n",
-			console.Command(slices.Concat([]string{"go", "run", "./cmd/bridle", "run"}, d.flags)...))
+		command := func(name string) string {
+			return console.Command(slices.Concat([]string{"go", "run", "./cmd/bridle", name}, d.flags)...)
+		}
+		fmt.Fprintf(d.out, "\nIn another terminal, ask what is wrong and then for a ticket:\n  %s\nOr in a browser:\n  %s\nCtrl-C ends this.\n",
+			command("run"), command("dev"))
 		<-ctx.Done()
 		return nil
 	}
@@ -81,11 +81,7 @@ func (d *demo) run(ctx context.Context) error {
 }
 
 func (d *demo) startPeers() (stop func(), err error) {
-	opts := &testmcp.Options{NoRecord: true}
-	if d.serve {
-		opts.Addr = toolsAddress
-	}
-	tools := testmcp.New(opts, d.shop.tools()...)
+	tools := testmcp.New(&testmcp.Options{NoRecord: true}, d.shop.tools()...)
 	if err := tools.Start(); err != nil {
 		return nil, err
 	}

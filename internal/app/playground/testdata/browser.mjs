@@ -28,7 +28,7 @@ await play({
   },
 
   async "a step opens to its request or its result"() {
-    await press("Escape", "o", "Enter");
+    await press("Escape", "Alt+o", "Enter");
     await sees(inspector, "You are the on-call assistant");
     await press("ArrowDown", "ArrowDown", "ArrowDown");
     await sees(inspector, /Tool list_pods.*CrashLoopBackOff/s);
@@ -46,18 +46,18 @@ await play({
     await page.reload();
     await sees(lastTurn.locator(".ask"), "tickets wants to call create_ticket");
     assert.ok(await page.locator("#send").isDisabled());
-    await press("Escape", "w", "Enter");
+    await press("Escape", "Alt+w", "Enter");
     await sees(answer, "OPS-101");
     await reaches("completed");
   },
 
   async "it saves a test, and asks before it replaces one"() {
     const [status, file] = [page.locator("#save-status"), "swarm/tests/why-is-checkout-down.test.yaml"];
-    await press("t", "Enter");
+    await press("Alt+t", "Enter");
     await sees(status, "Saved");
     assert.match(await readFile(file, "utf8"), /get_pod_logs/);
     await writeFile(file, "# edited by hand\n");
-    await press("Escape", "t", "Enter");
+    await press("Escape", "Alt+t", "Enter");
     await sees(status, "already exists");
     await screenshot("save");
     assert.equal(await readFile(file, "utf8"), "# edited by hand\n");
@@ -77,7 +77,7 @@ await play({
     await say("File two", "waiting");
     await sees(lastTurn.locator(".ask"), "12345678901234567890");
     await sees(lastTurn.locator(".ask"), "unwanted\\u{202e}");
-    await press("Escape", "w", "Enter", "Tab", "Tab", "Tab", "Tab", "Tab");
+    await press("Escape", "Alt+w", "Enter", "Tab", "Tab", "Tab", "Tab", "Tab");
     await page.keyboard.insertText("one is enough");
     await screenshot("approvals");
     await press("Enter");
@@ -87,9 +87,8 @@ await play({
   },
 
   async "questions are answered"() {
-    await press("/");
     await say("Ask", "waiting");
-    await press("Escape", "w", "ArrowDown", "Enter");
+    await press("Escape", "Alt+w", "ArrowDown", "Enter");
     await page.keyboard.insertText("noon");
     await screenshot("questions");
     await press("Enter");
@@ -118,6 +117,7 @@ await play({
     await say("Talk slowly", "working");
     await sees(answer, "It starts here and");
     await restart();
+    await sees(lastTurn, "Resumed by process");
     await release();
     await reaches("completed");
     assert.equal(await answer.innerText(), "It starts here and finally ends.");
@@ -128,7 +128,7 @@ await play({
     await sees(lastTurn.locator(".step[data-state=working]"), "get_pod_logs");
     assert.deepEqual(await steps(), ["1 scripted", "1 cluster", "2 scripted", "2 get_pod_logs"]);
     await screenshot("working");
-    await press("Escape", "x");
+    await press("Escape", "Alt+x");
     await reaches("canceled");
   },
 
@@ -174,13 +174,13 @@ await play({
   },
 
   async "a turn is rerun on the edit, beside the original"() {
-    await press("Escape", "Escape", "s");
+    await press("Escape", "Escape", "Alt+s");
     await page.keyboard.insertText("why is");
     await page.locator("#sessions a").nth(1).waitFor({ state: "detached" });
     await press("Enter", "Enter");
     await sees(lastTurn, "OPS-101");
     assert.equal(page.url(), outage);
-    await press("Escape", "k", "r");
+    await press("Escape", "Alt+k", "Alt+r");
     await sees(page.locator(".outcome"), "Different path · Different answer");
     await page.reload();
     await sees(page.getByRole("region", { name: "Original" }), "refuses its password");

@@ -11,8 +11,9 @@ const browser = await chromium.launch({
   executablePath: setup.chromium,
   args: ["--disable-background-networking", "--disable-component-update", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
 });
-export const page = await browser.newPage({ viewport: { width: 1440, height: 900 }, locale: "en-GB", reducedMotion: "reduce" });
-page.setDefaultTimeout(60_000);
+const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, locale: "en-GB", reducedMotion: "reduce" });
+context.setDefaultTimeout(60_000);
+export const page = await context.newPage();
 
 /** What must never happen: a script's error, a breach of the content policy, a request to another server. @type {string[]} */
 const faults = [];
@@ -46,7 +47,7 @@ export async function say(text, state = "completed") {
 export const reaches = (state) => lastTurn.and(page.locator(`[data-state=${state}]`)).waitFor();
 
 export async function newSession() {
-  await press("Escape", "n");
+  await press("Alt+n");
   await sees(page.locator(".blank"), "on-call");
 }
 

@@ -20,7 +20,9 @@ export function encode(query) {
 
 /** @param {string} path @param {Query} query @param {RequestInit} [options] */
 async function request(path, query, options) {
-  const response = await fetch(`api/${path}?${encode(query)}`, options);
+  const response = await fetch(`api/${path}?${encode(query)}`, options).catch(() => {
+    throw new Error("The playground's server did not answer. It is safe to try again: nothing runs twice.");
+  });
   if (!response.ok) throw new Refusal((await response.text()).trim(), response.status);
   return response;
 }
@@ -40,55 +42,24 @@ export const sessions = (agent, search, limit) => get("sessions", { agent, searc
 export const turns = (ref, range) => get("turns", { ...ref, ...range });
 /** @type {(ref: Ref, entry: number) => Promise<StepView>} */
 export const step = (ref, entry) => get("step", { ...ref, entry });
-/** @type {(task: string, asker: string) => Promise<StepView>} */
-export const unanswered = (task, asker) => get("unanswered", { task, asker });
+/** @type {(ref: Ref) => Promise<{task: string}>} */
+export const latest = (ref) => get("latest", ref);
+/** @type {(ref: Ref, task: string) => Promise<TurnView>} */
+export const watch = (ref, task) => get("watch", { ...ref, task });
+/** @type {(task: string, scope: string) => Promise<StepView>} */
+export const unanswered = (task, scope) => get("unanswered", { task, scope });
 /** @type {(ref: Ref, call: string) => Promise<CallView>} */
 export const call = (ref, call) => get("call", { ...ref, call });
 /** @type {(from: string, to: string) => Promise<Change[]>} */
 export const changes = (from, to) => get("changes", { from, to });
-/** @type {(ref: Ref, message: {text: string} | {task: string, decisions: Decision[]}) => Promise<Ref>} */
+/** @type {(ref: Ref, message: {seen: number} & ({id: string, text: string} | {retry: true} | {task: string, decisions: Decision[]})) => Promise<Ref>} */
 export const send = (ref, message) => post("send", ref, message);
-/** @type {(ref: Ref, turn: number) => Promise<Ref>} */
-export const rerun = (ref, turn) => post("rerun", ref, { turn });
-/** @type {(ref: Ref, task: string) => Promise<TurnView>} */
+/** @type {(ref: Ref, turn: number, id: string) => Promise<Ref>} */
+export const rerun = (ref, turn, id) => post("rerun", ref, { turn, id });
+/** @type {(ref: Ref, task: string) => Promise<unknown>} */
 export const stop = (ref, task) => post("stop", ref, { task });
 /** @type {(ref: Ref, name: string, replace: boolean) => Promise<Saved>} */
 export const save = (ref, name, replace) => post("save", ref, { name, replace });
-
-/**
- * Shows each view of a turn until it ends or waits. A lost connection is made again.
- * @param {Ref} ref
- * @param {string} task
- * @param {AbortSignal} signal
- * @param {(view: TurnView) => void} show
- */
-export async function watch(ref, task, signal, show) {
-  while (!signal.aborted) {
-    try {
-      for await (const line of latestLines(await request("watch", { ...ref, task }, { signal }))) {
-        /** @type {{view?: TurnView, error?: string}} */
-        const frame = JSON.parse(line);
-        if (!frame.view) throw new Refusal(frame.error ?? "");
-        show(frame.view);
-        if (frame.view.state !== "working") return;
-      }
-    } catch (error) {
-      if (error instanceof Refusal) throw error;
-    }
-    await pause(500);
-  }
-}
-
-/** Yields the last whole line of what has arrived, so that a slow page skips views. @param {Response} response */
-async function* latestLines(response) {
-  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", chunk; reader && !(chunk = await reader.read()).done; ) {
-    const lines = chunk.value.split("\n");
-    lines[0] = rest + lines[0];
-    rest = lines.pop() ?? "";
-    yield* lines.slice(-1);
-  }
-}
 
 /** @param {number} milliseconds */
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

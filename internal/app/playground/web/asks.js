@@ -1,5 +1,6 @@
 // The forms with which a person approves calls and answers questions.
 
+import { deliberate } from "./deliberate.js";
 import { h } from "./dom.js";
 import { revealed } from "./format.js";
 
@@ -13,26 +14,48 @@ export function askForm(asks, decide) {
 /** Each call gets a decision of its own. They are sent when the last has one.
  * @param {Ask[]} asks @param {(decisions: Decision[]) => void} decide */
 function approvals(asks, decide) {
-  /** @type {Map<string, Decision>} */
-  const decisions = new Map();
-  const cards = asks.map(({ id, agent, tool, arguments: given }) => {
-    const reason = h("input", { placeholder: "Reason for rejecting (optional)", ariaLabel: "Reason for rejecting" });
-    const buttons = [h("button", "primary", "Approve"), h("button", {}, "Reject")];
-    for (const button of buttons) {
-      button.onclick = () => {
-        const approved = button === buttons[0];
-        decisions.set(id, { id, approved, reason: approved ? "" : reason.value });
-        for (const each of buttons) each.ariaPressed = String(each === button);
-        if (decisions.size === asks.length) decide([...decisions.values()]);
-      };
-    }
-    reason.onkeydown = (event) => void (event.key === "Enter" && !event.isComposing && buttons[1].click());
-    return h("div", { className: "ask", role: "group", ariaLabel: `Approval of ${tool}` },
+  const send = h("button", { className: "primary", hidden: true }, "Send the decisions");
+  const cards = asks.map((ask) => approval(ask, asks.length > 1, (final) => {
+    const complete = cards.every((card) => card.decided());
+    send.hidden = !complete || final;
+    if (complete && final) sendAll();
+  }));
+  // Reasons are read only now, so that one typed after its Reject counts.
+  const sendAll = () => decide(cards.map((card) => card.decision()));
+  deliberate(send, sendAll);
+  return h("div", {}, ...cards.map((card) => card.element),
+    asks.length > 1 && h("div", "buttons", h("p", "hint", "Nothing runs until each call has a decision."), send));
+}
+
+/** @param {Ask} ask @param {boolean} several @param {(final: boolean) => void} changed is told false while a reason may follow */
+function approval({ id, agent, tool, arguments: given }, several, changed) {
+  const reason = h("input", { placeholder: "Reason for rejecting (optional)", ariaLabel: "Reason for rejecting" });
+  const [approve, reject] = [h("button", "primary", "Approve"), h("button", {}, "Reject")];
+  /** @type {boolean | undefined} */
+  let approved;
+  /** @param {boolean} yes @param {boolean} final */
+  function choose(yes, final) {
+    approved = yes;
+    [approve.ariaPressed, reject.ariaPressed] = [String(yes), String(!yes)];
+    if (!final) reason.focus({ preventScroll: true });
+    changed(final);
+  }
+  deliberate(approve, () => choose(true, true));
+  deliberate(reject, () => choose(false, !several || reason.value !== ""));
+  reason.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault(); // the composer, which gets the focus, would take it for a new line
+    choose(false, true);
+  };
+  return {
+    element: h("div", { className: "ask", role: "group", ariaLabel: `Approval of ${tool}` },
       h("p", {}, h("b", {}, agent || "The agent"), " wants to call ", h("code", {}, revealed(tool))),
       h("pre", {}, revealed(given)),
-      h("div", "buttons", ...buttons, reason));
-  });
-  return h("div", {}, ...cards, asks.length > 1 && h("p", "hint", "Nothing runs until each call has a decision."));
+      h("div", "buttons", approve, reject, reason)),
+    decided: () => approved !== undefined,
+    /** @returns {Decision} */
+    decision: () => ({ id, approved, reason: approved ? "" : reason.value }),
+  };
 }
 
 /** @param {Ask} ask @param {(decisions: Decision[]) => void} decide */

@@ -11,6 +11,7 @@ import { turn } from "./turn.js";
 /** @import { Scene } from "./main.js" */
 
 const stage = byId("stage");
+const pollMilliseconds = 1000;
 
 /** @param {Ref} ref @param {AbortSignal} signal @param {() => void} moved @returns {Promise<Scene>} */
 export async function chat(ref, signal, moved) {
@@ -22,7 +23,7 @@ export async function chat(ref, signal, moved) {
 
   /** @param {PlacedTurn[]} placed @param {number} at */
   function insert(placed, at) {
-    const added = placed.map((each) => turn(ref, each, signal, moved));
+    const added = placed.map((each) => turn(ref, each, signal, moved, catchUp));
     (turns[at - 1]?.element ?? earlier).after(...added.map((each) => each.element));
     turns.splice(at, 0, ...added);
     turns.forEach((each, i) => {
@@ -44,21 +45,33 @@ export async function chat(ref, signal, moved) {
   nearTop.observe(earlier);
   signal.addEventListener("abort", () => nearTop.disconnect());
 
+  /** Adds the turns that have been sent since, from here or from elsewhere. */
+  async function addLatest() {
+    const known = () => turns.at(-1)?.number ?? 0;
+    let latest = await api.turns(ref, { count: 1 });
+    const missing = latest.session.turns - known();
+    if (missing > 1) latest = await api.turns(ref, { count: missing, last: latest.session.turns });
+    insert(latest.turns.filter((each) => each.number > known()), turns.length);
+    moved();
+  }
+
+  async function catchUp() {
+    await addLatest();
+    scrollToEnd();
+  }
+
+  async function keepUp() {
+    while (!signal.aborted) {
+      const latest = document.hidden ? undefined : await api.latest(ref).catch(() => undefined);
+      if (latest && latest.task !== turns.at(-1)?.view().task) await addLatest().catch(() => {}); // the next round tries again
+      await api.pause(pollMilliseconds);
+    }
+  }
+
   insert(page.turns, 0);
   const scrollToEnd = stickToEnd(element, signal);
-  return {
-    element,
-    session: page.session,
-    last: () => turns.at(-1),
-    async catchUp() {
-      const known = turns.at(-1)?.number ?? 0;
-      let latest = await api.turns(ref, { count: 1 });
-      const missing = latest.session.turns - known;
-      if (missing > 1) latest = await api.turns(ref, { count: missing, last: latest.session.turns }); // another tab has sent some
-      insert(latest.turns.filter((each) => each.number > known), turns.length);
-      scrollToEnd();
-    },
-  };
+  keepUp();
+  return { element, session: page.session, last: () => turns.at(-1), catchUp };
 }
 
 /** Keeps the end of content in view as it grows, unless the reader has scrolled up. Returns a way back to the end.

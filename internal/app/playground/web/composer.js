@@ -1,33 +1,72 @@
-// The box in which a message is written. What is typed outlasts a reload.
+// The box in which a message is written. What is typed stays with its session, and outlasts a reload.
 
 import { byId, setText } from "./dom.js";
 import { short } from "./format.js";
 import { reporting } from "./notice.js";
+import { href, refOf, route } from "./route.js";
 
-/** @import { Agent } from "./types.js" */
+/** @import { Agent, Ref } from "./types.js" */
 /** @import { Turn } from "./turn.js" */
 
 const [form, box] = [byId("composer", HTMLFormElement), byId("message", HTMLTextAreaElement)];
 const [sendButton, stopButton] = [byId("send", HTMLButtonElement), byId("stop")];
 
-/** @param {(text: string) => Promise<void>} send */
+/** What is typed for a session, and its last message if the server is not known to have it.
+ * @typedef {{text: string, unconfirmed?: {text: string, id: string}}} Draft */
+
+/** Larger drafts last only until a reload, since the browser's storage is small. */
+const storedCharacters = 500_000;
+/** @type {Map<string, Draft>} */
+const drafts = new Map();
+/** The key of the draft that is in the box. */
+let shown = "";
+
+/** @param {Ref} ref */
+const keyOf = (ref) => `draft${href(refOf(ref))}`;
+/** @param {string} key @returns {Draft} */
+const read = (key) => drafts.get(key) ?? JSON.parse(sessionStorage.getItem(key) ?? '{"text":""}');
+
+/** @param {string} key @param {Partial<Draft>} change */
+function write(key, change) {
+  const draft = { ...read(key), ...change };
+  const encoded = JSON.stringify(draft);
+  drafts.set(key, draft);
+  if (key === shown && box.value !== draft.text) box.value = draft.text;
+  if (encoded.length > storedCharacters) sessionStorage.removeItem(key);
+  else sessionStorage.setItem(key, encoded);
+}
+
+function showDraft() {
+  const key = keyOf(route());
+  if (key !== shown) box.value = read((shown = key)).text;
+}
+
+/** Hands what has been typed since a session's first message to that session. @param {Ref} ref */
+export function carryDraft(ref) {
+  const unnamed = keyOf({ ...ref, id: "" });
+  write(keyOf(ref), { text: read(unnamed).text });
+  write(unnamed, { text: "" });
+}
+
+/** @param {(text: string, id: string) => Promise<void>} send gets the same id for a message that is sent again */
 export function startComposer(send) {
-  /** @param {string} text */
-  const write = (text) => sessionStorage.setItem("draft", (box.value = text).slice(0, 1e6));
-  box.value = sessionStorage.getItem("draft") ?? "";
-  box.addEventListener("input", () => write(box.value));
+  addEventListener("hashchange", showDraft);
+  box.addEventListener("input", () => write(shown, { text: box.value }));
   box.onkeydown = (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    sendButton.click();
+    if (!event.repeat) sendButton.click();
   };
   const submit = reporting(async () => {
-    const text = box.value;
-    write("");
-    await send(text).catch((error) => {
-      write(text + box.value);
+    const [key, text] = [shown, box.value];
+    const { unconfirmed } = read(key);
+    const id = unconfirmed?.text === text ? unconfirmed.id : crypto.randomUUID();
+    write(key, { text: "", unconfirmed: { text, id } });
+    await send(text, id).catch((error) => {
+      write(key, { text: text + read(key).text });
       throw error;
     });
+    write(key, { unconfirmed: undefined });
   });
   form.onsubmit = (event) => {
     event.preventDefault();
@@ -38,6 +77,7 @@ export function startComposer(send) {
 
 /** @param {Agent | undefined} agent @param {Turn | undefined} last @param {boolean} open whether the scene takes messages */
 export function drawComposer(agent, last, open) {
+  showDraft();
   const state = last?.view().state;
   const busy = state === "working" || state === "waiting";
   form.hidden = !open && !busy;

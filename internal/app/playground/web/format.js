@@ -21,10 +21,13 @@ export const total = ({ input = 0, output = 0 }) => input + output;
 export const tokens = (usage) => (total(usage) ? count(total(usage), "token") : "");
 
 /** @param {Usage} usage */
-export function breakdown({ input, output, cached_input, reasoning }) {
-  const parts = Object.entries({ in: input, cached: cached_input, out: output, reasoning });
+export function breakdown({ input, output, cached_input, cache_write, reasoning }) {
+  const parts = Object.entries({ in: input, "read from cache": cached_input, "written to cache": cache_write, out: output, reasoning });
   return parts.flatMap(([name, n]) => (n ? `${n.toLocaleString("en")} ${name}` : [])).join(", ");
 }
+
+/** @param {Usage} usage */
+export const cached = ({ cached_input, cache_write }) => breakdown({ cached_input, cache_write });
 
 /** @param {(string | false | undefined)[]} facts */
 export const dotted = (...facts) => facts.filter(Boolean).join(" · ");

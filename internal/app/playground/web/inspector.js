@@ -30,7 +30,7 @@ export async function inspect(ref, task, row, element) {
   panel.hidden = false;
   const parts = await (row.call ? callParts(ref, row) : replyParts(ref, task, row)).catch((error) => [h("p", "failure", explain(error))]);
   if (mine !== opened) return;
-  byId("inspector-title").textContent = { model: "Model request", tool: `Tool ${row.name}`, agent: `Subagent ${row.name}` }[row.kind];
+  byId("inspector-title").textContent = { model: row.relayed ? "Relayed answer" : "Model request", tool: `Tool ${row.name}`, agent: `Subagent ${row.name}` }[row.kind];
   fill(body, ...parts);
   body.scrollTop = 0;
 }
@@ -48,12 +48,15 @@ export function closeInspector() {
 }
 byId("close-inspector").onclick = closeInspector;
 
+const widen = byId("widen-inspector");
+widen.onclick = () => (widen.textContent = panel.classList.toggle("wide") ? "Narrow" : "Widen");
+
 /** @param {Ref} ref @param {Row} row @returns {Promise<Child[]>} */
 async function callParts(ref, row) {
   const call = await api.call(ref, row.call);
   const pending = row.state === "working" || row.state === "waiting";
   return [
-    h("p", "hint", dotted(row.state, !pending && duration(row.elapsed), breakdown(row.usage))),
+    h("p", "hint", dotted(row.state, row.note, !pending && duration(row.elapsed), breakdown(row.usage))),
     fold("Arguments", true, verbatim(call.arguments)),
     fold("Result", true, pending ? h("p", "hint", "There is none yet.") : verbatim(call.result)),
     call.structured && fold("Structured result", false, verbatim(call.structured)),
@@ -62,7 +65,8 @@ async function callParts(ref, row) {
 
 /** @param {Ref} ref @param {string} task @param {Row} row @returns {Promise<Child[]>} */
 async function replyParts(ref, task, row) {
-  const step = row.entry ? await api.step(ref, row.entry) : await api.unanswered(task, row.asker).catch(() => undefined);
+  if (row.relayed) return [h("p", "hint", "No model was asked for this reply. It repeats the subagent's answer, whose steps are above it.")];
+  const step = row.entry ? await api.step(ref, row.entry) : await api.unanswered(task, row.scope).catch(() => undefined);
   if (!step) return [h("p", "hint", "The request shows here once the model has replied.")];
   const tools = step.tools.map((tool) => fold(tool.name, false, h("p", {}, tool.description), verbatim(tool.schema)));
   return [
@@ -97,8 +101,13 @@ function message({ role, name, status, reasoning, text, calls = [], finish }) {
 function verbatim(text) {
   if (!text) return h("p", "hint", "Empty");
   const rest = text.slice(charactersAtOnce);
-  return h("pre", {}, text.slice(0, charactersAtOnce), rest && expander(`Show ${count(rest.length, "more character")}`, () => h("span", {}, rest)));
+  const start = text.slice(0, charactersAtOnce);
+  const more = rest && expander(`Show ${count(rest.length, "more character")}`, () => h("span", {}, rest));
+  return h("div", "verbatim", h("pre", isTable(start) ? "table" : "", start, more), copyButton("Copy", () => text));
 }
+
+/** Reports whether several lines have columns, which wrapping would scramble. @param {string} text */
+const isTable = (text) => text.split("\n").filter((line) => /\S(  |\t| \| )/.test(line.trimEnd())).length > 1;
 
 /** A button that gives way to what it stands for. @param {string} label @param {() => HTMLElement} content */
 function expander(label, content) {

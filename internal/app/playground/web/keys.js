@@ -1,4 +1,4 @@
-// Keyboard shortcuts, and the dialog that lists them.
+// Keyboard shortcuts, and the dialog that lists them. Letters need Alt, so that typing never sets one off.
 
 import { byId, fill, h } from "./dom.js";
 import { closeInspector, inspected } from "./inspector.js";
@@ -17,7 +17,7 @@ const moveTurn = (by) => () => {
   (current ? all[all.indexOf(current) + by] : all.at(-1))?.focus();
 };
 /** @param {string} selector */
-const inTurn = (selector) => /** @type {HTMLElement | null | undefined} */ (focusedTurn()?.querySelector(selector));
+const inTurn = (selector) => /** @type {HTMLElement | null | undefined} */ ((focusedTurn() ?? turns().at(-1))?.querySelector(selector));
 
 /** @type {[key: string, what: string, action: () => void][]} */
 const shortcuts = [
@@ -37,21 +37,36 @@ const shortcuts = [
   ["?", "This list", () => dialog.showModal()],
 ];
 
-fill(byId("keys"), ...shortcuts.flatMap(([key, what]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, what)]));
+/** @param {string} key */
+const needsAlt = (key) => /^[a-z]$/.test(key);
+
+fill(byId("keys"), ...shortcuts.flatMap(([key, what]) => [h("dt", {}, h("kbd", {}, needsAlt(key) ? `Alt+${key.toUpperCase()}` : key)), h("dd", {}, what)]));
 byId("show-keys").onclick = () => dialog.showModal();
 byId("close-keys").onclick = () => dialog.close();
 
+/** @param {KeyboardEvent} event @param {boolean} inField */
+function shortcutOf({ key, code, altKey }, inField) {
+  // On a Mac, Option and a letter is another character, which a text field must get.
+  const pressed = altKey && !inField && !needsAlt(key) ? code.replace("Key", "").toLowerCase() : key;
+  return shortcuts.find(([each]) => each === pressed && (needsAlt(each) ? altKey : !inField))?.[2];
+}
+
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || document.querySelector("dialog[open]")) return;
-  const field = /** @type {Element} */ (event.target).closest("input, textarea, select");
-  if (event.key === "Escape" && field instanceof HTMLElement) {
+  if (event.ctrlKey || event.metaKey || event.isComposing || document.querySelector("dialog[open]")) return;
+  const target = /** @type {Element} */ (event.target);
+  const field = target.closest("input, textarea, select");
+  const shortcut = shortcutOf(event, Boolean(field));
+  if (shortcut) {
+    event.preventDefault();
+    if (!event.repeat) shortcut();
+  } else if (event.key === "Escape" && field instanceof HTMLElement) {
     const next = focusedTurn() ?? turns().at(-1);
     next ? next.focus({ preventScroll: true }) : field.blur();
   } else if (event.key === "Escape" && inspected()) {
     closeInspector();
+  } else if (!field && /^\S$/u.test(event.key)) {
+    // Typing goes to the composer. Without one it still leaves a button, which its next space would press.
+    target.closest("button")?.blur();
+    byId("message").focus();
   }
-  const shortcut = !field && shortcuts.find(([key]) => key === event.key);
-  if (!shortcut || (event.repeat && event.key === "r")) return;
-  event.preventDefault();
-  shortcut[2]();
 });

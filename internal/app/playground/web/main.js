@@ -3,7 +3,7 @@
 import * as api from "./api.js";
 import { chat } from "./chat.js";
 import { compare } from "./compare.js";
-import { drawComposer, startComposer } from "./composer.js";
+import { carryDraft, drawComposer, startComposer } from "./composer.js";
 import { blank, byId, drawn, fill, h, setText } from "./dom.js";
 import { drawFindings } from "./findings.js";
 import { dotted, short } from "./format.js";
@@ -14,6 +14,7 @@ import { go, href, refOf, route } from "./route.js";
 import { openSave } from "./save.js";
 import { refreshSessions } from "./sessions.js";
 import "./theme.js";
+import { troubleFindings } from "./trouble.js";
 
 /** @import { Agent, Info, Workspace } from "./types.js" */
 
@@ -53,7 +54,7 @@ function drawFrame() {
   drawPicker(workspace.agents.map((each) => each.id));
   if (picker.value !== id) picker.value = id;
   drawWelcome(agent ?? null);
-  drawFindings(workspace);
+  drawFindings({ ...workspace, findings: [...workspace.findings, ...troubleFindings(last?.view())] });
   drawComposer(agent, last, Boolean(scene.catchUp));
   setText(byId("title"), title);
   setText(byId("facts"), agent?.revision ? dotted(agent.model, `revision ${short(agent.revision)}`) : "");
@@ -99,12 +100,13 @@ async function poll() {
   drawFrame();
 }
 
-startComposer(async (text) => {
+startComposer(async (text, id) => {
   const [to, from] = [route(), scene];
-  const ref = await api.send(refOf(to), { text });
-  if (!to.id) return go(ref);
-  await from.catchUp?.();
-  moved();
+  // A new session takes the id of its first message, so that sending that again makes no second one.
+  const ref = await api.send({ ...refOf(to), id: to.id || id }, { id, text, seen: from.last?.()?.view().seen ?? 0 }).finally(() => from.catchUp?.().catch(() => {}));
+  if (to.id) return;
+  carryDraft(ref);
+  go(ref);
 });
 picker.onchange = () => go({ agent: picker.value, id: "" });
 byId("new").onclick = () => (go({ agent: route().agent, id: "" }), byId("message").focus());
@@ -113,7 +115,7 @@ saveButton.onclick = () => scene.session && openSave(scene.session, workspace.te
 addEventListener("hashchange", navigate);
 addEventListener("focus", refreshSessions);
 
-// The manifests are polled, since a stream would hold one of the six connections that all tabs share.
+// Everything is polled, since a stream would hold one of the six connections that all tabs share.
 workspace = await api.workspace().catch(() => workspace);
 await navigate();
 for (;;) {

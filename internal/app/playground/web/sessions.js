@@ -9,8 +9,8 @@ import { href, route } from "./route.js";
 /** @import { Info } from "./types.js" */
 
 const [list, search, more] = [byId("sessions"), byId("search", HTMLInputElement), byId("more-sessions")];
-const pageSize = 50;
-let [limit, asked] = [pageSize, 0];
+const [pageSize, pollMilliseconds] = [50, 1500];
+let [limit, asked, timer] = [pageSize, 0, 0];
 
 const draw = listed(list, (/** @type {Info} */ info) => info.id, () => {
   const [title, facts] = [h("span"), h("span", "hint")];
@@ -21,7 +21,7 @@ const draw = listed(list, (/** @type {Info} */ info) => info.id, () => {
       element.href = href(info);
       element.ariaCurrent = info.id === route().id ? "page" : null;
       setText(title, info.title || info.id);
-      const state = info.state && info.state !== "completed" && stateWords[info.state];
+      const state = info.cut ? "Interrupted" : info.state && info.state !== "completed" && stateWords[info.state];
       setText(facts, dotted(state, when(info.updated), count(info.turns, "turn"), info.forked_from && "fork", info.user));
     },
   };
@@ -32,9 +32,12 @@ export async function refreshSessions() {
   const found = await api.sessions(agent, search.value, limit).catch((error) => ({ sessions: [], more: false, problems: [explain(error)] }));
   if (mine !== asked) return;
   draw(found.sessions);
+  // A turn that works moves on by itself, also when it is not the one on the stage.
+  clearTimeout(timer);
+  if (found.sessions.some((info) => info.state === "working" && !info.cut)) timer = window.setTimeout(refreshSessions, pollMilliseconds);
   setTabStop(list, list.querySelector("[aria-current]") ?? list.firstElementChild);
   more.hidden = !found.more;
-  const none = search.value ? "No session matches." : "No sessions yet.";
+  const none = search.value.trim() ? "No session matches." : "No sessions yet.";
   setText(byId("sessions-note"), found.problems[0] ?? (found.sessions.length > 0 ? "" : none));
 }
 

@@ -34,8 +34,8 @@ export function tree(ref, task) {
 
 /** @param {Ref} ref @param {string} task @param {() => number} span the time that the whole width stands for */
 function step(ref, task, span) {
-  const [name, state, preview, used, time, bar] = ["name", "state", "preview", "tokens", "time", "bar"].map((part) => h("span", part));
-  const label = h("span", "label", h("span", "mark"), name, state, preview);
+  const [name, state, note, preview, used, time, bar] = ["name", "state", "note", "preview", "tokens", "time", "bar"].map((part) => h("span", part));
+  const label = h("span", "label", h("span", "mark"), name, state, note, preview);
   const element = h("div", { className: "step", role: "treeitem", tabIndex: -1 }, label, used, time, h("span", "track", bar));
   return {
     element,
@@ -48,9 +48,10 @@ function step(ref, task, span) {
       label.style.setProperty("--depth", String(row.depth));
       setText(name, revealed(row.name));
       setText(state, row.state === "ok" || row.state === "working" ? "" : row.state);
+      setText(note, row.note);
       setText(preview, row.call ? revealed(row.preview) : row.preview);
       setText(used, tokens(row.usage));
-      setText(time, row.kind === "tool" && row.state === "waiting" ? "" : duration(row.elapsed));
+      setText(time, row.relayed || (row.kind === "tool" && row.state === "waiting") ? "" : duration(row.elapsed));
       used.title = breakdown(row.usage);
       bar.style.marginLeft = `min(${(100 * row.start) / span()}%, 100% - 3px)`;
       bar.style.width = `${(100 * row.elapsed) / span()}%`;

@@ -1,74 +1,123 @@
-// One turn: its request, steps, answer and what it waits for. It follows the turn for as long as that works.
+// One turn: its request, steps, answer and what it waits for. It follows the turn until that ends.
 
 import * as api from "./api.js";
 import { askForm } from "./asks.js";
 import { copyButton } from "./clipboard.js";
-import { drawn, h, listed, setText } from "./dom.js";
-import { breakdown, dotted, duration, short, stateWords, tokens } from "./format.js";
+import { singleClick } from "./deliberate.js";
+import { byId, drawn, h, listed, setText } from "./dom.js";
+import { breakdown, cached, count, dotted, duration, short, stateWords, tokens } from "./format.js";
 import { drawMarkdown } from "./markdown.js";
 import { announce, report, reporting } from "./notice.js";
 import { go } from "./route.js";
 import { tree } from "./tree.js";
+import { trouble } from "./trouble.js";
 
 /** @import { Decision, PlacedTurn, Ref, TurnView } from "./types.js" */
+
+/** The pause between two views of a turn. A long answer comes in fewer, since each holds all of it. */
+const pace = { streaming: 50, working: 150, idle: 1000, charactersPerFrame: 16_000 };
+/** How many failed calls are spelled out. The tree has them all. */
+const failuresShown = 3;
+
+/** @param {TurnView} view */
+const isOpen = ({ state }) => state === "working" || state === "waiting";
 
 /**
  * @param {Ref} ref
  * @param {PlacedTurn} placed
  * @param {AbortSignal} signal ends the following
  * @param {() => void} moved is called when the turn's state has changed
+ * @param {() => Promise<void>} [catchUp] shows the turn that a retry has started; without it there is no Retry
  */
-export function turn(ref, { number, revision, view }, signal, moved) {
+export function turn(ref, { number, revision, view }, signal, moved, catchUp) {
   const steps = tree(ref, view.task);
-  const [texts, notes, asks, facts, state] = [h("div", "texts"), h("div"), h("div"), h("span", "hint"), h("span", "status")];
+  const [texts, notes, asks, facts, state] = [h("div", "texts"), h("div", "notes"), h("div"), h("span", "hint"), h("span", "status")];
+  const backoff = h("p", "warning backoff");
 
+  const fork = crypto.randomUUID();
   const rerun = h("button", { className: "quiet rerun", title: "Send this request again, in a fork, to the manifests as they are now. Tools run for real." }, "Rerun");
-  rerun.onclick = reporting(async () => go({ ...(await api.rerun(ref, number)), original: ref.id, turn: number }));
-  const stop = reporting(async () => show(await api.stop(ref, view.task)));
+  rerun.onclick = singleClick(reporting(async () => go({ ...(await api.rerun(ref, number, fork)), original: ref.id, turn: number })));
+  const retry = h("button", { className: "retry", title: "Send this request again in this session. Tools run for real." }, "Retry");
+  retry.onclick = singleClick(reporting(async () => {
+    leaveButton();
+    await api.send(ref, { seen: view.seen, retry: true }).finally(catchUp);
+  }));
+  const stop = reporting(() => api.stop(ref, view.task).finally(refresh));
   const decide = reporting(async (/** @type {Decision[]} */ decisions) => {
+    leaveButton();
     // A refusal may mean that the turn was answered elsewhere, so it is read again either way.
-    await api.send(ref, { task: view.task, decisions }).finally(() => {
-      element.focus({ preventScroll: true });
-      show({ ...view, state: "working", asks: [] });
-    });
+    await api.send(ref, { seen: view.seen, task: view.task, decisions }).finally(refresh);
   });
   const answer = () => view.output || (view.texts.at(-1) ?? "");
   const copy = copyButton("Copy", answer);
 
   const element = h("article", { className: "turn", tabIndex: -1, ariaLabel: `Turn ${number}` },
-    h("p", "request", view.request), steps.element, texts, notes, asks,
-    h("footer", {}, state, facts, copy, rerun));
+    h("p", "request", view.request), steps.element, texts, notes, backoff, asks,
+    h("footer", {}, state, facts, retry, copy, rerun));
   const drawTexts = listed(texts, (_, i) => String(i), markdownBlock);
   const drawAsks = drawn(asks, (/** @type {TurnView["asks"]} */ list) => [list.length > 0 && askForm(list, decide)]);
-  const drawNotes = drawn(notes, (/** @type {Pick<TurnView, "output" | "error" | "warnings">} */ { output, error, warnings }) => [
-    output && h("pre", {}, output),
-    ...warnings.map((warning) => h("p", "warning", warning)),
-    error && h("p", "failure", error),
-  ]);
+  const drawNotes = drawn(notes, (/** @type {Notes} */ lines) => lines.map(([kind, text]) => (kind === "output" ? h("pre", {}, text) : h("p", kind, text))));
+
+  /** Moves the focus to where the next key does no harm. */
+  const leaveButton = () => (catchUp ? byId("message") : element).focus({ preventScroll: true });
+
+  let [timer, asked] = [0, 0];
+  async function refresh() {
+    clearTimeout(timer);
+    if (signal.aborted) return;
+    const mine = ++asked;
+    const next = await api.watch(ref, view.task).catch((/** @type {Error} */ error) => error);
+    if (mine !== asked || signal.aborted) return;
+    if (!(next instanceof Error)) return show(next);
+    if (next instanceof api.Refusal) report(next);
+    if (!(next instanceof api.Refusal && next.status === 404)) timer = window.setTimeout(refresh, pace.idle);
+  }
+
+  function pause() {
+    if (view.state === "waiting" || document.hidden) return pace.idle;
+    return view.unfinished ? pace.streaming * (1 + answer().length / pace.charactersPerFrame) : pace.working;
+  }
 
   /** @param {TurnView} next */
   function show(next) {
     const before = element.dataset.state;
-    if (before && before !== "working" && before !== "waiting") return; // a late view of a turn that has ended
     view = next;
+    const troubled = view.state === "completed" && trouble(view);
     element.dataset.state = view.state;
+    element.classList.toggle("troubled", Boolean(troubled));
     steps.update(view);
     drawTexts(view.texts);
-    drawNotes({ output: view.output, error: view.error, warnings: view.warnings });
+    drawNotes(notesOn(view));
     drawAsks(view.asks);
+    backoff.hidden = !view.retry;
+    setText(backoff, dotted(view.retry, view.retry_in > 0 ? `${Math.ceil(view.retry_in / 1e9)} s left` : "trying now"));
     copy.hidden = !answer();
-    setText(state, stateWords[view.state]);
-    setText(facts, dotted(`turn ${number}`, duration(view.elapsed), tokens(view.usage), `revision ${short(revision)}`));
+    retry.hidden = !catchUp || !(troubled || view.state === "failed");
+    setText(state, troubled ? `Completed, with ${troubled}` : stateWords[view.state]);
+    setText(facts, dotted(`turn ${number}`, view.speaker && `answered by ${view.speaker}`, duration(view.elapsed), tokens(view.usage), cached(view.usage), `revision ${short(revision)}`));
     facts.title = dotted(new Date(view.started).toLocaleString(), breakdown(view.usage));
-    if (before === view.state) return;
-    if (view.state === "working") api.watch(ref, view.task, signal, show).catch(report);
-    if (before) {
-      announce(`Turn ${number}: ${stateWords[view.state]}`);
-      moved();
-    }
+    if (isOpen(view)) timer = window.setTimeout(refresh, pause());
+    if (!before || before === view.state) return;
+    announce(`Turn ${number}: ${state.textContent}`);
+    moved();
   }
   show(view);
   return { element, number, revision, stop, view: () => view };
+}
+
+/** @typedef {[kind: "output" | "hint" | "warning" | "failure", text: string][]} Notes */
+
+/** @param {TurnView} view @returns {Notes} */
+function notesOn(view) {
+  const more = view.failures.length - failuresShown;
+  /** @param {Notes[number][0]} kind @param {(string | false)[]} texts @returns {Notes} */
+  const as = (kind, ...texts) => texts.flatMap((text) => (text ? [[kind, text]] : []));
+  return [
+    ...as("output", view.output),
+    ...as("hint", view.unfinished && !isOpen(view) && "The reply was cut off here. This part is not stored, and the model will not see it.", ...view.remarks),
+    ...as("warning", ...view.warnings, ...view.failures.slice(0, failuresShown), more > 0 && `${count(more, "more call")} failed.`),
+    ...as("failure", view.error),
+  ];
 }
 
 function markdownBlock() {

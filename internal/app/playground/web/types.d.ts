@@ -2,13 +2,13 @@
 
 export type Ref = { agent: string; id: string; user?: string };
 export type TurnState = "working" | "waiting" | "completed" | "failed" | "canceled";
-export type Usage = { input?: number; output?: number; reasoning?: number; cached_input?: number };
+export type Usage = { input?: number; output?: number; reasoning?: number; cached_input?: number; cache_write?: number };
 
 export type Agent = { id: string; revision: string; description: string; model: string; subagents: string[]; problem: string };
 export type Finding = { file?: string; line?: number; severity: "warning" | "error"; message: string };
 export type Workspace = { agents: Agent[]; root: string; findings: Finding[]; checking: boolean; tests: string };
 
-export type Info = Ref & { revision: string; forked_from?: string; updated: string; turns: number; state?: TurnState; title?: string };
+export type Info = Ref & { revision: string; forked_from?: string; updated: string; turns: number; state?: TurnState; title?: string; cut?: boolean };
 export type SessionList = { sessions: Info[]; more: boolean; problems: string[] };
 
 export type Row = {
@@ -17,13 +17,15 @@ export type Row = {
   depth: number;
   name: string;
   preview: string;
+  note: string;
+  relayed: boolean;
   state: string;
   start: number;
   elapsed: number;
   usage: Usage;
   entry: number;
   call: string;
-  asker: string;
+  scope: string;
 };
 export type Question = { question: string; choices?: string[]; multiple?: boolean };
 export type Ask = { id: string; agent: string; tool: string; arguments: string; questions: Question[] };
@@ -33,12 +35,19 @@ export type TurnView = {
   state: TurnState;
   started: string;
   request: string;
+  seen: number;
   rows: Row[];
   texts: string[];
+  unfinished: boolean;
+  speaker: string;
   output: string;
   asks: Ask[];
   error: string;
   warnings: string[];
+  failures: string[];
+  remarks: string[];
+  retry: string;
+  retry_in: number;
   elapsed: number;
   usage: Usage;
 };

@@ -44,7 +44,7 @@ func (s *source) addManifestFlags(command *cobra.Command, agentUsage string) {
 	flags.StringArrayVarP(&s.paths, "file", "f", nil, "`path` of manifests: a file, a folder or \"-\"; a later one overrides an earlier one")
 	flags.StringVarP(&s.agent, "agent", "a", "", agentUsage)
 	flags.StringVarP(&s.options.Namespace, "namespace", "n", "", "the `name` of the namespace of resources that name none, by default kagent")
-	flags.StringVarP(&s.options.Model, "model", "m", "", "use `PROVIDER/MODEL` for every ModelConfig, present or not")
+	flags.StringVarP(&s.options.Model, "model", "m", "", "use `PROVIDER/MODEL`, or the ModelConfig of that name, for every agent")
 	flags.Func("url", "point a ModelConfig or an MCP server at another address, as `NAME=URL`; repeat it for more", pair(s.options.URLs))
 	flags.Func("skill", "read a skill from a local folder, as `NAME=FOLDER`; repeat it for more", pair(s.options.Skills))
 	flags.StringVar(&s.options.SecretsDir, "secrets-dir", "", "read Secrets from this `folder`, whose files are NAMESPACE/NAME/KEY or NAME/KEY")

@@ -7,9 +7,9 @@ import (
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-// memory compiles long-term memory.
+// memory compiles long-term memory. --model is for models that chat, and another embedding model would find no memory.
 func (c *compilation) memory(from *resource, embeddingModel *objectRef, ttlDays int) *revision.Memory {
-	embedding, _ := c.model(from, embeddingModel)
+	embedding, _ := c.referredModel(from, embeddingModel, nil, "")
 	return &revision.Memory{TTLDays: ttlDays, Embedding: embedding}
 }
 

@@ -44,7 +44,7 @@ type Options struct {
 	Mode Mode
 	// Namespace is --namespace: that of resources which name none. Empty means "kagent".
 	Namespace string
-	// Model is --model: PROVIDER/MODEL for every ModelConfig, present or not.
+	// Model is --model: PROVIDER/MODEL, or the name of a ModelConfig, for every agent and summariser, and no embedding model.
 	Model string
 	// URLs is --url: addresses of ModelConfigs, MCP servers and remote agents, by name or namespace/name.
 	URLs map[string]string
@@ -63,7 +63,7 @@ type Options struct {
 // A Set is the resources of some manifests. It never changes, and is safe for concurrent use.
 type Set struct {
 	options   Options
-	model     *revision.Model // of Options.Model
+	model     *revision.Model // of Options.Model, unless that names a ModelConfig
 	paths     []string
 	streams   map[string][]yamlfile.Document // what cannot be read twice, by path
 	files     []file
@@ -99,12 +99,6 @@ func Load(paths []string, options *Options) (*Set, error) {
 	s := &Set{options: *cmp.Or(options, &Options{}), paths: paths, streams: map[string][]yamlfile.Document{}}
 	s.options.Namespace = cmp.Or(s.options.Namespace, revision.DefaultNamespace)
 	var err error
-	if s.options.Model != "" {
-		s.model, err = revision.ParseModel(s.options.Model)
-		if err != nil {
-			return nil, fmt.Errorf("--model: %w", err)
-		}
-	}
 	for name, address := range s.options.URLs {
 		if !isHTTP(address) {
 			return nil, fmt.Errorf("--url %s: the address must start with http:// or https:// and name a host", name)
@@ -119,7 +113,7 @@ func Load(paths []string, options *Options) (*Set, error) {
 			return nil, err
 		}
 	}
-	s, err = s.Reload()
+	s, err = s.WithModel(s.options.Model)
 	if err != nil {
 		return nil, err
 	}

@@ -80,7 +80,7 @@ func TestOverlayWithoutNamespace(t *testing.T) {
 }
 
 func TestBadArguments(t *testing.T) {
-	for want, o := range map[string]options{"--model": {Model: "gpt"}, "--url s": {URLs: names{"s": "localhost:1"}}, "absent": {}} {
+	for want, o := range map[string]options{"--url s": {URLs: names{"s": "localhost:1"}}, "absent": {}} {
 		_, err := manifest.Load([]string{"absent"}, &o)
 		wantText(t, err, want)
 	}

@@ -100,13 +100,16 @@ func (m *modelConfig) lintSignIn(l *linter, provider revision.Provider) {
 	}
 }
 
-// model compiles the ModelConfig that from refers to.
-func (c *compilation) model(from *resource, ref *objectRef) (m *revision.Model, stream bool) {
+func (m *modelConfig) streams() bool { return m == nil || *cmp.Or(m.Stream, new(true)) }
+
+// referredModel compiles the ModelConfig that from refers to, as the model of override if that is set.
+// flag is what can stand in for an absent one, if anything.
+func (c *compilation) referredModel(from *resource, ref *objectRef, override *revision.Model, flag string) (m *revision.Model, stream bool) {
 	if c.toolsOnly {
 		return &revision.Model{}, false
 	}
 	k, at := ref.key(kindModelConfig, from.namespace), ref.Field("name")
-	r, override, given := c.get(k), c.Set.model, c.url(k)
+	r, given := c.get(k), c.url(k)
 	if k.namespace != from.namespace && !from.isV3() {
 		c.fail(ResolvedRefs, at, "%s may not use %s from another namespace", from, k)
 		return nil, false
@@ -115,7 +118,7 @@ func (c *compilation) model(from *resource, ref *objectRef) (m *revision.Model, 
 	if r != nil {
 		spec, _ = r.spec.(*modelConfig)
 	}
-	stream = spec == nil || *cmp.Or(spec.Stream, new(true))
+	stream = spec.streams()
 	switch {
 	case override != nil && (spec == nil || spec.provider() != override.Type):
 		// Nothing that was meant for another provider carries over, least of all its key.
@@ -125,14 +128,14 @@ func (c *compilation) model(from *resource, ref *objectRef) (m *revision.Model, 
 			return nil, false
 		}
 		c.checkReference(from, at, r, spec.AllowedNamespaces)
-		return c.declaredModel(r, spec), stream
-	case given != "":
+		return c.declaredModel(r, spec, override), stream
+	case given != "" && flag != "":
 		m = &revision.Model{Type: revision.OpenAI, Model: modelnames.OpenAISmall}
 		c.warn(ResolvedRefs, at, "%s is not in the manifests, so openai/%s is asked for at its --url; choose another with --model PROVIDER/MODEL", k, modelnames.OpenAISmall)
 	case c.options.Mode == Lenient:
 		return &revision.Model{Type: revision.OpenAI, Model: "absent", BaseURL: AbsentURL, IgnoreEnv: true}, stream
 	default:
-		c.missing(from, at, k, "--model PROVIDER/MODEL")
+		c.missing(from, at, k, flag)
 		return nil, false
 	}
 	m.SetAddress(given)
@@ -142,6 +145,7 @@ func (c *compilation) model(from *resource, ref *objectRef) (m *revision.Model, 
 
 // followGateway sends a model of --model that has no address to the --url of another one. The provider's usual
 // variable then holds the gateway's key, and the provider's own host is not what the user chose.
+// So an embedding model follows too if it would send that key, and its own --url is never the gateway.
 func (c *compilation) followGateway(config *revision.Agent) {
 	if c.Set.model == nil {
 		return
@@ -152,10 +156,11 @@ func (c *compilation) followGateway(config *revision.Agent) {
 		for _, m := range agent.Models() {
 			variable, _ := revision.Referent(m.APIKey)
 			hasOwnKey := c.secrets[variable].value != "" || m.APIKeyPassthrough
+			embeds := agent.Memory != nil && m == agent.Memory.Embedding
 			switch address := m.Address(); {
-			case address == "" && !m.IgnoreEnv && !hasOwnKey:
+			case address == "" && !m.IgnoreEnv && !hasOwnKey && m.Type == c.Set.model.Type:
 				unplaced = append(unplaced, m)
-			case gateway == "" && slices.Contains(slices.Collect(maps.Values(c.options.URLs)), address):
+			case gateway == "" && !embeds && slices.Contains(slices.Collect(maps.Values(c.options.URLs)), address):
 				gateway = address
 			}
 		}
@@ -165,12 +170,12 @@ func (c *compilation) followGateway(config *revision.Agent) {
 	}
 }
 
-func (c *compilation) declaredModel(r *resource, spec *modelConfig) *revision.Model {
+func (c *compilation) declaredModel(r *resource, spec *modelConfig, override *revision.Model) *revision.Model {
 	m := spec.settings()
 	m.TLS = c.tls(r, spec.TLS)
 	m.Source.ModelConfig = r.namespace + "/" + r.name
-	if c.Set.model != nil {
-		m.Rename(c.Set.model.Model)
+	if override != nil {
+		m.Rename(override.Model)
 	}
 	_, block := spec.block(m.Type)
 	address, given := m.Address(), c.url(r.key)

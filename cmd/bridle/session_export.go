@@ -51,6 +51,9 @@ a recording of what its models and tools said. Credentials are redacted from bot
 		} else if err != nil {
 			return err
 		}
+		for _, remark := range exported.Remarks {
+			warnf("%s", remark)
+		}
 		_, err = fmt.Printf("wrote %s\nwrote %s\n", console.Line(file), console.Line(prompttest.RecordingPath(file)))
 		return err
 	})

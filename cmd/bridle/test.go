@@ -29,13 +29,14 @@ type tester struct {
 	source   source
 	options  prompttest.Options
 
-	paths, models               []string
-	judge                       *revision.Model
-	judgeURL                    string
+	paths, models, against      []string
+	judge, judgeURL             string
 	only                        *regexp.Regexp
 	replay, record, recordModel bool
 	watch, asJSON, verbose      bool
 	junit                       string
+
+	baseline *manifest.Set // of --against
 }
 
 func newTest(s *settings) *cobra.Command {
@@ -59,6 +60,7 @@ The exit code is 1 if a test fails.`,
 		Example: `  bridle test -f agents/ --record           # once, with the real tools
   bridle test -f agents/ --watch            # while you edit a prompt
   bridle test -f agents/ --replay           # in CI, with no key
+  bridle test -f agents/ --against ../main/agents/ --repeat 5
   bridle test -f agents/ -m ollama/qwen3:8b -m openai/` + modelnames.OpenAI + ` --repeat 10 --threshold 0.8`,
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, stop := untilSignal(command.Context())
@@ -83,7 +85,8 @@ The exit code is 1 if a test fails.`,
 	flags.Func("threshold", "the `share` of a test's runs that must pass, such as 0.8 or 80%; by default all", into(&t.options.Threshold, share))
 	flags.Func("parallel", "`N` runs at once; by default 4, or 1 with --record", into(&t.options.Parallel, count))
 	flags.Func("timeout", "the `time` that one run may take, by default 5m", into(&t.options.Timeout, duration))
-	flags.Func("judge", "the `PROVIDER/MODEL` that grades rubrics; by default the agent's, or the first --model", into(&t.judge, revision.ParseModel))
+	flags.StringArrayVar(&t.against, "against", nil, "run each test on the manifests at this `path` too, and compare; repeat it as -f")
+	flags.StringVar(&t.judge, "judge", "", "the `PROVIDER/MODEL` or ModelConfig that grades rubrics; by default the agent's, or the first --model")
 	flags.StringVar(&t.judgeURL, "judge-url", "", "the judge's `URL`; by default that of the agent's model, if it has the same provider")
 	flags.BoolVarP(&t.watch, "watch", "w", false, "run again whenever a manifest or a test is saved")
 	flags.StringVar(&t.junit, "junit", "", "also write the results to this `file`, as JUnit XML")
@@ -126,9 +129,9 @@ func (t *tester) checkFlags() error {
 		return errNoManifests
 	case t.replay && records, t.record && t.recordModel:
 		return usagef("give only one of --replay, --record and --record-model")
-	case t.replay && (len(t.models) > 0 || t.judge != nil):
+	case t.replay && (len(t.models) > 0 || t.judge != ""):
 		return usagef("--replay asks no model, so --model and --judge have no effect")
-	case t.judgeURL != "" && t.judge == nil:
+	case t.judgeURL != "" && t.judge == "":
 		return usagef("--judge-url needs --judge")
 	case !t.replay && t.options.AllowStale:
 		return usagef("--allow-stale needs --replay")
@@ -136,8 +139,14 @@ func (t *tester) checkFlags() error {
 		return usagef("a recording holds one run of one model: leave out --repeat, --watch and the further --model")
 	case t.options.Repeat > prompttest.MaxRepeat:
 		return usagef("the limit of --repeat is %d", prompttest.MaxRepeat)
-	case t.source.readsStdin() && (t.watch || len(t.models) > 1):
-		return usagef("--watch and several --model read the manifests again, so they cannot come from standard input")
+	case t.against != nil && (t.replay || records):
+		return usagef("--against compares two live runs: leave out --replay, --record and --record-model")
+	case t.against != nil && len(t.models) > 1:
+		return usagef("compare either versions, with --against, or models, with several --model")
+	case t.source.readsStdin() && slices.Contains(t.against, "-"):
+		return usagef("only one of -f and --against can read standard input")
+	case t.source.readsStdin() && t.watch:
+		return usagef("--watch reads the manifests again, so they cannot come from standard input")
 	}
 	return nil
 }
@@ -147,6 +156,9 @@ func (t *tester) main(ctx context.Context, paths []string) (err error) {
 		return err
 	}
 	t.paths = paths
+	if t.models != nil {
+		t.source.options.Model = t.models[0]
+	}
 	if len(paths) == 0 {
 		t.paths = t.manifestFolders()
 	}
@@ -157,9 +169,11 @@ func (t *tester) main(ctx context.Context, paths []string) (err error) {
 	o.Models = func(config *revision.Model) (model.Model, error) {
 		return providers.New(config, &t.settings.host.Providers)
 	}
-	o.Judge = t.judge
-	if t.judgeURL != "" {
-		o.Judge.SetAddress(t.judgeURL)
+	if t.against != nil {
+		t.baseline, err = t.loadBaseline()
+		if err != nil {
+			return fmt.Errorf("--against: %w", err)
+		}
 	}
 	switch {
 	case t.replay:
@@ -210,20 +224,17 @@ func (t *tester) manifestFolders() (folders []string) {
 
 // run runs the tests once. It returns the manifests if it could read them.
 func (t *tester) run(ctx context.Context) (set *manifest.Set, err error) {
-	options, models, mode := t.options, t.models, manifest.Lenient
-	if models == nil {
-		models = []string{""} // those of the manifests
-	}
+	mode := manifest.Lenient
 	if t.record {
 		mode = manifest.Run
 	}
-	for _, name := range models {
-		t.source.options.Model = name
-		set, err = t.source.load(mode)
-		if err != nil {
-			return nil, err
-		}
-		options.Targets = append(options.Targets, t.target(name, set, len(options.Targets) == 0))
+	set, err = t.source.load(mode)
+	if err != nil {
+		return nil, err
+	}
+	options, err := t.runOptions(set)
+	if err != nil {
+		return set, err
 	}
 	suite, err := prompttest.Load(t.paths)
 	if err != nil {
@@ -244,7 +255,7 @@ func (t *tester) run(ctx context.Context) (set *manifest.Set, err error) {
 		}
 		status.show(progress)
 	}
-	report, err := prompttest.Run(ctx, suite, &options)
+	report, err := prompttest.Run(ctx, suite, options)
 	status.clear()
 	if err != nil {
 		return set, err

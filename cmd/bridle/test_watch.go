@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,23 +12,7 @@ import (
 	"github.com/bridle/bridle/internal/app/prompttest"
 	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/runtime/manifest"
-	"github.com/bridle/bridle/runtime/revision"
 )
-
-// target compiles the agents of a set. With warn, it shows each warning about them once.
-func (t *tester) target(model string, set *manifest.Set, warn bool) prompttest.Target {
-	warned := map[string]bool{}
-	return prompttest.Target{Model: model, Compile: func(agent string) (*revision.Revision, error) {
-		rev, warnings, err := set.Compile(cmp.Or(agent, t.source.agent))
-		for _, warning := range slices.Concat(set.Findings(), warnings).Sorted() {
-			if warn && !warned[warning.String()] {
-				warned[warning.String()] = true
-				warnf("%s", warning)
-			}
-		}
-		return rev, err
-	}}
-}
 
 // keepWatching runs the tests after every change until ctx ends. A broken file is reported, and waited out.
 func (t *tester) keepWatching(ctx context.Context) error {

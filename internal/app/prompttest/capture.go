@@ -65,6 +65,7 @@ func leftWaiting(turn *transcript.Turn) bool {
 // steps ends with a failure of the model if the agent never answered and ending says why.
 func (c *capture) steps(scope, ending string) (steps []*recordedStep) {
 	answered := false
+	var last *recordedCall
 	for _, entry := range c.byScope[scope] {
 		switch reply := entry.Reply; {
 		case entry.Note != nil:
@@ -72,11 +73,12 @@ func (c *capture) steps(scope, ending string) (steps []*recordedStep) {
 		case entry.Summary != nil:
 			steps = append(steps, &recordedStep{By: entry.Agent, Summary: c.scrub.text(entry.Summary.Text), Tokens: tokensOf(entry.Summary.Usage)})
 		case reply != nil && reply.Relayed != "":
-			answered = true
+			last.Relayed, answered = true, true
 		case reply != nil:
 			step := &recordedStep{By: entry.Agent, Text: c.scrub.text(reply.Text), Finish: reply.Finish, Tokens: tokensOf(reply.Usage)}
 			for _, call := range reply.Calls {
-				step.Calls = append(step.Calls, c.call(call, ending))
+				last = c.call(call, ending)
+				step.Calls = append(step.Calls, last)
 			}
 			steps, answered = append(steps, step), len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) != ""
 		}
@@ -107,6 +109,11 @@ func (c *capture) call(call transcript.Call, ending string) *recordedCall {
 	}
 	recorded, result := &recordedCall{Name: c.scrub.text(call.Name), Args: c.scrub.text(call.Arguments)}, c.results[call.ID]
 	c.calls[call.ID] = recorded
+	if call.Searches {
+		recorded.Via = toolbridge.SearchTool
+	} else if call.Wrapped != "" {
+		recorded.Via = toolbridge.CallTool
+	}
 	switch {
 	case c.byScope[call.ID] != nil:
 		if result != nil && result.Status == transcript.StatusError {
@@ -125,7 +132,7 @@ func (c *capture) call(call transcript.Call, ending string) *recordedCall {
 
 // agent records what an agent was offered. unasked reports whether a tool is known to have needed no approval.
 func (c *capture) agent(a *member, specs []*transcript.ToolSpec, unasked func(name string) bool) *recordedAgent {
-	recorded := &recordedAgent{Path: a.path, Prompt: c.scrub.text(a.config.Instruction), Output: c.scrub.text(outputSchema(a.owner.config))}
+	recorded := &recordedAgent{Path: a.path, Model: modelName(a.config.Model), Prompt: c.scrub.text(a.config.Instruction), Output: c.scrub.text(outputSchema(a.owner.config))}
 	for _, spec := range specs {
 		if spec.Name == toolbridge.ReadResultTool || spec.Name == askUser {
 			continue

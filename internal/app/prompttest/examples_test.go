@@ -24,7 +24,7 @@ func runExample(t *testing.T, name string, options *Options) {
 func runFolder(t *testing.T, folder string, options *Options) {
 	suite, err := Load([]string{folder})
 	rig.Must(t, err)
-	options.Targets = targetOf(t, folder)
+	options.Targets = targetOf(t, folder, unless(options.Mode == Replay, "openai/scripted"))
 	report, err := Run(t.Context(), suite, options)
 	rig.Must(t, err)
 	if !report.Passed {

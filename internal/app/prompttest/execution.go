@@ -50,7 +50,7 @@ func newExecution(p *plan, opts *Options, judge func() (model.Model, error)) *ex
 		x.stored = storedResults(p.recorded())
 	}
 	if opts.Mode == Replay {
-		x.replay = &replay{run: x, calls: map[string]*recordedCall{}, compared: map[string]bool{}}
+		x.replay = &replay{run: x, calls: map[string]*recordedCall{}, compared: map[*recordedAgent]bool{}}
 	}
 	return x
 }
@@ -83,6 +83,7 @@ func (x *execution) run(ctx context.Context) *Attempt {
 	}
 	slices.Sort(x.attempt.Stale)
 	slices.Sort(x.attempt.Notes)
+	slices.Sort(x.attempt.Untested)
 	x.attempt.Passed = len(x.attempt.Failures) == 0 && (len(x.attempt.Stale) == 0 || x.opts.AllowStale)
 	return x.attempt
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,7 +15,6 @@ import (
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
-	"github.com/bridle/bridle/toolbridge"
 )
 
 // ExportOptions configures Export. A nil *ExportOptions gives the defaults.
@@ -23,11 +23,15 @@ type ExportOptions struct {
 	Name string
 	// Env supplies the values of the revision's secrets, so that they are redacted wherever the session holds them.
 	Env revision.Env
+	// Current is the revision that the test will run on. Nil means the session's latest.
+	Current *revision.Revision
 }
 
 // Exported is the content of a test file and of its recording.
 type Exported struct {
 	Test, Recording []byte
+	// Remarks says where turns ran with other prompts, tools or models than the current revision has.
+	Remarks []string
 }
 
 // Export turns a stored session into a test that expects the path that the session took. It only reads the store.
@@ -41,22 +45,18 @@ func Export(ctx context.Context, rt *runtime.Runtime, session *runtime.Session, 
 	if len(turns) == 0 {
 		return nil, errors.New("the session has no turns")
 	}
-	var revisions []*revision.Revision
-	for _, entry := range entries {
-		if entry.Opened != nil || entry.Revised != nil {
-			rev, err := rt.Revision(ctx, entry.Revision())
-			if err != nil {
-				return nil, err
-			}
-			revisions = append(revisions, rev)
-		}
-	}
-	c := &capture{scrub: newScrubber(opts.Env, revisions...), real: cameFromTool}
-	recorded := c.test(turns)
-	recorded.agents, err = c.storedAgents(ctx, rt, entries, revisions)
+	revisions, current, err := revisionsOf(ctx, rt, entries)
 	if err != nil {
 		return nil, err
 	}
+	current = cmp.Or(opts.Current, current)
+	c := &capture{scrub: newScrubber(opts.Env, append(slices.Collect(maps.Values(revisions)), current)...), real: cameFromTool}
+	recorded, agents := c.test(turns), &storedAgents{capture: c}
+	agents.split(entries, revisions)
+	if err := agents.read(ctx, rt, session); err != nil {
+		return nil, err
+	}
+	agents.record(recorded)
 
 	test := exportedTest{Agent: text(entries[0].Opened.Agent), Name: text(strings.Join(strings.Fields(opts.Name), " "))}
 	if words := strings.Fields(string(recorded.Turns[0].User)); test.Name == "" {
@@ -65,13 +65,29 @@ func Export(ctx context.Context, rt *runtime.Runtime, session *runtime.Session, 
 	for _, turn := range turns {
 		test.Turns = append(test.Turns, c.exportTurn(turn))
 	}
-	exported := &Exported{}
+	exported := &Exported{Remarks: agents.remarks(ctx, recorded, current, opts.Env)}
 	exported.Test, err = encodeYAML(exportHeader, test)
 	if err != nil {
 		return nil, err
 	}
 	exported.Recording, err = encodeRecording(map[text]*recordedTest{test.Name: recorded})
 	return exported, err
+}
+
+// revisionsOf returns the revisions that entries name, by digest, and the last of them.
+func revisionsOf(ctx context.Context, rt *runtime.Runtime, entries []*transcript.Entry) (all map[string]*revision.Revision, last *revision.Revision, err error) {
+	all = map[string]*revision.Revision{}
+	for _, entry := range entries {
+		digest := entry.Revision()
+		if digest != "" && all[digest] == nil {
+			all[digest], err = rt.Revision(ctx, digest)
+			if err != nil {
+				return nil, nil, err
+			}
+		}
+		last = cmp.Or(all[digest], last)
+	}
+	return all, last, nil
 }
 
 const exportHeader = "# Exported from a session. It expects the path that the session took; add contains or rubric for the answers.\n"
@@ -102,68 +118,6 @@ const testSuffix = ".test.yaml"
 func cameFromTool(result *transcript.Result) bool {
 	return result.Status == transcript.StatusOK ||
 		result.Status != transcript.StatusDenied && !strings.HasPrefix(transcript.Join(result.Parts), "The call was not run: ")
-}
-
-// storedAgents returns each agent that replied, with the prompt of its last reply and all the tools that its revision saw.
-func (c *capture) storedAgents(ctx context.Context, rt *runtime.Runtime, entries []*transcript.Entry, revisions []*revision.Revision) (agents []*recordedAgent, _ error) {
-	type seen struct {
-		rev    *revision.Revision
-		offers []string
-		ran    []string
-	}
-	var rev *revision.Revision
-	var members []*member
-	pathOf, asked, byPath := map[string]string{}, map[string]bool{}, map[string]*seen{}
-	for _, entry := range entries {
-		path := cmp.Or(entry.Agent, pathOf[entry.Scope])
-		switch s := byPath[path]; {
-		case entry.Opened != nil || entry.Revised != nil:
-			rev, revisions = revisions[0], revisions[1:]
-			members = membersOf(rev.Config, rev.Name, revision.AsTool)
-		case entry.Delegated != nil:
-			pathOf[entry.Scope] = entry.Delegated.Agent
-		case entry.Asked != nil:
-			for _, request := range slices.Concat(entry.Asked.Requests, entry.Asked.Held) {
-				asked[request.Paused()] = true
-			}
-		case entry.Result != nil && s != nil && !asked[entry.Result.CallID] && cameFromTool(entry.Result):
-			s.ran = append(s.ran, entry.Result.Name)
-		case entry.Reply != nil:
-			// A fork's early turns may have had a subagent that its revision lacks.
-			if memberAt(members, path) != nil {
-				if s == nil || s.rev != rev {
-					s = &seen{rev: rev}
-				}
-				byPath[path] = s
-				if !slices.Contains(s.offers, entry.Reply.Offer) {
-					s.offers = append(s.offers, entry.Reply.Offer)
-				}
-			}
-		}
-	}
-	for path, s := range byPath {
-		var specs []*transcript.ToolSpec
-		for _, digest := range slices.Backward(s.offers) {
-			offer, err := rt.Offer(ctx, digest)
-			if err != nil {
-				return nil, err
-			}
-			for _, spec := range offer {
-				if !slices.ContainsFunc(specs, func(have *transcript.ToolSpec) bool { return have.Name == spec.Name }) {
-					specs = append(specs, spec)
-				}
-			}
-		}
-		// What the agent was offered shows how the session's process took a binding without a mode.
-		mode := revision.AsTool
-		if slices.ContainsFunc(specs, func(spec *transcript.ToolSpec) bool { return spec.Name == toolbridge.TransferTool }) {
-			mode = revision.Transfer
-		}
-		a := memberAt(membersOf(s.rev.Config, s.rev.Name, mode), path)
-		agents = append(agents, c.agent(a, specs, func(name string) bool { return slices.Contains(s.ran, name) }))
-	}
-	slices.SortFunc(agents, func(a, b *recordedAgent) int { return strings.Compare(a.Path, b.Path) })
-	return agents, nil
 }
 
 // recordable returns a session's entries, and stops reading once they cannot fit a recording.

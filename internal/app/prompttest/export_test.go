@@ -19,17 +19,21 @@ import (
 )
 
 // export plays a session with real tools, and saves it as the fixture's test. A message of "yes" or "no" answers
-// what was asked, and "cancel" cancels it.
+// what was asked, "cancel" cancels it, and "edit" changes the agent.
 func (r *fixture) export(messages ...string) *Exported {
-	rt := runtime.New(snapshot.Memory(), &runtime.Options{Models: r.models, Tools: r.bridge.Toolbox})
+	rt := runtime.New(snapshot.Memory(), &runtime.Options{Models: r.models, Tools: r.bridge.Toolbox, Fallback: r.fallback, Relay: r.options.Relay, Limits: r.options.Limits})
 	rev, err := r.compile("")
 	rig.Must(r.t, err)
 	session, ctx := rt.Session(runtime.Ref{Agent: rev.ID()}), r.t.Context()
 	var last *transcript.Turn
 	var task string
 	for _, message := range messages {
-		input := runtime.Input{Parts: transcript.Text(message)}
+		input := runtime.Input{Parts: transcript.Text(message), Repin: true}
 		switch message {
+		case "edit":
+			r.edit(r.config)
+			rev = rig.Value(r.compile(""))
+			continue
 		case "cancel":
 			_, err := session.Cancel(ctx, task)
 			rig.Must(r.t, err)
@@ -52,7 +56,7 @@ func (r *fixture) export(messages ...string) *Exported {
 			task = last.Started().TaskID
 		}
 	}
-	exported, err := Export(ctx, rt, session, &ExportOptions{Env: rev.Env(nil)})
+	exported, err := Export(ctx, rt, session, &ExportOptions{Env: rev.Env(nil), Current: rev})
 	rig.Must(r.t, err)
 	rig.Must(r.t, exported.Save(r.file, false))
 	return exported
@@ -76,6 +80,9 @@ func TestExportedSessionsPass(t *testing.T) {
 			r := newFixture(t)
 			exported := r.export(messages...)
 			t.Logf("%s", exported.Test)
+			if exported.Remarks != nil {
+				t.Errorf("the export remarks %q", exported.Remarks)
+			}
 			r.want(Replay, true)
 			r.want(Live, true)
 			if err := exported.Save(r.file, false); !errors.Is(err, fs.ErrExist) {

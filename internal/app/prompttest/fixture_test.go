@@ -32,6 +32,9 @@ type fixture struct {
 	bridge  *toolbridge.Bridge
 	script  scripted.Script
 	options Options
+	// edit and fallback are for export.
+	edit     func(*revision.Agent)
+	fallback model.Model
 }
 
 func newFixture(t testing.TB) *fixture {
@@ -159,8 +162,8 @@ func (r *fixture) want(mode Mode, pass bool, phrases ...string) *Report {
 	return report
 }
 
-func targetOf(t testing.TB, folder string) []Target {
-	set, err := manifest.Load([]string{folder}, &manifest.Options{Mode: manifest.Lenient})
+func targetOf(t testing.TB, folder, model string) []Target {
+	set, err := manifest.Load([]string{folder}, &manifest.Options{Mode: manifest.Lenient, Model: model})
 	rig.Must(t, err)
 	return []Target{{Compile: func(agent string) (*revision.Revision, error) {
 		rev, _, err := set.Compile(agent)

@@ -31,6 +31,9 @@ Reply with one JSON object and nothing else: {"reason": "one sentence", "pass": 
 // the judge reads the tools' results, so it goes where the agent's model of that provider goes.
 func (r *runner) judge(targets []*swarm) (model.Model, error) {
 	named := r.opts.Judge
+	if r.opts.JudgeConfig != nil {
+		named, targets = nil, []*swarm{{rev: r.opts.JudgeConfig}}
+	}
 	for _, target := range targets {
 		if named != nil && (named.Address() != "" || named.Type != target.rev.Config.Model.Type) {
 			continue

@@ -51,6 +51,9 @@ func (r *Report) JUnit() ([]byte, error) {
 			root.Suites = append(root.Suites, &junitSuite{Name: file})
 		}
 		suite, details := root.Suites[len(root.Suites)-1], strings.Join(result.details(false), "\n")
+		for _, remark := range result.Runs[0].Untested {
+			details = strings.TrimPrefix(details+"\nnote: "+console.Line(remark), "\n")
+		}
 		one := junitCase{Name: console.Line(result.title()), Class: file, File: file, Line: result.Line, Output: details}
 		for _, run := range result.Runs {
 			one.Time += junitSeconds(run.Seconds)

@@ -17,6 +17,7 @@ type call struct {
 	// replies is, for a subagent, the calls of each of its replies that made any.
 	replies   [][]*call
 	delegated bool
+	relayed   bool // its answer became the caller's
 
 	parent *call
 	depth  int
@@ -39,6 +40,7 @@ func callsOf(turn *transcript.Turn) (root *call, all []*call) {
 				c := &call{
 					Call: node.Call, agent: agent, arguments: argumentsOf(node.Call), result: node.Result,
 					delegated: node.Delegated != nil, parent: parent, depth: parent.depth + 1, reply: i,
+					relayed: i+1 < len(steps) && !steps[i+1].Entry.AskedModel(),
 				}
 				all, made = append(all, c), append(made, c)
 				add(c, path.Join(agent, c.Name), node.Steps)

@@ -24,7 +24,7 @@ type swarm struct {
 }
 
 func newSwarm(ctx context.Context, rev *revision.Revision, opts *Options) *swarm {
-	s := &swarm{rev: rev, scrub: newScrubber(opts.Env, rev), members: membersOf(rev.Config, rev.Name, opts.Subagents), fixed: map[string][]*toolbridge.Tool{}}
+	s := &swarm{rev: rev, scrub: newScrubber(opts.Env, rev, cmp.Or(opts.JudgeConfig, rev)), members: membersOf(rev.Config, rev.Name, opts.Subagents), fixed: map[string][]*toolbridge.Tool{}}
 	for _, a := range s.members {
 		bare := &revision.Agent{SubAgents: a.config.SubAgents, BuiltinTools: a.config.BuiltinTools}
 		for _, remote := range a.config.RemoteAgents {

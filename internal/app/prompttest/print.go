@@ -3,6 +3,7 @@ package prompttest
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -15,6 +16,7 @@ import (
 const (
 	messageWidth = 1000
 	callWidth    = 200
+	nameWidth    = 60
 	// shownRuns is how many different failed runs of a test are shown.
 	shownRuns = 3
 )
@@ -130,6 +132,10 @@ func (r *Report) PrintSummary(w io.Writer) {
 	if len(r.Models) > 1 {
 		r.printModels(w)
 	}
+	if r.Against != nil {
+		r.Against.print(w, r.Results)
+	}
+	r.printUntested(w)
 	for _, path := range r.Written {
 		fmt.Fprintln(w, "wrote", console.Line(path))
 	}
@@ -138,7 +144,20 @@ func (r *Report) PrintSummary(w io.Writer) {
 		counts[result.verdict()]++
 	}
 	fmt.Fprintf(w, "\n%d passed, %d failed%s%s in %s (%s)\n", counts["ok"], counts["FAIL"], unless(counts["STALE"] == 0, ", %d stale", counts["STALE"]),
-		unless(r.Repeat == 1 || len(r.Models) > 1, "; %.0f%% of runs passed", 100*r.Models[0].PassRate), elapsed(r.Seconds), r.Mode)
+		unless(r.Repeat == 1 || len(r.Models) > 1, "; %s of runs passed", r.Models[0].percent()), elapsed(r.Seconds), r.Mode)
+}
+
+// printUntested names each model once, since most tests share it.
+func (r *Report) printUntested(w io.Writer) {
+	tests := map[string]int{}
+	for _, result := range r.Results {
+		for _, remark := range result.Runs[0].Untested {
+			tests[remark]++
+		}
+	}
+	for _, remark := range slices.Sorted(maps.Keys(tests)) {
+		fmt.Fprintf(w, "note: %s (%d test%s); run without --replay to try it\n", console.Brief(remark, messageWidth), tests[remark], unless(tests[remark] == 1, "s"))
+	}
 }
 
 func (r *Report) printModels(w io.Writer) {
@@ -154,14 +173,18 @@ func (r *Report) printModels(w io.Writer) {
 	fmt.Fprintln(w)
 	row("TEST", func(i int) string { return console.Line(r.Models[i].Model) })
 	for results := range slices.Chunk(r.Results, len(r.Models)) {
-		row(console.Brief(results[0].Name, 60), func(i int) string {
-			return fmt.Sprintf("%s %d/%d", results[i].verdict(), results[i].RunsPassed, r.Repeat)
-		})
+		row(console.Brief(results[0].Name, nameWidth), func(i int) string { return results[i].score() })
 	}
-	row("pass rate", func(i int) string { return fmt.Sprintf("%.0f%%", 100*r.Models[i].PassRate) })
+	row("pass rate", func(i int) string { return r.Models[i].percent() })
 	row("tokens a run", func(i int) string { return fmt.Sprint(r.Models[i].MeanTokens, r.Models[i].cached()) })
 	row("median latency", func(i int) string { return elapsed(r.Models[i].MedianSeconds) })
 	row("slowest run", func(i int) string { return elapsed(r.Models[i].MaxSeconds) })
 }
+
+func (r *Result) score() string {
+	return fmt.Sprintf("%s %d/%d", r.verdict(), r.RunsPassed, len(r.Runs))
+}
+
+func (s *Statistics) percent() string { return fmt.Sprintf("%.0f%%", 100*s.PassRate) }
 
 func (s *Statistics) cached() string { return console.Cached(s.MeanCacheRead, s.MeanCacheWrite) }

@@ -26,8 +26,10 @@ type recording struct {
 
 // A recordedAgent is what an agent's model was told.
 type recordedAgent struct {
-	Path   string `yaml:"subagent,omitempty"`
-	Prompt text   `yaml:"prompt"`
+	Path string `yaml:"subagent,omitempty"`
+	// Model is PROVIDER/MODEL as the manifests had it, or the name of a fallback that replied. The first release left it out.
+	Model  text `yaml:"model,omitempty"`
+	Prompt text `yaml:"prompt"`
 	// Instructions are those of its MCP servers, which follow the prompt.
 	Instructions text           `yaml:"server_instructions,omitempty"`
 	Output       text           `yaml:"output_schema,omitempty"`
@@ -58,7 +60,7 @@ type recordedTool struct {
 
 type recordedTest struct {
 	AgentKeys []text          `yaml:"agents,flow"`
-	Model     text            `yaml:"model,omitempty"`
+	Model     text            `yaml:"model,omitempty"` // as the root's server named it
 	Turns     []*recordedTurn `yaml:"turns"`
 	// Spare is results of real tools that the latest recorded model did not ask for.
 	Spare []*recordedCall `yaml:"spare_results,omitempty"`
@@ -67,9 +69,13 @@ type recordedTest struct {
 }
 
 type recordedTurn struct {
-	User     text            `yaml:"user"`
-	Steps    []*recordedStep `yaml:"steps"`
-	Verdicts []verdict       `yaml:"verdicts,omitempty"`
+	User text `yaml:"user"`
+	// AgentKeys names the agents that were told something else in this turn than the test's own say.
+	AgentKeys []text          `yaml:"agents,omitempty,flow"`
+	Steps     []*recordedStep `yaml:"steps"`
+	Verdicts  []verdict       `yaml:"verdicts,omitempty"`
+
+	agents []*recordedAgent
 }
 
 // A recordedStep is a note for the model, a summary, a model's failure or, failing those, a reply.
@@ -90,6 +96,10 @@ type recordedCall struct {
 	Args text `yaml:"args"`
 	// ID is set only if a later call reads more of this one's result.
 	ID text `yaml:"id,omitempty"`
+	// Via is set for a search of the catalogue, and for a call that the model made through call_tool.
+	Via string `yaml:"via,omitempty"`
+	// Relayed means that the subagent's answer became the caller's, whose model was not asked again.
+	Relayed bool `yaml:"relayed,omitempty"`
 	// Status is empty for a subagent, and for a call that got no result.
 	Status transcript.Status `yaml:"status,omitempty"`
 	// Made means that the result came from the test file or the runtime, and from no real tool.

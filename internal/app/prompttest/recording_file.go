@@ -70,14 +70,38 @@ func (r *recording) link() error {
 			slices.ContainsFunc(test.Turns, func(turn *recordedTurn) bool { return turn == nil || hasGap(turn.Steps) }) {
 			return fmt.Errorf("the test %q has an empty item", name)
 		}
-		for _, key := range test.AgentKeys {
-			if r.Agents[key] == nil {
-				return fmt.Errorf("it lacks the agent %q", key)
-			}
-			test.agents = append(test.agents, r.Agents[key])
+		var err error
+		test.agents, err = r.agentsOf(test.AgentKeys)
+		for i := 0; i < len(test.Turns) && err == nil; i++ {
+			test.Turns[i].agents, err = r.agentsOf(test.Turns[i].AgentKeys)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (r *recording) agentsOf(keys []text) (agents []*recordedAgent, _ error) {
+	for _, key := range keys {
+		if r.Agents[key] == nil {
+			return nil, fmt.Errorf("it lacks the agent %q", key)
+		}
+		agents = append(agents, r.Agents[key])
+	}
+	return agents, nil
+}
+
+// keysOf stores each distinct agent once.
+func (r *recording) keysOf(agents []*recordedAgent) (keys []text) {
+	for _, agent := range agents {
+		key := text("/" + agent.Path)
+		for n := 2; r.Agents[key] != nil && !reflect.DeepEqual(r.Agents[key], agent); n++ {
+			key = text(fmt.Sprintf("/%s (%d)", agent.Path, n))
+		}
+		r.Agents[key], keys = agent, append(keys, key)
+	}
+	return keys
 }
 
 func hasGap(steps []*recordedStep) bool {
@@ -86,20 +110,15 @@ func hasGap(steps []*recordedStep) bool {
 	})
 }
 
-// encodeRecording stores each distinct agent once.
 func encodeRecording(tests map[text]*recordedTest) ([]byte, error) {
 	r := &recording{Version: formatVersion, Agents: map[text]*recordedAgent{}, Tests: map[text]*recordedTest{}}
 	for _, name := range slices.Sorted(maps.Keys(tests)) {
-		test := *tests[name]
-		test.AgentKeys = nil
-		for _, agent := range test.agents {
-			key := text("/" + agent.Path)
-			for n := 2; r.Agents[key] != nil && !reflect.DeepEqual(r.Agents[key], agent); n++ {
-				key = text(fmt.Sprintf("/%s (%d)", agent.Path, n))
-			}
-			r.Agents[key], test.AgentKeys = agent, append(test.AgentKeys, key)
+		test := tests[name]
+		test.AgentKeys = r.keysOf(test.agents)
+		for _, turn := range test.Turns {
+			turn.AgentKeys = r.keysOf(turn.agents)
 		}
-		r.Tests[name] = &test
+		r.Tests[name] = test
 	}
 	data, err := encodeYAML(recordingHeader, r)
 	if len(data) > maxRecordingBytes {

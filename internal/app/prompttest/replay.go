@@ -3,6 +3,7 @@ package prompttest
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/transcript"
+	"github.com/bridle/bridle/toolbridge"
 )
 
 // A role is what one agent, and those that it transferred to, said for one request in a recorded turn.
@@ -47,7 +49,7 @@ type replay struct {
 	// roles is those whose call has been played.
 	roles    []*role
 	calls    map[string]*recordedCall // by the id that they were played with
-	compared map[string]bool
+	compared map[*recordedAgent]bool
 }
 
 func (r *replay) begin(turn *recordedTurn) {
@@ -71,9 +73,9 @@ func (r *replay) Generate(_ context.Context, request *model.Request, _ func(mode
 	if r.wantsSummary(request, roles) {
 		return r.summary(request, roles)
 	}
-	if !r.compared[request.Agent] {
-		r.compared[request.Agent] = true
-		r.run.compareAgent(request)
+	if told, since := r.run.told(request.Agent); told != nil && !r.compared[told] {
+		r.compared[told] = true
+		r.run.compareAgent(told, request, since)
 	}
 	if playing := choose(roles, request.Messages); playing != nil {
 		// A summary that a provider's limit forced is not asked for again.
@@ -83,10 +85,13 @@ func (r *replay) Generate(_ context.Context, request *model.Request, _ func(mode
 			if by := cmp.Or(step.By, playing.agent); by != request.Agent && step.Error == "" {
 				r.run.stale("%s now replies where %s did in the recording", r.run.nameOf(request.Agent), r.run.nameOf(by))
 			}
-			return r.play(playing, step)
+			return r.play(playing, step, request.Tools)
 		}
 	}
 	message := fmt.Sprintf("the recording has no further reply of %s", r.run.nameOf(request.Agent))
+	if last := request.Messages[len(request.Messages)-1].Result; last != nil && cmp.Or(r.calls[last.CallID], &recordedCall{}).Relayed {
+		message = fmt.Sprintf("%s relayed the answer of %s in the recording, and now does not; was BRIDLE_RELAY set?", r.run.nameOf(request.Agent), last.Name)
+	}
 	r.run.abort(message, recordAgain)
 	return nil, errors.New(message)
 }
@@ -136,7 +141,7 @@ func choose(roles []*role, messages []*model.Message) *role {
 	return roles[0]
 }
 
-func (r *replay) play(playing *role, step *recordedStep) (*transcript.Reply, error) {
+func (r *replay) play(playing *role, step *recordedStep, tools *model.Tools) (*transcript.Reply, error) {
 	if step.Error != "" {
 		return nil, errors.New(string(step.Error))
 	}
@@ -148,7 +153,12 @@ func (r *replay) play(playing *role, step *recordedStep) (*transcript.Reply, err
 			id = fmt.Sprint("call_", len(r.calls))
 		}
 		r.calls[id], playing.awaits = c, append(playing.awaits, id)
-		reply.Calls = append(reply.Calls, transcript.Call{ID: id, Name: string(c.Name), Arguments: string(c.Args)})
+		call := transcript.Call{ID: id, Name: string(c.Name), Arguments: string(c.Args)}
+		if c.Via == toolbridge.CallTool && tools != nil && specNamed(tools.Specs, c.Via) != nil {
+			name, _ := json.Marshal(c.Name) // a string cannot fail
+			call.Name, call.Arguments = c.Via, fmt.Sprintf(`{"name":%s,"arguments":%s}`, name, c.Args)
+		}
+		reply.Calls = append(reply.Calls, call)
 		if c.Steps != nil {
 			r.roles = append(r.roles, c.role(cmp.Or(step.By, playing.agent)))
 		}

@@ -18,6 +18,8 @@ type Report struct {
 	Models    []Summary `json:"models"`
 	// Results has an item for each test and model.
 	Results []*Result `json:"tests"`
+	// Against is set if the tests ran on another version too.
+	Against *Comparison `json:"against,omitzero"`
 	// Written is the recordings that were written.
 	Written []string `json:"written,omitzero"`
 }
@@ -57,11 +59,13 @@ type Attempt struct {
 	Passed   bool      `json:"passed"`
 	Failures []Failure `json:"failures,omitzero"`
 	// Stale says how what the model is told differs from what the recorded one was told.
-	Stale   []string         `json:"stale,omitzero"`
-	Notes   []string         `json:"notes,omitzero"`
-	Turns   []PlayedTurn     `json:"turns"`
-	Usage   transcript.Usage `json:"usage"`
-	Seconds float64          `json:"seconds"`
+	Stale []string `json:"stale,omitzero"`
+	// Untested names each model of the manifests that a replay says nothing about.
+	Untested []string         `json:"untested,omitzero"`
+	Notes    []string         `json:"notes,omitzero"`
+	Turns    []PlayedTurn     `json:"turns"`
+	Usage    transcript.Usage `json:"usage"`
+	Seconds  float64          `json:"seconds"`
 }
 
 // A Failure is an expectation that was missed, or what stopped a run.
@@ -134,5 +138,8 @@ func (r *Report) finish(targets []Target, elapsed time.Duration) {
 		}
 		summary.Statistics = statisticsOf(runs)
 		r.Models = append(r.Models, summary)
+	}
+	if r.Against != nil {
+		r.Against.finish(r.Results)
 	}
 }

@@ -55,6 +55,9 @@ type Options struct {
 	Mode Mode
 	// Targets has at least one item, and exactly one for a mode that records.
 	Targets []Target
+	// Against, if set, compiles the agents of another version, on which each test runs too. Its failures fail nothing.
+	// It needs one target, and the mode Live.
+	Against func(agent string) (*revision.Revision, error)
 	// Env, Models, Limits, Subagents and Relay are those of runtime.Options. Replay does not call Models.
 	Env       revision.Env
 	Models    func(*revision.Model) (model.Model, error)
@@ -66,6 +69,8 @@ type Options struct {
 	// Judge names the model that grades rubrics. Without an address, it is reached as the first target's agent
 	// of its provider reaches its own model. Nil means the first target's model, so that all targets have one judge.
 	Judge *revision.Model
+	// JudgeConfig, if set, is in place of Judge: a revision whose model grades, with its own address and key.
+	JudgeConfig *revision.Revision
 	// Repeat is how often each test runs, and Threshold the share of those runs that must pass. Zero means 1.
 	Repeat    int
 	Threshold float64
@@ -127,6 +132,7 @@ type runner struct {
 	mu       sync.Mutex
 	report   *Report
 	progress Progress
+	settled  int // how many of the jobs are in the report
 	fresh    map[*test]*recordedTest
 }
 
@@ -135,6 +141,8 @@ type job struct {
 	plan   *plan
 	judge  func() (model.Model, error)
 	result *Result
+	// baseline means that it runs on the version of Options.Against.
+	baseline bool
 }
 
 // prepare finds every mistake before the first model is asked.
@@ -169,6 +177,9 @@ func (r *runner) prepare(ctx context.Context, suite *Suite) error {
 	if len(mistakes.findings) > 0 {
 		return mistakes.findings.Sorted()
 	}
+	if r.opts.Against != nil {
+		return r.planAgainst(ctx)
+	}
 	return nil
 }
 
@@ -200,7 +211,7 @@ func (r *runner) attempt(ctx context.Context, j *job) {
 	}
 	j.result.Runs = append(j.result.Runs, attempt)
 	r.progress.Done++
-	if !attempt.Passed {
+	if !attempt.Passed && !j.baseline {
 		r.progress.Failed++
 	}
 	r.advance()
@@ -209,12 +220,15 @@ func (r *runner) attempt(ctx context.Context, j *job) {
 // advance moves the jobs that are done, up to the first that is not, into the report.
 func (r *runner) advance() {
 	from := len(r.report.Results)
-	for _, j := range r.jobs[from:] {
+	for _, j := range r.jobs[r.settled:] {
 		if len(j.result.Runs) < r.opts.Repeat {
 			break
 		}
 		j.result.finish(r.opts.Threshold)
-		r.report.Results = append(r.report.Results, j.result)
+		r.settled++
+		if !j.baseline {
+			r.report.Results = append(r.report.Results, j.result)
+		}
 	}
 	if r.opts.Progress != nil {
 		progress := r.progress

@@ -1,6 +1,7 @@
 package prompttest
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,39 +12,69 @@ import (
 
 const recordAgain = "record it again with --record-model, which runs no tool, or with --record"
 
-// compareAgent notes how a request differs from what the recorded model was told.
-func (x *execution) compareAgent(request *model.Request) {
-	recorded, name := agentAt(x.recorded().agents, request.Agent), x.nameOf(request.Agent)
-	if recorded == nil {
-		return
+// told returns what an agent's recorded model was told in this turn, or nil, and names that time for a message.
+func (x *execution) told(agent string) (_ *recordedAgent, since string) {
+	if own := agentAt(x.recorded().Turns[x.number].agents, agent); own != nil {
+		return own, fmt.Sprintf("turn %d ran", x.number+1)
 	}
-	if !x.scrub.same(recorded.Prompt, request.System) {
-		line, was, is := firstChange(string(recorded.Prompt), string(x.scrub.text(request.System)))
-		x.stale("the prompt of %s has changed since the recording: line %d was %q and is %q", name, line, was, is)
+	return agentAt(x.recorded().agents, agent), "the recording"
+}
+
+// compareAgent notes how a request differs from what the recorded model was told, and if it is for another model.
+func (x *execution) compareAgent(recorded *recordedAgent, request *model.Request, since string) {
+	for _, change := range x.changes(recorded, request.System, request.Output, since) {
+		x.addOnce(&x.attempt.Stale, change)
 	}
-	if !x.sameJSON(recorded.Output, request.Output) {
-		x.stale("the output schema of %s has changed since the recording", name)
+	replied := recorded.Model
+	if replied == "" && recorded.Path == "" {
+		replied = x.recorded().Model
 	}
-	specs := x.specs(x.member(request.Agent)) // the request lacks those that the model searches for
-	var changes []string
-	for _, tool := range recorded.Tools {
-		switch i := slices.IndexFunc(specs, func(spec *transcript.ToolSpec) bool { return spec.Name == tool.Name }); {
-		case i < 0:
+	if remark := untested(replied, x.member(request.Agent).config.Model); remark != "" {
+		x.addOnce(&x.attempt.Untested, remark)
+	}
+}
+
+// changes says how a prompt, an output schema and the plan's tools differ from those that an agent had.
+func (p *plan) changes(recorded *recordedAgent, prompt string, output transcript.JSON, since string) (changes []string) {
+	name := p.nameOf(recorded.Path)
+	if !p.scrub.same(recorded.Prompt, prompt) {
+		line, was, is := firstChange(string(recorded.Prompt), string(p.scrub.text(prompt)))
+		changes = append(changes, fmt.Sprintf("the prompt of %s has changed since %s: line %d was %q and is %q", name, since, line, was, is))
+	}
+	if !p.sameJSON(recorded.Output, output) {
+		changes = append(changes, fmt.Sprintf("the output schema of %s has changed since %s", name, since))
+	}
+	// A request lacks the tools that the model searches for.
+	if tools := p.toolChanges(recorded.Tools, p.specs(p.member(recorded.Path))); tools != nil {
+		changes = append(changes, fmt.Sprintf("the tools of %s have changed since %s: %s", name, since, strings.Join(tools, ", ")))
+	}
+	return changes
+}
+
+func (p *plan) toolChanges(recorded []recordedTool, specs []*transcript.ToolSpec) (changes []string) {
+	for _, tool := range recorded {
+		switch spec := specNamed(specs, tool.Name); {
+		case spec == nil:
 			changes = append(changes, tool.Name+" is gone")
-		case !x.scrub.same(text(authorsPart(tool.Name, string(tool.Description))), authorsPart(tool.Name, specs[i].Description)):
+		case !p.scrub.same(text(authorsPart(tool.Name, string(tool.Description))), authorsPart(tool.Name, spec.Description)):
 			changes = append(changes, tool.Name+" has another description")
-		case tool.Schema != "" && !x.sameJSON(tool.Schema, specs[i].Schema):
+		case tool.Schema != "" && !p.sameJSON(tool.Schema, spec.Schema):
 			changes = append(changes, tool.Name+" has another schema")
 		}
 	}
 	for _, spec := range specs {
-		if spec.Name != askUser && !slices.ContainsFunc(recorded.Tools, func(t recordedTool) bool { return t.Name == spec.Name }) {
+		if spec.Name != askUser && !slices.ContainsFunc(recorded, func(t recordedTool) bool { return t.Name == spec.Name }) {
 			changes = append(changes, spec.Name+" is new")
 		}
 	}
-	if changes != nil {
-		x.stale("the tools of %s have changed since the recording: %s", name, strings.Join(changes, ", "))
+	return changes
+}
+
+func specNamed(specs []*transcript.ToolSpec, name string) *transcript.ToolSpec {
+	if i := slices.IndexFunc(specs, func(spec *transcript.ToolSpec) bool { return spec.Name == name }); i >= 0 {
+		return specs[i]
 	}
+	return nil
 }
 
 // authorsPart leaves Bridle's own words out of a tool's description. In the transfer tool's, the agents follow them.
@@ -54,8 +85,8 @@ func authorsPart(tool, description string) string {
 	return description
 }
 
-func (x *execution) sameJSON(recorded text, now transcript.JSON) bool {
-	return string(compact(recorded)) == string(now) || matches(decodeValue([]byte(recorded)), decodeValue([]byte(x.scrub.text(string(now)))), false)
+func (p *plan) sameJSON(recorded text, now transcript.JSON) bool {
+	return string(compact(recorded)) == string(now) || matches(decodeValue([]byte(recorded)), decodeValue([]byte(p.scrub.text(string(now)))), false)
 }
 
 // firstChange returns the first line that differs, from shortly before where it does.
@@ -78,7 +109,16 @@ func firstChange(before, after string) (line int, was, is string) {
 func (x *execution) compareResults(calls []*call) {
 	for _, c := range calls {
 		recorded := x.replay.played(c.ID)
-		if recorded == nil || recorded.Status == "" || c.result == nil {
+		if recorded == nil {
+			continue
+		}
+		if c.relayed && !recorded.Relayed {
+			x.stale("%s now relays the answer of %s, where its model replied in the recording", x.nameOf(c.agent), c.Name)
+		}
+		if recorded.Via == toolbridge.SearchTool { // a search is in no path, so this was taken for another call
+			x.stale("%s searched for its tools in the recording, and now has nothing to search; was BRIDLE_MAX_OFFERED_TOOLS set?", x.nameOf(c.agent))
+		}
+		if recorded.Status == "" || c.result == nil {
 			continue
 		}
 		was := recorded.result()

@@ -32,6 +32,9 @@ func TestExportAcrossATransfer(t *testing.T) {
 	r.config.SubAgents[0].Mode = revision.Transfer
 	exported := r.export(toHelper+" ;; delete_pod {}", "yes", "break", `count {} ;; transfer_to_agent {"agent_name":"desk"} ;; echo {}`)
 	rig.Contains(t, string(exported.Test), "helper/delete_pod", "helper/transfer_to_agent")
+	if exported.Remarks != nil {
+		t.Errorf("the export remarks %q", exported.Remarks)
+	}
 	r.want(Replay, true)
 	r.want(Live, true)
 }

@@ -74,7 +74,8 @@ func (d *developing) serve(ctx context.Context) error {
 	defer h.Close()
 
 	server := playground.New(h.Runtime, playground.Options{
-		Revisions: h.Agents, Root: h.Root(), Check: d.check, Tests: cmp.Or(d.tests, testsBeside(d.source.paths[0])), Env: d.source.options.Env, Token: d.host.Serving.Token,
+		Revisions: h.Agents, Doubted: h.Doubted, Root: h.Root(), RootNamed: d.source.agent != "", Check: d.check,
+		Tests: cmp.Or(d.tests, testsBeside(d.source.paths[0])), Env: d.source.options.Env, Token: d.host.Serving.Token,
 	})
 	server.Reloaded(h.Failures())
 	go h.Watch(ctx, server.Reloaded)
@@ -87,8 +88,9 @@ func (d *developing) serve(ctx context.Context) error {
 	return server.Serve(ctx, listener)
 }
 
-func (d *developing) check(ctx context.Context, offline bool) (*check.Report, error) {
-	return check.Run(ctx, d.source.paths, &check.Options{Manifest: d.source.options, Offline: offline})
+func (d *developing) check(ctx context.Context, options *check.Options) (*check.Report, error) {
+	options.Manifest = d.source.options
+	return check.Run(ctx, d.source.paths, options)
 }
 
 // testsBeside returns the tests folder in a folder of manifests, or beside a file of them.

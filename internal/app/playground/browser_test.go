@@ -58,11 +58,9 @@ func TestBrowser(t *testing.T) {
 // browse runs "bridle dev" in work on a copy of examples/swarm, and has a script of testdata use it in Chromium.
 func browse(t *testing.T, work, script, model, tools, lure string) {
 	t.Helper()
-	chromium, node, modules, bridle := rig.Program(t, "chromium"), rig.Program(t, "node"), rig.NodeModules(t), rig.Bridle(t)
 	rig.Must(t, os.CopyFS(filepath.Join(work, "swarm"), os.DirFS("../../../examples/swarm")))
 	rig.Must(t, os.RemoveAll(filepath.Join(work, "swarm", "tests")))
 	rig.Must(t, os.CopyFS(work, os.DirFS("testdata")))
-	rig.Must(t, os.Symlink(modules, filepath.Join(work, "node_modules")))
 
 	dev := func(port string) *exec.Cmd {
 		return rig.Command(t, work, []string{"OPENAI_API_KEY=" + apiKey}, "dev", "-f", "swarm", "--port", port, "--store", "store",
@@ -75,12 +73,17 @@ func browse(t *testing.T, work, script, model, tools, lure string) {
 	}))
 	defer restarter.Close()
 
-	setup, err := json.Marshal(map[string]string{
-		"address": address, "release": model + "/release", "restart": restarter.URL, "lure": lure, "key": apiKey,
-		"bridle": bridle, "chromium": chromium, "screenshots": *screenshots,
+	playScript(t, work, script, map[string]string{
+		"address": address, "release": model + "/release", "restart": restarter.URL, "lure": lure, "key": apiKey, "bridle": rig.Bridle(t),
 	})
-	rig.Must(t, err)
-	browser := exec.CommandContext(t.Context(), node, script, string(setup))
+}
+
+// playScript has Node run a script that has been copied from testdata to work.
+func playScript(t *testing.T, work, script string, setup map[string]string) {
+	t.Helper()
+	rig.Must(t, os.Symlink(rig.NodeModules(t), filepath.Join(work, "node_modules")))
+	setup["chromium"], setup["screenshots"] = rig.Program(t, "chromium"), *screenshots
+	browser := exec.CommandContext(t.Context(), rig.Program(t, "node"), script, string(rig.Value(json.Marshal(setup))))
 	browser.Dir = work
 	output, err := browser.CombinedOutput()
 	t.Logf("%s", output)

@@ -29,14 +29,17 @@ var files embed.FS
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// Options is what a Server works with. Every field but Root and Token is required.
+// Options is what a Server works with. Every field but Root, RootNamed and Token is required.
 type Options struct {
 	// Revisions returns the agents as they are now.
 	Revisions func() []*revision.Revision
-	// Root is the agent that the page opens with. Empty means the first.
-	Root string
-	// Check inspects the manifests as they are on disk. When offline, it connects to nothing.
-	Check func(ctx context.Context, offline bool) (*check.Report, error)
+	// Doubted reports whether all calls of an agent that keeps its last good revision need approval.
+	Doubted func(agent string) bool
+	// Root is the agent that the page opens with. Unless RootNamed is set, one that works is preferred to one that does not.
+	Root      string
+	RootNamed bool
+	// Check inspects the manifests as they are on disk. It adds to the options how they are read.
+	Check func(context.Context, *check.Options) (*check.Report, error)
 	// Tests is the folder that tests are saved in. It is made when the first one is.
 	Tests string
 	// Env supplies the values of secrets, so that they are redacted from saved tests.
@@ -106,12 +109,13 @@ func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(web))
 	mux.Handle("GET /api/workspace", get(s.workspace))
+	mux.Handle("GET /api/comparison", get(s.comparison))
+	mux.Handle("GET /api/origin", get(s.origin))
 	mux.Handle("GET /api/sessions", get(s.sessions))
 	mux.Handle("GET /api/turns", get(s.turns))
 	mux.Handle("GET /api/step", get(s.step))
 	mux.Handle("GET /api/unanswered", get(s.unanswered))
 	mux.Handle("GET /api/call", get(s.call))
-	mux.Handle("GET /api/changes", get(s.changes))
 	mux.Handle("GET /api/watch", get(s.watch))
 	mux.Handle("GET /api/latest", get(s.latest))
 	mux.Handle("POST /api/check", post(s.checkAgain))

@@ -2,13 +2,11 @@ package playground
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
+	"time"
 
-	"github.com/bridle/bridle/internal/app/check"
 	"github.com/bridle/bridle/internal/yamlfile"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
@@ -32,69 +30,22 @@ type agentView struct {
 	Subagents   []string `json:"subagents"`
 	// Problem is why the manifests, as they are now, give no revision.
 	Problem string `json:"problem"`
-}
-
-// checks holds the latest verdict on the manifests.
-type checks struct {
-	mu       sync.Mutex
-	failures map[string]error
-	findings yamlfile.Findings
-	// abandon ends the check that is running. It is nil when none is.
-	abandon context.CancelFunc
-}
-
-// Reloaded says that the manifests have been read, and why each agent that cannot run them failed. It starts a check.
-func (s *Server) Reloaded(failures map[string]error) {
-	s.checks.mu.Lock()
-	s.checks.failures = failures
-	s.checks.mu.Unlock()
-	s.startCheck()
-}
-
-func (s *Server) checkAgain(r *http.Request, _ struct{}) (*workspace, error) {
-	s.startCheck()
-	return s.workspace(r)
-}
-
-func (s *Server) startCheck() {
-	c := &s.checks
-	ctx, abandon := context.WithCancel(s.life)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.abandon != nil {
-		c.abandon()
-	}
-	c.abandon = abandon
-	s.background(func() {
-		defer abandon()
-		// An MCP server may take seconds, which a slip in a file need not wait for.
-		if report, err := s.opts.Check(ctx, true); err == nil && !report.OK {
-			c.publish(ctx, report, abandon)
-		}
-		report, err := s.opts.Check(ctx, false)
-		if err != nil {
-			report = &check.Report{Findings: yamlfile.Findings{{Severity: yamlfile.Error, Message: err.Error()}}}
-		}
-		c.publish(ctx, report, nil)
-	})
-}
-
-// publish stores a report, unless a later check has begun.
-func (c *checks) publish(ctx context.Context, report *check.Report, abandon context.CancelFunc) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if ctx.Err() == nil {
-		c.findings, c.abandon = report.Findings, abandon
-	}
+	// Doubted says that every call needs approval because of that.
+	Doubted bool `json:"doubted"`
+	// Trouble is an error that the check found, which need not keep the revision from running.
+	Trouble string `json:"trouble"`
 }
 
 func (s *Server) workspace(*http.Request) (*workspace, error) {
 	c := &s.checks
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	w := &workspace{Root: s.opts.Root, Findings: c.findings, Checking: c.abandon != nil, Tests: s.opts.Tests}
+	if !c.due.IsZero() && time.Now().After(c.due) {
+		s.startCheck(new(c.report))
+	}
+	w := &workspace{Checking: c.outdated, Tests: s.opts.Tests}
 	for _, rev := range s.opts.Revisions() {
-		agent := agentView{ID: rev.ID(), Revision: rev.Digest, Description: rev.Config.Description, Model: modelName(rev.Config.Model)}
+		agent := agentView{ID: rev.ID(), Revision: rev.Digest, Description: rev.Config.Description, Model: modelName(rev.Config.Model), Trouble: c.trouble(rev.ID())}
 		for _, child := range rev.Config.SubAgents {
 			agent.Subagents = append(agent.Subagents, child.Name)
 		}
@@ -105,10 +56,25 @@ func (s *Server) workspace(*http.Request) (*workspace, error) {
 		if i < 0 {
 			i, w.Agents = len(w.Agents), append(w.Agents, agentView{ID: id})
 		}
-		w.Agents[i].Problem = err.Error()
+		w.Agents[i].Problem, w.Agents[i].Doubted = err.Error(), s.opts.Doubted(id)
 	}
 	slices.SortFunc(w.Agents, func(a, b agentView) int { return cmp.Compare(a.ID, b.ID) })
+	w.Root, w.Findings = s.opening(w.Agents), c.findings(w.Agents)
 	return w, nil
+}
+
+// opening returns the agent that the page opens with: the root, unless it cannot run and was not asked for by name.
+func (s *Server) opening(agents []agentView) string {
+	for _, fits := range []func(agentView) bool{
+		func(a agentView) bool { return a.ID == s.opts.Root && (a.Revision != "" || s.opts.RootNamed) },
+		func(a agentView) bool { return a.Revision != "" && a.Problem == "" },
+		func(a agentView) bool { return a.Revision != "" },
+	} {
+		if i := slices.IndexFunc(agents, fits); i >= 0 {
+			return agents[i].ID
+		}
+	}
+	return s.opts.Root
 }
 
 func modelName(config *revision.Model) string { return string(config.Type) + "/" + config.Model }

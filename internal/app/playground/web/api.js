@@ -1,6 +1,6 @@
 // Calls the playground's server.
 
-/** @import { CallView, Change, Decision, Ref, Saved, SessionList, StepView, TurnPage, TurnView, Workspace } from "./types.js" */
+/** @import { CallView, Comparison, Decision, Ref, Saved, SessionList, StepView, TurnPage, TurnView, Workspace } from "./types.js" */
 
 /** The server's answer to a request that it did not carry out. */
 export class Refusal extends Error {
@@ -50,8 +50,10 @@ export const watch = (ref, task) => get("watch", { ...ref, task });
 export const unanswered = (task, scope) => get("unanswered", { task, scope });
 /** @type {(ref: Ref, call: string) => Promise<CallView>} */
 export const call = (ref, call) => get("call", { ...ref, call });
-/** @type {(from: string, to: string) => Promise<Change[]>} */
-export const changes = (from, to) => get("changes", { from, to });
+/** @type {(fork: Ref, original: string, turn: number) => Promise<Comparison>} */
+export const comparison = (fork, original, turn) => get("comparison", { ...fork, original, turn });
+/** @type {(fork: Ref) => Promise<{original: string, turn: number}>} */
+export const origin = (fork) => get("origin", fork);
 /** @type {(ref: Ref, message: {seen: number} & ({id: string, text: string} | {retry: true} | {task: string, decisions: Decision[]})) => Promise<Ref>} */
 export const send = (ref, message) => post("send", ref, message);
 /** @type {(ref: Ref, turn: number, id: string) => Promise<Ref>} */

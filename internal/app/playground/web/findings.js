@@ -14,10 +14,13 @@ function setOpen(open) {
 }
 verdict.onclick = () => setOpen(Boolean(panel.hidden));
 
+let hadErrors = false;
 // New errors open the list, and their end closes it.
 const drawList = drawn(byId("finding-list"), (/** @type {Finding[]} */ findings) => {
-  if (findings.length === 0 || findings.some(isError)) setOpen(findings.length > 0);
-  if (findings.length === 0) return [h("li", "hint", "Nothing is wrong. The manifests are checked each time that one is saved.")];
+  const hasErrors = findings.some(isError);
+  if (hasErrors || hadErrors) setOpen(hasErrors);
+  hadErrors = hasErrors;
+  if (findings.length === 0) return [h("li", "hint", "The manifests are sound, and their MCP servers answer. Models and remote agents are not contacted.")];
   return findings.map(({ file, line, severity, message }) =>
     h("li", {}, h("b", severity, severity), h("span", {}, file && h("code", {}, line ? `${file}:${line}` : file), " ", message)));
 });
@@ -26,15 +29,11 @@ const drawList = drawn(byId("finding-list"), (/** @type {Finding[]} */ findings)
 const isError = (finding) => finding.severity === "error";
 
 /** @param {Workspace} workspace */
-export function drawFindings({ findings, agents, checking }) {
-  // A check passes what only a run needs, such as a key.
-  const unreported = agents.filter(({ problem }) => problem && !findings.some(({ message }) => problem.includes(message)));
-  /** @type {Finding[]} */
-  const all = [...findings, ...unreported.map(({ id, problem }) => /** @type {Finding} */ ({ severity: "error", message: `${id} cannot run: ${problem}` }))];
-  const errors = all.filter(isError).length;
-  const warnings = all.length - errors;
+export function drawFindings({ findings, checking }) {
+  const errors = findings.filter(isError).length;
+  const warnings = findings.length - errors;
   const counts = [errors && count(errors, "error"), warnings && count(warnings, "warning")].filter(Boolean).join(", ");
   setText(verdict, checking ? "Checking…" : counts || "Checks pass");
   verdict.dataset.state = checking ? "working" : errors ? "failed" : warnings ? "waiting" : "completed";
-  drawList(all);
+  drawList(findings);
 }

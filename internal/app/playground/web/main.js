@@ -1,10 +1,11 @@
 // Puts on the stage what the address names, and keeps the rest of the page in step with it and with the manifests.
 
+import { drawAgents, welcome } from "./agents.js";
 import * as api from "./api.js";
 import { chat } from "./chat.js";
-import { compare } from "./compare.js";
+import { compare, linkOrigin } from "./compare.js";
 import { carryDraft, drawComposer, startComposer } from "./composer.js";
-import { blank, byId, drawn, fill, h, setText } from "./dom.js";
+import { blank, byId, fill, h, setText } from "./dom.js";
 import { drawFindings } from "./findings.js";
 import { dotted, short } from "./format.js";
 import { closeInspector } from "./inspector.js";
@@ -16,7 +17,7 @@ import { refreshSessions } from "./sessions.js";
 import "./theme.js";
 import { troubleFindings } from "./trouble.js";
 
-/** @import { Agent, Info, Workspace } from "./types.js" */
+/** @import { Info, Workspace } from "./types.js" */
 
 /**
  * What is on the stage.
@@ -36,24 +37,12 @@ let workspace = { agents: [], root: "", findings: [], checking: true, tests: "" 
 let scene = { element: h("div") };
 let leaving = new AbortController();
 
-const welcome = h("div");
-const drawWelcome = drawn(welcome, (/** @type {Agent | null} */ agent) => [
-  agent?.revision
-    ? blank(agent.id.split("/")[1], h("p", {}, agent.description),
-      h("p", "hint", dotted(agent.model, agent.subagents.length > 0 && `delegates to ${agent.subagents.join(", ")}`)))
-    : blank(agent ? `${agent.id} cannot run` : "There is no such agent", h("p", {}, "Edit the manifests. This page follows as you save them.")),
-]);
-const drawPicker = drawn(picker, (/** @type {string[]} */ ids) => ids.map((id) => h("option", { value: id }, id)));
-
 /** Draws all that lies around the stage. */
 function drawFrame() {
-  const { agent: id, original, turn } = route();
-  const agent = workspace.agents.find((each) => each.id === id);
+  const { original, turn } = route();
+  const agent = drawAgents(workspace);
   const last = scene.last?.();
   const title = original ? `Turn ${turn}, rerun` : scene.session?.title || "New session";
-  drawPicker(workspace.agents.map((each) => each.id));
-  if (picker.value !== id) picker.value = id;
-  drawWelcome(agent ?? null);
   drawFindings({ ...workspace, findings: [...workspace.findings, ...troubleFindings(last?.view())] });
   drawComposer(agent, last, Boolean(scene.catchUp));
   setText(byId("title"), title);
@@ -87,6 +76,7 @@ async function navigate() {
   dismiss();
   closeInspector();
   fill(byId("stage"), scene.element);
+  linkOrigin(route().original ? undefined : scene.session, signal);
   moved();
   if (document.activeElement !== picker) (scene.catchUp ? byId("message") : scene.last?.()?.element)?.focus({ preventScroll: true });
 }

@@ -4,7 +4,7 @@ export type Ref = { agent: string; id: string; user?: string };
 export type TurnState = "working" | "waiting" | "completed" | "failed" | "canceled";
 export type Usage = { input?: number; output?: number; reasoning?: number; cached_input?: number; cache_write?: number };
 
-export type Agent = { id: string; revision: string; description: string; model: string; subagents: string[]; problem: string };
+export type Agent = { id: string; revision: string; description: string; model: string; subagents: string[]; problem: string; doubted: boolean; trouble: string };
 export type Finding = { file?: string; line?: number; severity: "warning" | "error"; message: string };
 export type Workspace = { agents: Agent[]; root: string; findings: Finding[]; checking: boolean; tests: string };
 
@@ -74,5 +74,6 @@ export type StepView = {
   reply?: Message;
 };
 export type CallView = { arguments: string; result: string; structured: string };
-export type Change = { title: string; lines: string[] };
+export type Change = { title: string; lines: { sign: "+" | "-" | " " | "@"; spans: string[] }[] };
+export type Comparison = { inputs: Change[]; path: string; answer: string; calls: Change[] };
 export type Saved = { files: string[] };

@@ -21,6 +21,8 @@ type saveRequest struct {
 
 type saved struct {
 	Files []string `json:"files"`
+	// Remarks says where the turns ran with something else than the manifests have now.
+	Remarks []string `json:"remarks,omitzero"`
 }
 
 // save writes a session into the tests folder. It replaces a test only when asked to.
@@ -29,14 +31,16 @@ func (s *Server) save(r *http.Request, in saveRequest) (*saved, error) {
 	if !isPlainName(name) {
 		return nil, invalidf("a test's name has only letters, digits, - and _, starts with a letter or digit, and is at most %d bytes long", maxNameBytes)
 	}
-	exported, err := prompttest.Export(r.Context(), s.rt, s.session(r), &prompttest.ExportOptions{Name: name, Env: s.opts.Env})
+	session := s.session(r)
+	current, _ := s.current(session.Ref().Agent) // an agent that has left the manifests is compared with its last turn
+	exported, err := prompttest.Export(r.Context(), s.rt, session, &prompttest.ExportOptions{Name: name, Env: s.opts.Env, Current: current})
 	if err != nil {
 		return nil, err
 	}
 	file := filepath.Join(s.opts.Tests, name+testSuffix)
 	s.saveMu.Lock()
 	defer s.saveMu.Unlock()
-	return &saved{[]string{file, prompttest.RecordingPath(file)}}, exported.Save(file, in.Replace)
+	return &saved{[]string{file, prompttest.RecordingPath(file)}, exported.Remarks}, exported.Save(file, in.Replace)
 }
 
 func isPlainName(name string) bool {

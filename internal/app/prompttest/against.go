@@ -78,7 +78,7 @@ func (r *runner) planAgainst(ctx context.Context) error {
 
 // baseline compiles a job's agent in the other version. It goes by name, since that version may have another root.
 func (r *runner) baseline(ctx context.Context, j *job) *baseline {
-	rev, err := r.opts.Against(cmp.Or(j.plan.test.agent, j.plan.rev.ID()))
+	rev, err := r.opts.Against(cmp.Or(j.plan.agent, j.plan.rev.ID()))
 	if err != nil {
 		return &baseline{err: err}
 	}

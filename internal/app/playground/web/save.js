@@ -1,7 +1,7 @@
 // The dialog that saves a session as a test.
 
 import * as api from "./api.js";
-import { byId } from "./dom.js";
+import { byId, fill, h } from "./dom.js";
 import { explain } from "./notice.js";
 import { refOf } from "./route.js";
 
@@ -11,9 +11,12 @@ const [dialog, name] = [byId("save-dialog", HTMLDialogElement), byId("test-name"
 const [status, replace] = [byId("save-status"), byId("replace")];
 byId("close-save").onclick = () => dialog.close();
 
-/** @param {string} text @param {{failed?: boolean, exists?: boolean}} [outcome] */
-function say(text, { failed, exists } = {}) {
-  status.textContent = text;
+/** @param {string} remark */
+const noted = (remark) => h("span", "warning", h("br"), h("br"), h("strong", {}, "Note: "), remark);
+
+/** @param {string} text @param {{failed?: boolean, exists?: boolean, remarks?: string[]}} [outcome] */
+function say(text, { failed, exists, remarks = [] } = {}) {
+  fill(status, text, ...remarks.map(noted));
   status.className = failed ? "failure" : "hint";
   replace.hidden = !exists;
 }
@@ -23,8 +26,8 @@ export function openSave(session, folder) {
   /** @param {boolean} replacing */
   async function save(replacing) {
     try {
-      const { files } = await api.save(refOf(session), name.value, replacing);
-      say(`Saved ${files.join(" and ")}. "bridle test" runs it.`);
+      const { files, remarks } = await api.save(refOf(session), name.value, replacing);
+      say(`Saved ${files.join(" and ")}. "bridle test" runs it.`, { remarks });
       byId("close-save").focus();
     } catch (error) {
       say(explain(error), { failed: true, exists: error instanceof api.Refusal && error.status === 409 });

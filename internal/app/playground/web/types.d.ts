@@ -76,4 +76,4 @@ export type StepView = {
 export type CallView = { arguments: string; result: string; structured: string };
 export type Change = { title: string; lines: { sign: "+" | "-" | " " | "@"; spans: string[] }[] };
 export type Comparison = { inputs: Change[]; path: string; answer: string; calls: Change[] };
-export type Saved = { files: string[] };
+export type Saved = { files: string[]; remarks?: string[] };

@@ -139,6 +139,17 @@ await play({
     await sees(lastTurn, "The reply was cut off here");
   },
 
+  async "the page finds a turn again after a restart, and shows its text once"() {
+    await say("Talk slowly", "working");
+    await sees(answer, "It starts here and");
+    await restart();
+    await sees(lastTurn, "Resumed by process");
+    await sees(answer, "It starts here and");
+    assert.deepEqual(await answer.allInnerTexts(), ["It starts here and"]);
+    await release();
+    await reaches("completed");
+  },
+
   async "a model that is down, throttled or locked says so, and Retry runs in place"() {
     await newSession();
     await control("/model/throttled");
@@ -183,6 +194,7 @@ await play({
     await button("Approve").click();
     await sees(lastTurn.locator(".status"), "Completed, with");
     await sees(lastTurn.locator(".warning"), "shop-tools");
+    await sees(lastTurn, "If a server is down, start it");
     await sees(verdict, "warning");
     await screenshot("tools-down");
     await restart();

@@ -15,7 +15,7 @@ const [sendButton, stopButton] = [byId("send", HTMLButtonElement), byId("stop")]
  * @typedef {{text: string, unconfirmed?: {text: string, id: string}}} Draft */
 
 /** Larger drafts last only until a reload, since the browser's storage is small. */
-const storedCharacters = 500_000;
+const storedCharacters = 100_000;
 /** @type {Map<string, Draft>} */
 const drafts = new Map();
 /** The key of the draft that is in the box. */
@@ -32,7 +32,7 @@ function write(key, change) {
   const encoded = JSON.stringify(draft);
   drafts.set(key, draft);
   if (key === shown && box.value !== draft.text) box.value = draft.text;
-  if (encoded.length > storedCharacters) sessionStorage.removeItem(key);
+  if (encoded.length > storedCharacters || !(draft.text || draft.unconfirmed)) sessionStorage.removeItem(key);
   else sessionStorage.setItem(key, encoded);
 }
 

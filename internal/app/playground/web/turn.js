@@ -3,7 +3,7 @@
 import * as api from "./api.js";
 import { askForm } from "./asks.js";
 import { copyButton } from "./clipboard.js";
-import { singleClick } from "./deliberate.js";
+import { deliberate, singleClick } from "./deliberate.js";
 import { byId, drawn, h, listed, setText } from "./dom.js";
 import { breakdown, cached, count, dotted, duration, short, stateWords, tokens } from "./format.js";
 import { drawMarkdown } from "./markdown.js";
@@ -38,7 +38,7 @@ export function turn(ref, { number, revision, view }, signal, moved, catchUp) {
   const rerun = h("button", { className: "quiet rerun", title: "Send this request again, in a fork, to the manifests as they are now. Tools run for real." }, "Rerun");
   rerun.onclick = singleClick(reporting(async () => go({ ...(await api.rerun(ref, number, fork)), original: ref.id, turn: number })));
   const retry = h("button", { className: "retry", title: "Send this request again in this session. Tools run for real." }, "Retry");
-  retry.onclick = singleClick(reporting(async () => {
+  deliberate(retry, reporting(async () => {
     leaveButton();
     await api.send(ref, { seen: view.seen, retry: true }).finally(catchUp);
   }));
@@ -90,7 +90,7 @@ export function turn(ref, { number, revision, view }, signal, moved, catchUp) {
     drawNotes(notesOn(view));
     drawAsks(view.asks);
     backoff.hidden = !view.retry;
-    setText(backoff, dotted(view.retry, view.retry_in > 0 ? `${Math.ceil(view.retry_in / 1e9)} s left` : "trying now"));
+    setText(backoff, dotted(view.retry, view.retry_in > 0 ? `${Math.ceil(view.retry_in / 1e9)} s left` : "trying now", "Stop gives up"));
     copy.hidden = !answer();
     retry.hidden = !catchUp || !(troubled || view.state === "failed");
     setText(state, troubled ? `Completed, with ${troubled}` : stateWords[view.state]);
@@ -109,13 +109,15 @@ export function turn(ref, { number, revision, view }, signal, moved, catchUp) {
 
 /** @param {TurnView} view @returns {Notes} */
 function notesOn(view) {
-  const more = view.failures.length - failuresShown;
+  const failures = [...new Set(view.failures)];
+  const more = failures.length - failuresShown;
   /** @param {Notes[number][0]} kind @param {(string | false)[]} texts @returns {Notes} */
   const as = (kind, ...texts) => texts.flatMap((text) => (text ? [[kind, text]] : []));
   return [
     ...as("output", view.output),
     ...as("hint", view.unfinished && !isOpen(view) && "The reply was cut off here. This part is not stored, and the model will not see it.", ...view.remarks),
-    ...as("warning", ...view.warnings, ...view.failures.slice(0, failuresShown), more > 0 && `${count(more, "more call")} failed.`),
+    ...as("warning", ...view.warnings, ...failures.slice(0, failuresShown), more > 0 && `${count(more, "more call")} failed.`),
+    ...as("hint", view.state === "completed" && failures.length > 0 && "The agent answered without these results. If a server is down, start it and send the request again."),
     ...as("failure", view.error),
   ];
 }

@@ -112,10 +112,11 @@ await play({
       await message.fill(text);
       await press("Enter");
       await sees(page.locator("#notice"), "safe to try again");
-      await page.locator("#send").click();
+      await Promise.all([page.waitForResponse("**/api/send?*"), page.locator("#send").click()]);
       await sees(answer, text);
       await reaches("completed");
     }
+    await page.reload();
     await say("Not lost");
     assert.deepEqual(await page.locator(".request").allInnerTexts(), ["Lost first", "Lost later", "Not lost"]);
     await loseAnswer("rerun");

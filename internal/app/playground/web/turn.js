@@ -117,7 +117,7 @@ function notesOn(view) {
     ...as("output", view.output),
     ...as("hint", view.unfinished && !isOpen(view) && "The reply was cut off here. This part is not stored, and the model will not see it.", ...view.remarks),
     ...as("warning", ...view.warnings, ...failures.slice(0, failuresShown), more > 0 && `${count(more, "more call")} failed.`),
-    ...as("hint", view.state === "completed" && failures.length > 0 && "The agent answered without these results. If a server is down, start it and send the request again."),
+    ...as("hint", view.state === "completed" && failures.length > 0 && "The answer may lack these results. If a server is down, start it and send the request again."),
     ...as("failure", view.error),
   ];
 }

@@ -8,7 +8,7 @@ spec:
   provider: Ollama
   model: qwen3:8b
 ---
-# "make demo ARGS=-serve" serves these tools, over a made-up cluster.
+# "make demo ARGS=-serve" serves these tools, over a made-up cluster, and prints the --url that leads to them.
 apiVersion: api.kagent.dev/v1alpha3
 kind: RemoteMCPServer
 metadata:

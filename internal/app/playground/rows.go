@@ -38,9 +38,9 @@ type row struct {
 
 // A layout places a turn's steps on a clock that stands still while the turn waits for a person.
 type layout struct {
-	state    transcript.State
-	seen sighting
-	rows []row
+	state transcript.State
+	seen  sighting
+	rows  []row
 	// streamed is what there is of a reply that is meant for the user.
 	streamed string
 	// decided says, by call, who decided what.

@@ -17,8 +17,8 @@ type turnView struct {
 	Started time.Time        `json:"started"`
 	Request string           `json:"request"`
 	// Seen is the index of the last entry. A message names it, to say what its tab showed.
-	Seen int `json:"seen"`
-	Rows    []row            `json:"rows"`
+	Seen int   `json:"seen"`
+	Rows []row `json:"rows"`
 	// Texts is what the root agent said, as Markdown. The last is the answer, or as much of it as there is.
 	Texts []string `json:"texts"`
 	// Unfinished means that the last of Texts is not a whole reply, and so is not stored.
@@ -32,9 +32,9 @@ type turnView struct {
 	Warnings []string `json:"warnings"`
 	// Failures has a line for each call that failed, and Remarks one for each move to another process.
 	Failures []string `json:"failures"`
-	Remarks []string `json:"remarks"`
+	Remarks  []string `json:"remarks"`
 	// Retry announces another attempt of a model's request, which is RetryIn away or has begun.
-	Retry string `json:"retry"`
+	Retry   string        `json:"retry"`
 	RetryIn time.Duration `json:"retry_in"`
 	// Elapsed leaves out the time spent waiting for a person.
 	Elapsed time.Duration    `json:"elapsed"`

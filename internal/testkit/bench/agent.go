@@ -22,6 +22,7 @@ type agent struct {
 	provider     int // an index of providers
 	tools        int
 	delegates    bool // a subagent does the work
+	relays       bool // and its answer is the turn's
 	approves     bool // the client approves each call
 	summaryEvery int  // turns
 }
@@ -67,10 +68,11 @@ func (a agent) config(b *backend, dataDir string) *revision.Agent {
 	return config
 }
 
-// A step is one call of the model: the texts of its turn that the request must hold, and the response in one frame.
+// A step is one call of the model: the texts of its turn that the request must hold, and the response.
 type step struct {
 	texts    []string
 	response modeltest.Response
+	pace     pace
 }
 
 // plan returns a turn's steps.
@@ -78,8 +80,12 @@ func (a agent) plan(s script) (steps []step) {
 	add := func(texts []string, answer modeltest.Answer) {
 		answer.Usage = transcript.Usage{Input: 100, Output: 20}
 		response := providers[a.provider].render(answer, true)
-		response.Frames = [][]byte{bytes.Join(response.Frames, nil)}
-		steps = append(steps, step{slices.Clip(texts), response})
+		atOnce := len(response.Frames)
+		if s.pace.chunk > 0 && answer.Calls == nil {
+			atOnce = 2 // the role and the first word
+		}
+		response.Frames = slices.Replace(response.Frames, 0, atOnce, bytes.Join(response.Frames[:atOnce], nil))
+		steps = append(steps, step{slices.Clip(texts), response, s.pace})
 	}
 	question, answer := s.question(), modeltest.Answer{Text: s.pieces()}
 	texts := []string{question}
@@ -92,7 +98,7 @@ func (a agent) plan(s script) (steps []step) {
 		texts = append(texts, s.query(), s.result())
 	}
 	add(texts, answer)
-	if a.delegates {
+	if a.delegates && !a.relays {
 		add([]string{question, question, s.answer()}, answer)
 	}
 	return steps

@@ -20,7 +20,7 @@ import (
 	"github.com/bridle/bridle/model/modeltest"
 )
 
-// A backend is what a runtime calls: an instant model and an MCP server. While the clock runs it only keeps
+// A backend is what a runtime calls: a scripted model and an MCP server. While the clock runs it only keeps
 // evidence, which is judged afterwards.
 type backend struct {
 	url     string
@@ -128,18 +128,22 @@ func (b *backend) complete(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	response := modeltest.JSON(http.StatusBadRequest, `{"error":"the request holds no open question"}`)
+	next := step{response: modeltest.JSON(http.StatusBadRequest, `{"error":"the request holds no open question"}`)}
 	s, _ := lastQuestion(body.Bytes())
 	b.record(s, func(seen *evidence) {
 		if len(seen.requests) == 0 {
 			seen.modelAsked = asked
 		}
-		response = seen.steps[min(len(seen.requests), len(seen.steps)-1)].response
+		next = seen.steps[min(len(seen.requests), len(seen.steps)-1)]
 		seen.requests = append(seen.requests, body)
 	})
-	maps.Copy(w.Header(), response.Header) // ServeHTTP would flush, and so end the response in a second write.
-	w.WriteHeader(cmp.Or(response.Status, http.StatusOK))
-	_, _ = w.Write(response.Frames[0])
+	maps.Copy(w.Header(), next.response.Header)
+	w.WriteHeader(cmp.Or(next.response.Status, http.StatusOK))
+	if next.pace != (pace{}) {
+		next.pace.play(r.Context(), w, next.response.Frames)
+		return
+	}
+	_, _ = w.Write(next.response.Frames[0]) // A flush would end the response in a second write.
 }
 
 // summarise names the last turn that it was given.

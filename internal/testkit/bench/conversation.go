@@ -50,6 +50,7 @@ func (c *conversation) ask(ctx context.Context, via transport, size shape) *exch
 	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
 	defer cancel()
 	x := &exchange{script: c.backend.open(c.agent, size), began: time.Now()}
+	x.script.history = c.history
 	x.reply, x.err = via.send(ctx, c.id, x.script)
 	x.ended = time.Now()
 	return x

@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/go-json-experiment/json"
@@ -17,15 +19,38 @@ import (
 type jsonRPC struct {
 	client *http.Client
 	url    string
+	token  string // empty for none
+	// onFirstWord, if set, is called when the answer begins to arrive.
+	onFirstWord func()
 }
 
 func (t jsonRPC) send(ctx context.Context, session string, s script) (reply, error) {
 	request := fmt.Sprintf(`{"jsonrpc":"2.0","id":"1","method":"SendStreamingMessage","params":{"message":`+
 		`{"messageId":"message-%d","contextId":%q,"role":"ROLE_USER","parts":[{"text":"%s"}]}}}`, s.id, session, s.question())
 	header := http.Header{"Accept": {"text/event-stream"}, "A2a-Version": {"1.0"}}
-	var stream bytes.Buffer
+	if t.token != "" {
+		header.Set("Authorization", "Bearer "+t.token)
+	}
+	stream := watchedStream{onFirstWord: t.onFirstWord}
 	_, err := post(ctx, t.client, t.url, header, strings.NewReader(request), &stream)
-	return func() ([]a2a.Event, error) { return decodeStream(stream.Bytes()) }, err
+	return func() ([]a2a.Event, error) { return decodeStream(stream.received.Bytes()) }, err
+}
+
+// A watchedStream keeps what a client receives, and tells of the answer's first word.
+type watchedStream struct {
+	received    bytes.Buffer
+	onFirstWord func()
+}
+
+var firstWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"artifactUpdate".*"text":"answer~`) })
+
+func (w *watchedStream) Write(p []byte) (int, error) {
+	w.received.Write(p)
+	if w.onFirstWord != nil && firstWord().Match(w.received.Bytes()) {
+		w.onFirstWord()
+		w.onFirstWord = nil
+	}
+	return len(p), nil
 }
 
 func decodeStream(reply []byte) ([]a2a.Event, error) {

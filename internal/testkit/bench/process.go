@@ -76,8 +76,12 @@ func (c *contender) command(ctx context.Context, s setup, args ...string) (*exec
 		"KAGENT_NAME=bench", "KAGENT_NAMESPACE=bench", "PORT=" + port,
 		"OPENAI_API_KEY=unused", "OTEL_SDK_DISABLED=true", "HOME=" + c.scratch,
 		"BRIDLE_RECENT_STEPS=1000000", // Every contender sends the whole history.
+		fmt.Sprint("BRIDLE_MAX_CONCURRENT_TURNS=", slowTurns),
 	}, c.env...)
 	cmd.Dir = c.scratch
+	if s.relays {
+		cmd.Env = append(cmd.Env, "BRIDLE_RELAY=true")
+	}
 	if s.inBucket {
 		env, err := c.bucket.env("turns")
 		cmd.Env = append(cmd.Env, env...)
@@ -109,7 +113,7 @@ func (c *contender) run(ctx context.Context, s setup, seed string, use func(*pro
 	connections := &http.Transport{DialContext: p.dial, MaxIdleConnsPerHost: crowdSessions, DisableCompression: true}
 	defer connections.CloseIdleConnections()
 	p.client = &http.Client{Transport: connections}
-	p.transport, err = s.protocol.connect(ctx, p, cmd, s.approves)
+	p.transport, err = c.connect(ctx, s, p, cmd)
 	if err != nil {
 		return err
 	}

@@ -19,11 +19,10 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/testkit/kagenttest"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// A protocol is a way to reach a runtime. All but the first use an SDK's client, which decodes while the clock runs.
+// A protocol is a way to reach a runtime. From sdkJSONRPC to taskStore, the client is an SDK's, which decodes while the clock runs.
 type protocol string
 
 const (
@@ -33,19 +32,28 @@ const (
 	rest         protocol = "REST"
 	overGRPC     protocol = "gRPC"
 	frontDoor    protocol = "MCP front door"
-	taskStore    protocol = "kagent's gateway and TaskStore"
+	taskStore    protocol = "kagent 1.x's gateway and TaskStore"
+	namedToken   protocol = "JSON-RPC, with one of 1,000 named tokens"
+	chatAPI      protocol = "Chat completions"
+	hook         protocol = "A hook, until the post is accepted"
 )
 
 // connect returns a transport that lasts until ctx ends. The process has not started, so cmd can still be changed.
-func (name protocol) connect(ctx context.Context, p *process, cmd *exec.Cmd, approves bool) (transport, error) {
+func (c *contender) connect(ctx context.Context, s setup, p *process, cmd *exec.Cmd) (transport, error) {
 	var client a2aclient.Transport
-	switch name {
+	switch s.protocol {
 	case plainJSONRPC:
 		return jsonRPC{client: p.client, url: rootURL}, nil
 	case frontDoor:
 		return newDoor(ctx, p), nil
 	case taskStore:
-		return newGateway(ctx, p, cmd)
+		return c.newGateway(ctx, p, cmd)
+	case namedToken:
+		return withNamedToken(p, cmd)
+	case chatAPI:
+		return chatClient{p.client}, nil
+	case hook:
+		return hookClient{p.client, ctx}, nil
 	case sdkJSONRPC:
 		client = a2aclient.NewJSONRPCTransport(rootURL, p.client)
 	case legacyRPC:
@@ -64,7 +72,7 @@ func (name protocol) connect(ctx context.Context, p *process, cmd *exec.Cmd, app
 	stream := streamer(func(ctx context.Context, message *a2a.Message) iter.Seq2[a2a.Event, error] {
 		return client.SendStreamingMessage(ctx, nil, &a2a.SendMessageRequest{Message: message})
 	})
-	if approves {
+	if s.approves {
 		return approver{stream}, nil
 	}
 	return stream, nil
@@ -110,26 +118,6 @@ func (a approver) send(ctx context.Context, session string, s script) (reply, er
 	message := a2awire.Respond([]transcript.Decision{{ID: requests[0].ID, Approved: true}})
 	message.TaskID, message.ContextID = task.ID, task.ContextID
 	return a.collect(ctx, message)
-}
-
-// newGateway makes the process an actor of a double of kagent's controller.
-func newGateway(ctx context.Context, p *process, cmd *exec.Cmd) (transport, error) {
-	controller, err := kagenttest.Start(cmd.Dir, nil)
-	if err != nil {
-		return nil, err
-	}
-	context.AfterFunc(ctx, controller.Close)
-	cmd.Env = append(cmd.Env, "KAGENT_API_URL="+controller.URL, "BRIDLE_IDENTITY_DIR="+controller.IdentityDir)
-	session, err := controller.NewSession()
-	awaitPort := sync.OnceFunc(func() {
-		if conn, err := p.dial(ctx, "tcp", address); err == nil { // If not, the gateway fails too.
-			conn.Close()
-		}
-	})
-	return streamer(func(ctx context.Context, message *a2a.Message) iter.Seq2[a2a.Event, error] {
-		awaitPort()
-		return kagenttest.Gateway{Session: session, Addr: address}.Stream(ctx, message)
-	}), err
 }
 
 // A door is a session with the MCP front door, opened on first use.

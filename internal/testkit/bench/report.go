@@ -20,6 +20,13 @@ func (t table) heading() string {
 
 func line(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
+func verdict(met bool) string {
+	if met {
+		return "met"
+	}
+	return "missed"
+}
+
 func (r *row) markdown() string {
 	ratio, target, result := "-", fmt.Sprintf("%gx", r.target), "-"
 	if r.bridle.turns > 0 {
@@ -27,10 +34,8 @@ func (r *row) markdown() string {
 	}
 	if len(r.peer.values) > 0 {
 		times := r.peer.values.median() / r.bridle.values.median()
-		ratio, result = fmt.Sprintf("%.2fx", math.Floor(times*100)/100), "met" // never rounded up to the target
-		if times < r.target || r.bridle.failed > 0 {
-			result = "missed"
-		}
+		ratio = fmt.Sprintf("%.2fx", math.Floor(times*100)/100) // never rounded up to the target
+		result = verdict(times >= r.target && r.bridle.failed == 0)
 	}
 	return line(r.title, r.peer.cell(r.unit), r.bridle.cell(r.unit), r.floor.cell(r.unit), ratio, target, result)
 }
@@ -41,10 +46,7 @@ func (g *group) markdown() string {
 		s, cpu, trips, target, result := &g.samples[i], "-", "-", "-", "-"
 		judge := func(format string, limit, got float64) {
 			if limit > 0 {
-				target, result = fmt.Sprintf(format, limit), "met"
-				if got > limit {
-					result = "missed"
-				}
+				target, result = fmt.Sprintf(format, limit), verdict(got <= limit)
 			}
 		}
 		ratio := s.values.median() / g.samples[0].values.median()

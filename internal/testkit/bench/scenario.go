@@ -16,7 +16,7 @@ type table struct {
 }
 
 // tables lists all that the driver can measure.
-func tables() []table { return []table{race(), bills(), commandRace(), wide()} }
+func tables() []table { return []table{race(), paced(), bills(), commandRace(), wide()} }
 
 // A scenario is one row, or a group of variants. Lower figures are better.
 type scenario struct {
@@ -49,6 +49,7 @@ type variant struct {
 type sample struct {
 	values        series
 	cpu           series // the contender's own, in ms
+	firstWords    series // when the answer began, in ms
 	trips         series // sequential round trips to S3
 	turns, failed int    // only where a failed turn does not end the scenario
 	firstFailure  error
@@ -57,6 +58,7 @@ type sample struct {
 func (s *sample) add(round sample) {
 	s.values = append(s.values, round.values...)
 	s.cpu = append(s.cpu, round.cpu...)
+	s.firstWords = append(s.firstWords, round.firstWords...)
 	s.trips = append(s.trips, round.trips...)
 	s.turns += round.turns
 	s.failed += round.failed

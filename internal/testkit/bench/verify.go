@@ -12,13 +12,13 @@ import (
 
 // verify checks that a turn did all its work, and if so adds it to the history that later turns must carry.
 func (c *conversation) verify(x *exchange) error {
+	err := checkReply(x) // first, since it may wait for the turn's end
 	seen := c.backend.take(x.script)
 	defer c.backend.recycle(seen)
 	history := c.history
 	if every := c.agent.summaryEvery; every > 0 && c.turns > 0 && c.turns%every == 0 {
 		history = []string{c.last.summary()}
 	}
-	err := checkReply(x)
 	if err == nil {
 		err = checkWork(seen, c.agent, history, x.script)
 	}

@@ -23,7 +23,7 @@ func wide() table {
 		}
 	}
 	protocols := func(turns int) (variants []variant) {
-		for _, p := range []protocol{sdkJSONRPC, legacyRPC, rest, overGRPC, frontDoor, taskStore} {
+		for _, p := range []protocol{sdkJSONRPC, legacyRPC, rest, overGRPC, frontDoor, taskStore, namedToken, chatAPI, hook} {
 			variants = append(variants, variant{title: string(p), measure: usual(setup{protocol: p, turns: turns})})
 		}
 		return append(variants, variant{title: "JSON-RPC, with an approval", measure: usual(setup{agent: agent{approves: true}, protocol: sdkJSONRPC, turns: turns})})
@@ -56,8 +56,12 @@ func wide() table {
 				{title: "500 tools", measure: usual(crowded)},
 				{title: "100 tool calls, one a step", measure: warm(setup{}, 3, shape{calls: 100})},
 				{title: "100 tool calls in a subagent", measure: warm(delegating, 3, shape{calls: 100})},
-				{title: "A 9 MB message", measure: warm(setup{}, 3, huge)},
-				{title: "A 9 MB message over gRPC", measure: warm(setup{protocol: overGRPC}, 3, huge)},
+			}},
+			{name: "large", title: "Warm turn with a 9 MB message", rounds: 3, variants: []variant{
+				{title: string(overGRPC), measure: warm(setup{protocol: overGRPC}, 3, huge)},
+				{title: string(sdkJSONRPC), measure: warm(setup{}, 3, huge), maxRatio: 1.3},
+				{title: string(chatAPI), measure: warm(setup{protocol: chatAPI}, 3, huge)},
+				{title: string(hook), measure: warm(setup{protocol: hook}, 3, huge)},
 			}},
 			{name: "flat", title: "Warm turn that sends the model 5 MB", rounds: 3, variants: []variant{
 				{title: "After one turn of that size", measure: usual(sameBytes)},
@@ -72,8 +76,12 @@ func wide() table {
 				{title: "2,000 turns, compacted", measure: fromExec(summarised(manyTurns)), maxRatio: 1.5},
 				{title: "2,000 turns, whole", measure: fromExec(long)},
 				{title: "New session, 500 tools", measure: fromExec(crowded)},
-				{title: "Second turn, under the TaskStore", measure: fromExec(setup{protocol: taskStore, turns: 1})},
-				{title: "200 turns, under the TaskStore", measure: fromExec(setup{protocol: taskStore, turns: storedTurns})},
+				{title: "New session, 1,000 named tokens", measure: fromExec(setup{protocol: namedToken})},
+			}},
+			{name: "actor", title: "Exec to answer under kagent 1.x, with the bundle and the TaskStore", rounds: 21, variants: []variant{
+				{title: "First turn", measure: fromExec(setup{protocol: taskStore})},
+				{title: "Second turn", measure: fromExec(setup{protocol: taskStore, turns: 1})},
+				{title: "At turn 200", measure: fromExec(setup{protocol: taskStore, turns: storedTurns})},
 			}},
 			{name: "s3", title: "S3, 20 ms away", rounds: 5, variants: []variant{
 				{title: "Warm turn, short session", measure: usual(setup{inBucket: true, turns: 1}), maxTrips: 3},

@@ -28,6 +28,7 @@ const (
 type shape struct {
 	chunks, calls int
 	padding       int // further bytes in the question
+	pace          pace
 }
 
 // A script fixes every text of one turn. Each text has a marker, "kind~id~", and holds nothing that JSON
@@ -35,10 +36,12 @@ type shape struct {
 type script struct {
 	id int
 	shape
+	history []string // the texts of the turns before it
 }
 
 func newScript(id int, s shape) script {
-	return script{id, shape{chunks: cmp.Or(s.chunks, usualChunks), calls: cmp.Or(s.calls, 1), padding: s.padding}}
+	s.chunks, s.calls = cmp.Or(s.chunks, usualChunks), cmp.Or(s.calls, 1)
+	return script{id: id, shape: s}
 }
 
 func (s script) marker(kind string) string { return kind + "~" + strconv.Itoa(s.id) + "~" }
@@ -46,7 +49,7 @@ func (s script) query() string             { return s.marker("query") }
 func (s script) summary() string           { return s.marker("summary") }
 
 func (s script) question() string {
-	return filler(s.padding) + s.marker("question") + strconv.Itoa(s.chunks) + "~ Which pods are not ready?"
+	return strings.TrimSpace(filler(s.padding)) + s.marker("question") + strconv.Itoa(s.chunks) + "~ Which pods are not ready?"
 }
 
 func (s script) result() string { return (s.marker("result") + filler(resultBytes))[:resultBytes] }

@@ -45,7 +45,7 @@ func (r Redactor) RemoteRequests(requests []transcript.Request) {
 
 // file overwrites a credential in a binary file with as many asterisks, so that its offsets hold.
 func (r Redactor) file(content []byte) []byte {
-	if len(r.patterns) == 0 {
+	if len(r.sets) == 0 {
 		return content
 	}
 	text := string(content)
@@ -64,7 +64,7 @@ func (r Redactor) file(content []byte) []byte {
 
 // JSON returns valid JSON without the values. If one spans several tokens, the whole becomes a string.
 func (r Redactor) JSON(data transcript.JSON) transcript.JSON {
-	if len(r.patterns) == 0 {
+	if len(r.sets) == 0 {
 		return data
 	}
 	text := string(data)

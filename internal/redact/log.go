@@ -8,7 +8,7 @@ import (
 
 // Logger returns a logger that redacts each record's message and attributes.
 func (r Redactor) Logger(logger *slog.Logger) *slog.Logger {
-	if len(r.patterns) == 0 {
+	if len(r.sets) == 0 {
 		return logger
 	}
 	return slog.New(handler{logger.Handler(), r})

@@ -23,14 +23,7 @@ const (
 )
 
 // A Redactor holds the values to redact. It is immutable, and the zero value changes nothing.
-type Redactor struct{ patterns []pattern }
-
-// A pattern is one spelling of a rule's value.
-type pattern struct {
-	rule   *Rule
-	text   string
-	base64 bool
-}
+type Redactor struct{ sets []*set }
 
 // New returns a Redactor for credentials. It ignores those under 8 bytes.
 func New(credentials ...string) Redactor { return Redactor{}.With(credentials...) }
@@ -49,11 +42,11 @@ func (r Redactor) With(credentials ...string) Redactor {
 
 // WithRules returns a Redactor that also follows these rules, however short their values are.
 func (r Redactor) WithRules(rules ...Rule) Redactor {
-	r.patterns = slices.Clip(r.patterns)
+	var patterns []pattern
 	for _, rule := range rules {
 		add := func(text string, base64 bool) {
 			if text != "" {
-				r.add(pattern{&rule, text, base64})
+				patterns = append(patterns, pattern{rule, text, base64})
 			}
 		}
 		add(rule.Value, false)
@@ -73,25 +66,26 @@ func (r Redactor) WithRules(rules ...Rule) Redactor {
 			}
 		}
 	}
-	return r
+	return r.with(patterns)
+}
+
+// with adds a set, if any of the patterns is new.
+func (r Redactor) with(patterns []pattern) Redactor {
+	patterns = slices.DeleteFunc(patterns, r.knows)
+	if len(patterns) == 0 {
+		return r
+	}
+	return Redactor{append(slices.Clip(r.sets), newSet(patterns))}
 }
 
 // Join returns a Redactor that knows all that either does.
 func (r Redactor) Join(other Redactor) Redactor {
-	if len(r.patterns) == 0 {
-		return other
-	}
-	r.patterns = slices.Clip(r.patterns)
-	for _, p := range other.patterns {
-		r.add(p)
+	for _, s := range other.sets {
+		if !slices.Contains(r.sets, s) {
+			r.sets = append(slices.Clip(r.sets), s)
+		}
 	}
 	return r
-}
-
-func (r *Redactor) add(p pattern) {
-	if !slices.ContainsFunc(r.patterns, func(known pattern) bool { return known.text == p.text && *known.rule == *p.rule }) {
-		r.patterns = append(r.patterns, p)
-	}
 }
 
 // base64Core returns the characters that depend on value alone when it is encoded after offset other bytes.
@@ -102,7 +96,16 @@ func base64Core(encoding *base64.Encoding, value string, offset int) string {
 
 // Credentials returns a Redactor with only the rules that hold Anywhere.
 func (r Redactor) Credentials() Redactor {
-	return Redactor{slices.DeleteFunc(slices.Clone(r.patterns), func(p pattern) bool { return p.rule.Scope != Anywhere })}
+	var credentials Redactor
+	scoped := func(p pattern) bool { return p.rule.Scope != Anywhere }
+	for _, s := range r.sets {
+		if slices.ContainsFunc(s.all, scoped) {
+			credentials = credentials.with(slices.DeleteFunc(slices.Clone(s.all), scoped))
+		} else {
+			credentials.sets = append(credentials.sets, s)
+		}
+	}
+	return credentials
 }
 
 // Text returns text without the values. A JSON object or array stays one, unless a value spans its tokens.
@@ -120,12 +123,14 @@ func (r Redactor) Text(text string) string {
 
 // occursIn reports whether text holds any value, in or out of its scope.
 func (r Redactor) occursIn(text string) bool {
-	if len(r.patterns) == 0 {
+	if len(r.sets) == 0 {
 		return false
 	}
 	for layer := 0; ; layer++ {
-		if slices.ContainsFunc(r.patterns, func(p pattern) bool { return strings.Contains(text, p.text) }) {
-			return true
+		for p := range r.candidates(text) {
+			if strings.Contains(text, p.text) {
+				return true
+			}
 		}
 		if layer == maxLayers {
 			return false
@@ -141,7 +146,7 @@ func (r Redactor) occursIn(text string) bool {
 // A match is the bytes of a text that spell a rule's value.
 type match struct {
 	start, end int
-	rule       *Rule
+	rule       Rule
 }
 
 // replace takes label for what stands before the text, such as the name of a JSON member.
@@ -174,7 +179,7 @@ func (r Redactor) find(label, text string, layers int) (matches []match) {
 			}
 		}
 	}
-	for _, p := range r.patterns {
+	for p := range r.candidates(text) {
 		matches = p.appendMatches(matches, label, text)
 	}
 	// One value may hold another, as a header holds its token.

@@ -68,6 +68,25 @@ func TestBase64AtAnyAlignment(t *testing.T) {
 	}
 }
 
+func TestManyValuesAreEachFound(t *testing.T) {
+	values := []string{key}
+	for i := range 500 {
+		values = append(values, fmt.Sprintf("same-prefix-%04d", i), fmt.Sprintf("%04d-own", i))
+	}
+	many := redact.New(values...).WithRules(redact.Rule{Value: "pin"})
+	for _, value := range append(values, "pin") {
+		for _, text := range []string{value, "a " + value, unicodeEscape(value) + " b", base64.StdEncoding.EncodeToString([]byte("u:" + value))} {
+			want := redact.Redactor{}.WithRules(redact.Rule{Value: value}).Text(text)
+			if got := many.Text(text); (got == text) != (want == text) || strings.Contains(got, value) {
+				t.Fatalf("%q became %q, and with only its own value %q", text, got, want)
+			}
+		}
+	}
+	if text := "same-prefix-9999"; many.Text(text) != text {
+		t.Errorf("%q became %q", text, many.Text(text))
+	}
+}
+
 func TestOrdinaryTextStays(t *testing.T) {
 	r := redact.New(key, "none", "")
 	for _, text := range []string{"", "none of 100% &amp; \\u00e9 %zz \\", `{"a": "\u003c", "n": 1.0}`, key[1:], "\xff%", `\ud83d\u`} {

@@ -54,6 +54,7 @@ func (h *handler) send(ctx context.Context, method string, request *a2a.SendMess
 	if err != nil {
 		return nil, err
 	}
+	arrivalOf(ctx).long.Restore(request.Message)
 	in, err := readInput(request, h.opts.MaxRequestBytes)
 	pushConfig := configOf(request).PushConfig
 	if err == nil {

@@ -1,6 +1,7 @@
 package a2aserver_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -43,6 +44,23 @@ func TestBigIntegersKeepTheirDigits(t *testing.T) {
 	rig.Contains(t, body, `"data":`+object)
 	_, body = s.request("POST", "/message:send", `{"message":{"parts":[{"text":"call delete {\"n\":9007199254740993}"}]}}`)
 	rig.Equal(t, "copies in the call and the request for approval", strings.Count(body, `"args":`+object), 2)
+}
+
+func TestLongPartsArriveWhole(t *testing.T) {
+	t.Parallel()
+	long, file := strings.Repeat("a \"line\" <é>\n", 8000), bytes.Repeat([]byte{0, 255, 7}, 30000)
+	eachDialect(t, func(t *testing.T, w *world, c client) {
+		image := a2a.NewRawPart(file)
+		image.MediaType = "image/png"
+		_, err := c.send(a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart(long), a2a.NewTextPart("short"), image, a2a.NewDataPart(map[string]any{"text": long})))
+		rig.Must(t, err)
+		parts := w.model.Requests()[0].Messages[0].Parts
+		rig.Equal(t, "parts that arrived whole", fmt.Sprint(parts[0].Text == long, parts[1].Text, bytes.Equal(parts[2].Bytes, file), len(parts[3].String()) > len(long)),
+			fmt.Sprint(true, "short", true, true))
+	})
+	s := newWorld(t).serve(a2aserver.Options{})
+	status, _ := s.request("POST", "/message:send", `{"message":{"parts":[{"raw":"`+strings.Repeat("!", 100_000)+`"}]}}`)
+	rig.Equal(t, "the status of a file that is not base64", status, http.StatusBadRequest)
 }
 
 func TestBadRequestsAreRefusedClearly(t *testing.T) {

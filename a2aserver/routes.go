@@ -1,9 +1,11 @@
 package a2aserver
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -145,8 +147,9 @@ type arrival struct {
 	agent  string // "namespace/name"; empty over gRPC, where the tenant names it
 	route  string // names the server span
 	header http.Header
-	cost   int    // the memory that its message takes
-	status string // what ListTasks filters by, as it was sent: a2a-go reads an unknown one as no filter
+	cost   int               // the memory that its message takes
+	long   a2awire.LongParts // what its message lacks
+	status string            // what ListTasks filters by, as it was sent: a2a-go reads an unknown one as no filter
 }
 
 type arrivalKey struct{}
@@ -176,7 +179,10 @@ func (s *Server) readRequest(w http.ResponseWriter, r *http.Request) (*http.Requ
 		s.refuseBody(w, err)
 		return nil, nil
 	}
-	arrivalOf(r.Context()).cost = cost
+	arrived := arrivalOf(r.Context())
+	arrived.cost = cost
+	body, arrived.long = a2awire.TakeLongParts(body)
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	return r, body
 }
 

@@ -73,8 +73,6 @@ func Pool(trust revision.TLS) (*http.Transport, error) {
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second, MaxReceiveBufferPerStream: 1 << 20},
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     90 * time.Second,
-		WriteBufferSize:     32 << 10,
-		ReadBufferSize:      16 << 10,
 	}
 	if pools.byTrust == nil {
 		pools.byTrust = map[revision.TLS]*http.Transport{}

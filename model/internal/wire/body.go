@@ -13,28 +13,19 @@ import (
 // A Body is a request's JSON in pieces, most of which belong to old messages and are only pointed at.
 type Body [][]byte
 
-// smallBody is the size up to which one copy is cheaper than the extra write that net/http spends on the
-// headers of a body of unknown type.
-const smallBody = 32 << 10
-
 // Attach makes b the body of request.
 func (b Body) Attach(request *http.Request) {
 	size := 0
 	for _, piece := range b {
 		size += len(piece)
 	}
-	open := func() io.Reader {
+	request.GetBody = func() (io.ReadCloser, error) {
 		pieces := net.Buffers(slices.Clone(b))
-		return &pieces
-	}
-	if size <= smallBody {
-		whole := bytes.Join(b, nil)
-		open = func() io.Reader { return bytes.NewReader(whole) }
+		return io.NopCloser(&pieces), nil
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.ContentLength = int64(size)
-	request.Body = io.NopCloser(open())
-	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(open()), nil }
+	request.Body, _ = request.GetBody() // it cannot fail
 }
 
 // Extend adds members, each of which starts with a comma, to the JSON object that an SDK has put in request.

@@ -26,7 +26,7 @@ func Payloads(body io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		reader, ok := readers.Get().(*bufio.Reader)
 		if !ok {
-			reader = bufio.NewReaderSize(nil, 16<<10)
+			reader = bufio.NewReader(nil)
 		}
 		reader.Reset(body)
 		defer func() {

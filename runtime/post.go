@@ -3,10 +3,10 @@ package runtime
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -33,12 +33,12 @@ func TopicID(user, topic string) string {
 	return "hook-" + hashHex(fmt.Appendf(nil, "%q %s", user, topic))[:keyLength]
 }
 
-var topicID = regexp.MustCompile(`^hook-[0-9a-f]{32}$`)
+var topicID = textx.Regexp(`^hook-[0-9a-f]{32}$`)
 
 // screenPost finds the turn that a post repeats, or refuses a message that may not start one now. Else it returns nothing.
 func (s *Session) screenPost(l *sessionlog.Locked, post *Post) (admission, error) {
 	switch {
-	case post == nil && l.Len() == 0 && topicID.MatchString(s.ref.ID):
+	case post == nil && l.Len() == 0 && topicID().MatchString(s.ref.ID):
 		return admission{}, s.errNotFound()
 	case post == nil, l.Len() == 0:
 		return admission{}, nil

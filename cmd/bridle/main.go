@@ -36,7 +36,6 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func main() {
-	delayFirstCollection()
 	command, err := newRoot().ExecuteC()
 	if err == nil {
 		return

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -126,7 +125,7 @@ func rewrite(body []byte, pack bool) []byte {
 				out = fmt.Appendf(out, `{"%s":"%s"}`, shieldKey, digits)
 			}
 		case token.Kind() != '"' || dec.StackDepth() > maxFieldDepth || !isName(dec):
-		case pack && bytes.HasSuffix(read, []byte(`"data"`)) && partPath.MatchString(string(dec.StackPointer().Parent())):
+		case pack && bytes.HasSuffix(read, []byte(`"data"`)) && partPath().MatchString(string(dec.StackPointer().Parent())):
 			data, err := dec.ReadValue()
 			if err != nil {
 				return body
@@ -138,7 +137,7 @@ func rewrite(body []byte, pack bool) []byte {
 		default:
 			name := read[bytes.LastIndexByte(read[:len(read)-1], '"'):]
 			camel, ok := camelCase[string(name)]
-			if ok && len(token.String())+len(`""`) == len(name) && requestPath.MatchString(string(dec.StackPointer().Parent())) {
+			if ok && len(token.String())+len(`""`) == len(name) && requestPath().MatchString(string(dec.StackPointer().Parent())) {
 				drop(len(name))
 				out = append(out, camel...)
 			}
@@ -151,9 +150,9 @@ const maxFieldDepth = 8
 
 var (
 	// partPath matches where requests and responses have parts, and nothing inside data or metadata.
-	partPath = regexp.MustCompile(`^(/(params|result|tasks?|status|statusUpdate|artifactUpdate|message|history|artifacts?|\d+))*/parts/\d+$`)
+	partPath = textx.Regexp(`^(/(params|result|tasks?|status|statusUpdate|artifactUpdate|message|history|artifacts?|\d+))*/parts/\d+$`)
 	// requestPath matches the objects of a request that have fields of several words.
-	requestPath = regexp.MustCompile(`^(/params|(/params)?/(configuration|message|message/parts/\d+))$`)
+	requestPath = textx.Regexp(`^(/params|(/params)?/(configuration|message|message/parts/\d+))$`)
 )
 
 var camelCase = map[string]string{

@@ -3,12 +3,12 @@ package access
 import (
 	"bytes"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/internal/yamlfile"
 )
 
@@ -18,7 +18,7 @@ const (
 )
 
 // bearerToken is the syntax of RFC 6750. It also keeps a placeholder such as ${ALICES_TOKEN} from being a token.
-var bearerToken = regexp.MustCompile(`^[A-Za-z0-9._~+/-]+=*$`)
+var bearerToken = textx.Regexp(`^[A-Za-z0-9._~+/-]+=*$`)
 
 // A tokenParser gathers a file's entries and mistakes. Its messages repeat no value, since any may be a misplaced token.
 type tokenParser struct {
@@ -81,7 +81,7 @@ func (p *tokenParser) add(entry yamlfile.Value) {
 	switch _, repeated := p.entries[token]; {
 	case len(token) < minTokenLength:
 		p.fail(at, "an entry needs a token of at least %d characters; openssl rand -hex 32 makes one", minTokenLength)
-	case !bearerToken.MatchString(token):
+	case !bearerToken().MatchString(token):
 		p.fail(at, "a token has only letters, digits and -._~+/, and may end in =")
 	case repeated:
 		p.fail(at, "an earlier entry has the same token")

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/bridle/bridle/internal/textx"
 )
 
 // Models that are in service, for help, docs, examples and defaults.
@@ -44,15 +46,15 @@ func (v Version) AtLeast(major, minor int) bool {
 }
 
 var (
-	gptName    = regexp.MustCompile(`(?:^|[/.])gpt-(\d)(?:\.(\d+))?(?:$|[-o])`)
-	claudeName = regexp.MustCompile(`claude-(?:[a-z]+-)?(\d)(?:[-.](\d))?(?:$|\D)`)
+	gptName    = textx.Regexp(`(?:^|[/.])gpt-(\d)(?:\.(\d+))?(?:$|[-o])`)
+	claudeName = textx.Regexp(`claude-(?:[a-z]+-)?(\d)(?:[-.](\d))?(?:$|\D)`)
 )
 
 // GPTVersion reads names such as "gpt-5.6-sol" and "openai/gpt-6-astra".
-func GPTVersion(name string) Version { return version(gptName, name) }
+func GPTVersion(name string) Version { return version(gptName(), name) }
 
 // ClaudeVersion reads names such as "claude-opus-4-7" and "us.anthropic.claude-3-5-haiku-20241022-v1:0".
-func ClaudeVersion(name string) Version { return version(claudeName, name) }
+func ClaudeVersion(name string) Version { return version(claudeName(), name) }
 
 func version(pattern *regexp.Regexp, name string) (v Version) {
 	if match := pattern.FindStringSubmatch(strings.ToLower(name)); match != nil {

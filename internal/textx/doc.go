@@ -1,2 +1,2 @@
-// Package textx holds helpers for text from people and models: cutting it, matching misspelled names, and lenient JSON.
+// Package textx holds helpers for text from people and models: cutting it, matching misspelled names, patterns, and lenient JSON.
 package textx

@@ -7,11 +7,11 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bridle/bridle/internal/kagent"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
@@ -25,7 +25,7 @@ const (
 )
 
 // keyVariable matches the names of variables that may hold the path of a key, such as AWS_WEB_IDENTITY_TOKEN_FILE.
-var keyVariable = regexp.MustCompile(`CREDENTIAL|TOKEN|SECRET|KEY|^(AWS|AZURE|DOCKER|CLOUDSDK)_.*(CONFIG|CERTIFICATE)`)
+var keyVariable = textx.Regexp(`CREDENTIAL|TOKEN|SECRET|KEY|^(AWS|AZURE|DOCKER|CLOUDSDK)_.*(CONFIG|CERTIFICATE)`)
 
 // confines reports whether commands run in a sandbox. An actor has one user, and a sandbox of its own.
 func (h *Host) confines() bool {
@@ -130,7 +130,7 @@ func loginPaths() []string {
 		}
 	}
 	for _, pair := range os.Environ() {
-		if name, value, _ := strings.Cut(pair, "="); keyVariable.MatchString(name) && value != "." && value != "/" {
+		if name, value, _ := strings.Cut(pair, "="); keyVariable().MatchString(name) && value != "." && value != "/" {
 			paths = append(paths, value)
 		}
 	}

@@ -2,14 +2,14 @@ package manifest
 
 import (
 	"os"
-	"regexp"
 	"slices"
 
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/internal/yamlfile"
 )
 
 // mayBePrivate goes by the text, so that it also finds a file that does not parse.
-var mayBePrivate = regexp.MustCompile(`kagent\.dev/|kind"?\s*:\s*["']?(Secret|ConfigMap)\b`)
+var mayBePrivate = textx.Regexp(`kagent\.dev/|kind"?\s*:\s*["']?(Secret|ConfigMap)\b`)
 
 // PrivateFiles returns the files at paths that may hold an agent's config or a Secret.
 func PrivateFiles(paths []string) (private []string) {
@@ -24,7 +24,7 @@ func PrivateFiles(paths []string) (private []string) {
 				continue
 			}
 			text, err := os.ReadFile(f.path)
-			if err != nil || mayBePrivate.Match(text) || slices.Contains(text, 0) { // UTF-16 has zeros
+			if err != nil || mayBePrivate().Match(text) || slices.Contains(text, 0) { // UTF-16 has zeros
 				private = append(private, f.path)
 			}
 		}

@@ -4,16 +4,16 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"regexp"
 	"strings"
 
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/toolbridge"
 )
 
 // chorePrompt matches the start of prompts that Open WebUI and LibreChat come with. Most of Open WebUI's are known by choreQuote.
-var chorePrompt = regexp.MustCompile(`^(### Task:\nSummarize the conversation history that|Available Tools: \[|` +
+var chorePrompt = textx.Regexp(`^(### Task:\nSummarize the conversation history that|Available Tools: \[|` +
 	`You are Open WebUI's private|Your task is to reflect the speaker's|You have been provided with a set of responses from|` +
 	`Provide a concise, 5-word-or-less title)`)
 
@@ -26,7 +26,7 @@ func (r *request) isChore() bool {
 		return chore[0] != ""
 	}
 	text := r.last().parts[0].Text
-	return len(r.exchanges) == 1 && (chorePrompt.MatchString(text) || chorePrompt.MatchString(r.system) || !r.Stream && strings.Contains(text, choreQuote))
+	return len(r.exchanges) == 1 && (chorePrompt().MatchString(text) || chorePrompt().MatchString(r.system) || !r.Stream && strings.Contains(text, choreQuote))
 }
 
 // doChore asks the agent's model alone.
@@ -39,9 +39,9 @@ func (d *Door) doChore(ctx context.Context, agent *revision.Revision, caller too
 		return err
 	}
 	// A suggested follow-up is sent with one click, so a model must not be able to suggest an approval.
-	out.say(anyApproval.ReplaceAllString(reply.Text, "approve"))
+	out.say(anyApproval().ReplaceAllString(reply.Text, "approve"))
 	out.usage = reply.Usage
 	return nil
 }
 
-var anyApproval = regexp.MustCompile(`(?i)approve\W+` + codePattern)
+var anyApproval = textx.Regexp(`(?i)approve\W+` + codePattern)

@@ -2,7 +2,6 @@ package chat
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -83,7 +83,7 @@ func questions(asked []transcript.Question) string {
 
 // markup matches what a client may act on even inside a code block, or after a model has left an HTML comment open:
 // tags such as <think>, the end of a comment, fences, and Open WebUI's variables. In indented JSON, only strings hold these.
-var markup = regexp.MustCompile("<[[:alpha:]/!?|]|(?:--!?|\\?|\\]\\])>|◁|```|\\{\\{")
+var markup = textx.Regexp("<[[:alpha:]/!?|]|(?:--!?|\\?|\\]\\])>|◁|```|\\{\\{")
 
 // callBlock shows a call as JSON that has the same value in any client. Since its fence names a language, it cannot
 // close one that the model has left open.
@@ -99,7 +99,7 @@ func callBlock(request transcript.Request) string {
 		Hint      string         `json:"hint,omitzero"`
 		Arguments jsontext.Value `json:"arguments"`
 	}{request.Agent, request.Server, request.Call.Name, request.Hint, jsontext.Value(arguments)}, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
-	lines := strings.Split(markup.ReplaceAllStringFunc(string(block), escapeMarkup), "\n")
+	lines := strings.Split(markup().ReplaceAllStringFunc(string(block), escapeMarkup), "\n")
 	for i, line := range lines {
 		lines[i] = console.Line(line)
 	}
@@ -110,5 +110,5 @@ var escapeMarkup = strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "◁", `\u2
 
 // codeSpan shows a name or message as text.
 func codeSpan(text string) string {
-	return "`" + strings.ReplaceAll(markup.ReplaceAllStringFunc(console.Brief(text, 500), escapeMarkup), "`", "'") + "`"
+	return "`" + strings.ReplaceAll(markup().ReplaceAllStringFunc(console.Brief(text, 500), escapeMarkup), "`", "'") + "`"
 }

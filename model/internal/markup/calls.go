@@ -2,12 +2,12 @@ package markup
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -38,7 +38,7 @@ var openers = func() (list []string) {
 }()
 
 // pythonStart is as much as has come of the start of "[name(".
-var pythonStart = regexp.MustCompile(`^\[[\w.-]*(?:(\()|$)`)
+var pythonStart = textx.Regexp(`^\[[\w.-]*(?:(\()|$)`)
 
 // classify reports whether a text starts as a printed call does, or may yet.
 func classify(text string) (does, may bool) {
@@ -47,18 +47,18 @@ func classify(text string) (does, may bool) {
 		does = does || strings.HasPrefix(start, opener)
 		may = may || strings.HasPrefix(opener, start)
 	}
-	if match := pythonStart.FindStringSubmatch(start); match != nil {
+	if match := pythonStart().FindStringSubmatch(start); match != nil {
 		does, may = does || match[1] != "", true
 	}
 	return does, may && len(text) < maxHeld
 }
 
 var (
-	fenced = regexp.MustCompile("(?s)^```(?:json|xml)?(.*)```$|^<tools>(.*)</tools>$")
+	fenced = textx.Regexp("(?s)^```(?:json|xml)?(.*)```$|^<tools>(.*)</tools>$")
 	// namedCall captures the tool's name in the Python of Llama and Gemma, and in gpt-oss's channels.
-	namedCall = regexp.MustCompile(`(?s)^\[([\w.-]+)\(.*\)\]$|^tool_code\s+(?:print\()?(?:\w+\.)?([\w-]+)\(.*\)\s*$|^<\|channel\|>\w+ to=functions\.([\w-]+)`)
+	namedCall = textx.Regexp(`(?s)^\[([\w.-]+)\(.*\)\]$|^tool_code\s+(?:print\()?(?:\w+\.)?([\w-]+)\(.*\)\s*$|^<\|channel\|>\w+ to=functions\.([\w-]+)`)
 	// taggedCall is a tag, at most a tool's name, and then arguments or more markup up to the end. Prose about a tag is none.
-	taggedCall = regexp.MustCompile(`(?s)^[<\[][^>\]]*[>\]]\s*[\w.:-]*\s*[<\[{(].*[>\]})]$|^<function=[^>]*>$`)
+	taggedCall = textx.Regexp(`(?s)^[<\[][^>\]]*[>\]]\s*[\w.:-]*\s*[<\[{(].*[>\]})]$|^<function=[^>]*>$`)
 )
 
 // isPrintedCall reports whether the whole of a text is a call.
@@ -66,12 +66,12 @@ func isPrintedCall(text string, request *model.Request) bool {
 	if does, _ := classify(text); !does || request.Tools == nil {
 		return false
 	}
-	text = strings.TrimSpace(fenced.ReplaceAllString(strings.TrimSpace(text), "$1$2"))
-	if match := namedCall.FindStringSubmatch(text); match != nil {
+	text = strings.TrimSpace(fenced().ReplaceAllString(strings.TrimSpace(text), "$1$2"))
+	if match := namedCall().FindStringSubmatch(text); match != nil {
 		return offers(request, cmp.Or(match[1:]...))
 	}
 	if slices.ContainsFunc(tags, func(tag string) bool { return strings.HasPrefix(text, tag) }) {
-		return taggedCall.MatchString(text)
+		return taggedCall().MatchString(text)
 	}
 	// Under an output schema, JSON is for the schema to judge.
 	if request.Output != nil || !strings.HasSuffix(text, "}") && !strings.HasSuffix(text, "]") {

@@ -2,8 +2,9 @@ package wire
 
 import (
 	"bytes"
-	"regexp"
 	"unicode/utf8"
+
+	"github.com/bridle/bridle/internal/textx"
 )
 
 // A Stitcher mends characters that a server splits between the strings of two payloads: as the two escapes of a
@@ -11,8 +12,8 @@ import (
 type Stitcher struct{ half []byte }
 
 var (
-	highSurrogate = regexp.MustCompile(`(?:^|[^\\])(?:\\\\)*(\\u[dD][89abAB][[:xdigit:]]{2})$`)
-	lowSurrogate  = regexp.MustCompile(`^\\u[dD][c-fC-F]`)
+	highSurrogate = textx.Regexp(`(?:^|[^\\])(?:\\\\)*(\\u[dD][89abAB][[:xdigit:]]{2})$`)
+	lowSurrogate  = textx.Regexp(`^\\u[dD][c-fC-F]`)
 )
 
 // Stitch returns a JSON payload with the last one's half of a character, and without its own.
@@ -35,7 +36,7 @@ func (s *Stitcher) Stitch(payload []byte) []byte {
 			break
 		}
 		text := rest[start:end]
-		if len(text) > 0 && (!utf8.RuneStart(text[0]) || lowSurrogate.Match(text)) {
+		if len(text) > 0 && (!utf8.RuneStart(text[0]) || lowSurrogate().Match(text)) {
 			text = append(bytes.Clone(s.half), text...)
 		}
 		whole := wholeLength(text)
@@ -53,7 +54,7 @@ func (s *Stitcher) Stitch(payload []byte) []byte {
 func wholeLength(text []byte) int {
 	const longestTail = 64
 	from := max(0, len(text)-longestTail)
-	if match := highSurrogate.FindSubmatchIndex(text[from:]); match != nil {
+	if match := highSurrogate().FindSubmatchIndex(text[from:]); match != nil {
 		return from + match[2]
 	}
 	for i := len(text) - 1; i >= max(0, len(text)-utf8.UTFMax+1); i-- {

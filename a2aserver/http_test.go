@@ -54,7 +54,7 @@ func TestLongPartsArriveWhole(t *testing.T) {
 		image.MediaType = "image/png"
 		_, err := c.send(a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart(long), a2a.NewTextPart("short"), image, a2a.NewDataPart(map[string]any{"text": long})))
 		rig.Must(t, err)
-		parts := w.model.Requests()[0].Messages[0].Parts
+		parts := w.model.Requests()[0].Messages[0].User
 		rig.Equal(t, "parts that arrived whole", fmt.Sprint(parts[0].Text == long, parts[1].Text, bytes.Equal(parts[2].Bytes, file), len(parts[3].String()) > len(long)),
 			fmt.Sprint(true, "short", true, true))
 	})

@@ -7,14 +7,15 @@
 package firstgc
 
 import (
-	"os"
 	"runtime"
 	"runtime/debug"
 )
 
 func init() {
-	if os.Getenv("GOGC") == "" {
-		usual := debug.SetGCPercent(400)
-		runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	usual := debug.SetGCPercent(400)
+	if usual != 100 { // GOGC is set
+		debug.SetGCPercent(usual)
+		return
 	}
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }

@@ -47,7 +47,6 @@ func TestBigIntegersKeepTheirDigits(t *testing.T) {
 }
 
 func TestLongPartsArriveWhole(t *testing.T) {
-	t.Parallel()
 	long, file := strings.Repeat("a \"line\" <é>\n", 8000), bytes.Repeat([]byte{0, 255, 7}, 30000)
 	eachDialect(t, func(t *testing.T, w *world, c client) {
 		image := a2a.NewRawPart(file)

@@ -116,8 +116,9 @@ func TestStaleThinkingIsDroppedOnceAndForAll(t *testing.T) {
 		t.Errorf("the next step: %s", sent.Body)
 	}
 
+	// It is tried as it is, without thinking, and without breakpoints.
 	stubborn := start(t, nil, stale)
-	if _, err := stubborn.Try(model.Request{Messages: history}); !errors.Is(err, model.ErrRejected) || len(stubborn.Requests()) != 2 {
+	if _, err := stubborn.Try(model.Request{Messages: history}); !errors.Is(err, model.ErrRejected) || len(stubborn.Requests()) != 3 {
 		t.Errorf("got %v after %d requests", err, len(stubborn.Requests()))
 	}
 }

@@ -34,7 +34,7 @@ func New(cfg *revision.Model, opts *model.Options) (model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if wire.Caches(cfg, !c.noCache) {
+	if wire.CachesOnBedrock(cfg) {
 		ttl, err := wire.CacheTTL(cfg)
 		if err != nil {
 			return nil, err

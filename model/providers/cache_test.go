@@ -92,25 +92,58 @@ func TestAnEndpointThatRefusesCachingGetsNone(t *testing.T) {
 	for name, c := range map[string]struct {
 		cfg         revision.Model
 		refusal, ok modeltest.Response
-		remembered  bool
 	}{
-		"Messages": {revision.Model{Type: revision.Anthropic}, refuse(400, "system.0.cache_control: Extra inputs are not permitted"), okClaude, true},
+		"Messages": {revision.Model{Type: revision.Anthropic}, refuse(400, "system.0.cache_control: Extra inputs are not permitted"), okClaude},
 		"Bedrock": {revision.Model{Type: revision.Bedrock},
-			modeltest.JSON(403, `{"message":"You invoked an unsupported model or your request did not allow prompt caching."}`), okBedrock, true},
-		"a key":          {revision.Model{Model: "gpt-5.4-mini"}, refuse(400, "Unrecognized request argument supplied: prompt_cache_key"), okChat, true},
-		"a masked cause": {revision.Model{Model: "claude"}, refuse(400, "The request failed."), okChat, false},
+			modeltest.JSON(403, `{"message":"You invoked an unsupported model or your request did not allow prompt caching."}`), okBedrock},
+		"a key": {revision.Model{Model: "gpt-5.4-mini"}, refuse(400, "Unrecognized request argument supplied: prompt_cache_key"), okChat},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := serveModel(t, c.cfg, c.refusal, c.ok)
 			e.ask(secondStep())
 			rig.Equal(t, "marks after the refusal", e.cacheMarks(), 0)
 			e.ask(secondStep())
-			rig.Equal(t, "the next request has none", e.cacheMarks() == 0, c.remembered)
+			rig.Equal(t, "marks in the next request", e.cacheMarks(), 0)
 		})
 	}
 	e := serveModel(t, revision.Model{Model: "claude"}, refuse(400, "prompt is too long: 208310 tokens > 200000 maximum"), okChat)
 	_, err := e.try(secondStep())
 	rig.ErrorIs(t, err, model.ErrContextOverflow)
+}
+
+func TestARefusalOfCachingInUnknownWords(t *testing.T) {
+	for _, c := range []struct {
+		cfg revision.Model
+		ok  modeltest.Response
+	}{
+		{revision.Model{Type: revision.Anthropic}, okClaude},
+		{revision.Model{Type: revision.Foundry, APIFormat: "anthropic"}, okClaude},
+		{revision.Model{Type: revision.Bedrock, Model: "arn:aws:bedrock:us-east-1:1:application-inference-profile/a"}, okBedrock},
+		{revision.Model{Type: revision.AzureOpenAI, Model: "gpt-6-sol", APIVersion: "v1"}, okResponses},
+		{revision.Model{Model: "claude"}, okChat},
+	} {
+		for _, status := range []int{400, 403, 422, 500} {
+			t.Run(fmt.Sprint(c.cfg.Type, " ", status), func(t *testing.T) {
+				no, request := refuse(status, "The request failed."), secondStep()
+				request.ServerFaults = 3
+				e := serveModel(t, c.cfg, no, c.ok, c.ok, no, c.ok, no, c.ok, no, c.ok)
+				var marked []bool
+				for range 7 {
+					e.ask(request)
+					marked = append(marked, e.cacheMarks() > 0)
+				}
+				// One refusal proves nothing. Three in a row do.
+				rig.Equal(t, "accepted with marks", fmt.Sprint(marked), "[false true false false false false false]")
+			})
+		}
+	}
+}
+
+func TestNoFileIsBlamedForARefusalOfCaching(t *testing.T) {
+	no := refuse(500, "Internal Server Error")
+	e := serveModel(t, revision.Model{Model: "claude"}, no, no, okChat)
+	e.ask(model.Request{Messages: []*model.Message{{User: []transcript.Part{modeltest.PNG("x")}}}, ServerFaults: 3})
+	rig.Contains(t, e.Last().Body, "image_url")
 }
 
 func TestTheCacheHitsAfterManyParallelCalls(t *testing.T) {

@@ -58,6 +58,8 @@ type adapting struct {
 	log      *slog.Logger
 	known    atomic.Pointer[form]
 	reported sync.Map // of *rule
+	// cures is how many requests in a row were accepted only with maybeNoCaching.
+	cures atomic.Int64
 }
 
 // A form is one way to ask an endpoint. It does not change once it is in use.
@@ -122,10 +124,7 @@ func (f *form) after(refusal *model.ProviderError, request *model.Request, tried
 	}
 	words := strings.ToLower(fmt.Sprint("status ", refusal.Status, " ", refusal.Code, " ", refusal.Message))
 	for _, r := range rules {
-		fits := r.says != nil && r.says(words)
-		if r.scope == guess {
-			fits = mayBeAboutAFile(refusal, words, request.ServerFaults)
-		}
+		fits := r.says != nil && r.says(words) || r.suspects != nil && r.suspects(refusal, words, request.ServerFaults)
 		if refusal.Status == http.StatusForbidden && !r.forbidden {
 			continue
 		}
@@ -139,7 +138,7 @@ func (f *form) after(refusal *model.ProviderError, request *model.Request, tried
 		next := *f
 		next.afterFault = refusal.Status == http.StatusInternalServerError
 		next.rules = slices.DeleteFunc(slices.Clone(f.rules), func(old *rule) bool {
-			return old == r || old == r.undoes || old.scope == guess && r.scope == guess
+			return old == r || old == r.undoes || old.scope == guess && r.suspects != nil
 		})
 		next.rules = append(next.rules, r)
 		if r == outputSchema {
@@ -154,11 +153,15 @@ func (f *form) after(refusal *model.ProviderError, request *model.Request, tried
 
 // remember keeps what an accepted form shows about the endpoint. Of two requests that learn at once, one learns again later.
 func (m *adapting) remember(known, accepted *form, sent *draft) {
+	refusesCaching := m.countCures(sent)
 	if accepted == known {
 		return
 	}
 	kept := *accepted
 	kept.rules = slices.DeleteFunc(slices.Clone(kept.rules), func(r *rule) bool { return r.scope != endpoint })
+	if refusesCaching {
+		kept.rules = append(kept.rules, noCaching)
+	}
 	for _, message := range sent.suspects {
 		kept.verdictOn(message).blame(accepted.afterFault)
 	}

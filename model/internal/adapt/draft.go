@@ -4,9 +4,7 @@ import (
 	"slices"
 
 	"github.com/bridle/bridle/model"
-	"github.com/bridle/bridle/model/internal/chat"
 	"github.com/bridle/bridle/model/internal/wire"
-	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -115,11 +113,6 @@ func (d *draft) offers(name string) bool {
 
 func (d *draft) usesTools() bool {
 	return d.Tools != nil || slices.ContainsFunc(d.Messages, func(m *model.Message) bool { return m.Result != nil })
-}
-
-func (d *draft) cachesAtGateway() bool {
-	cfg := &d.form.cfg
-	return !d.NoCache && cfg.Type == revision.OpenAI && cfg.BaseURL != "" && chat.AsksToCache(cfg, &d.Request)
 }
 
 func (d *draft) hasSignedReply() bool {

@@ -15,7 +15,7 @@ import (
 
 const leftOut = " [left out, because the model's server refused it: you cannot see its content]"
 
-// steadyFaults is how many 500s a request must already have had before its files are blamed for one that names no cause.
+// steadyFaults is how many 500s a request must already have had before its content is blamed for one that names no cause.
 const steadyFaults = 3
 
 // mayBeAboutAFile allows for local servers, which answer a file that they cannot decode with a 500.

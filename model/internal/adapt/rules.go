@@ -2,7 +2,6 @@ package adapt
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -19,6 +18,8 @@ type rule struct {
 	refuses, so string
 	// says recognises the refusal from its status, code and message, in lower case.
 	says func(words string) bool
+	// suspects stands in for says where a refusal names no cause. earlierFaults is how many 500s the request has had.
+	suspects func(refusal *model.ProviderError, words string, earlierFaults int) bool
 	// forbidden says that the refusal may be a 403, which is otherwise about the credentials.
 	forbidden bool
 	// foreseen tells the refusal from the config, so that no request need fail. warn makes bridle check say so.
@@ -43,7 +44,6 @@ const (
 	// history: only for this conversation, so that one user's content changes nothing for another.
 	history
 	// guess: as history, where the refusal does not say which content is at fault. Each guess replaces the last.
-	// mayBeAboutAFile stands in for says.
 	guess
 )
 
@@ -71,11 +71,7 @@ var rules = []*rule{
 	unsent("seed", nil, func(cfg *revision.Model) bool { return zero(&cfg.Seed) }),
 	unsent("reasoning_effort", nil, func(cfg *revision.Model) bool { return zero(&cfg.ReasoningEffort) }),
 	{refuses: "the option think", so: "it is not sent", says: anyOf("does not support thinking"), settings: dropThink},
-	{
-		refuses: "prompt caching", so: "it is not asked for", forbidden: true, // as on Bedrock
-		says:    anyOf("cache_control", "cachecontrol", "cachepoint", "cache point", "prompt caching", "prompt_cache_key"),
-		request: func(d *draft) bool { return turnOn(&d.NoCache, true) },
-	},
+	noCaching,
 	{
 		refuses: "stream_options", so: "a stream's usage is not asked for", says: anyOf("stream_options"),
 		request: func(d *draft) bool { return turnOn(&d.Quirks.NoStreamUsage, d.Stream) },
@@ -133,12 +129,7 @@ var rules = []*rule{
 	badFile("the newest files", func(nth, of int) bool { return nth == of }),
 	badFile("the earlier files", func(nth, of int) bool { return nth < of }),
 	badFile("all files", func(_, of int) bool { return of > 1 }),
-	{
-		// Some gateways mask the cause. Since that proves nothing, the next request asks for caching again.
-		refuses: "a request that asks for prompt caching", so: "it is sent without", scope: history,
-		says:    isUnexplained,
-		request: func(d *draft) bool { return d.cachesAtGateway() && turnOn(&d.NoCache, true) },
-	},
+	maybeNoCaching,
 }
 
 var toResponses = &rule{
@@ -189,14 +180,9 @@ func unsupportedFiles(kind string, is func(transcript.Part) bool, phrases ...str
 // badFile is a guess at which messages hold a file that is damaged, too large or one too many.
 func badFile(which string, suspect func(nth, of int) bool) *rule {
 	return &rule{
-		refuses: "a file in this conversation", so: "notes stand in for " + which, scope: guess,
+		refuses: "a file in this conversation", so: "notes stand in for " + which, scope: guess, suspects: mayBeAboutAFile,
 		request: func(d *draft) bool { return d.leaveOutSuspects(suspect) },
 	}
-}
-
-func isUnexplained(words string) bool {
-	refusal := &model.ProviderError{Status: http.StatusBadRequest, Message: words}
-	return anyOf("status 400", "status 422")(words) && !refusal.Is(model.ErrContextOverflow)
 }
 
 func noSuchRoute(words string) bool {

@@ -10,9 +10,13 @@ import (
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-// AsksToCache reports whether a request to a gateway has breakpoints or a cache key.
+// AsksToCache reports whether a request in one of OpenAI's formats has breakpoints or a cache key.
 func AsksToCache(cfg *revision.Model, request *model.Request) bool {
-	return marksCache(cfg) && cfg.APIFormat != "responses" || keysCache(cfg, cfg.BaseURL) && request.CacheKey != ""
+	if marksCache(cfg) && cfg.APIFormat != "responses" {
+		return true
+	}
+	service, err := Locate(cfg, nil)
+	return err == nil && service.CacheKey(request) != nil
 }
 
 // marksCache takes prompt_caching on a gateway's alias to mean that Claude is behind it.

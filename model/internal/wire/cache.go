@@ -2,7 +2,10 @@ package wire
 
 import (
 	"fmt"
+	"path"
+	"strings"
 
+	"github.com/bridle/bridle/internal/modelnames"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -13,6 +16,17 @@ func Caches(cfg *revision.Model, pays bool) bool {
 		return *cfg.PromptCaching
 	}
 	return pays
+}
+
+// CachesOnBedrock is Caches for Bedrock, where only Nova and Claude from 3.5 Haiku on take cache points.
+// An id that names no family, such as the ARN of an application inference profile, is taken for Claude.
+func CachesOnBedrock(cfg *revision.Model) bool {
+	id := path.Base(cfg.Model)
+	if strings.Contains(id, ".") && !strings.Contains(id, "anthropic.") {
+		return Caches(cfg, strings.Contains(id, "amazon.nova"))
+	}
+	version := modelnames.ClaudeVersion(id)
+	return Caches(cfg, version.Major != 3 || version.Minor >= 7 || strings.Contains(id, "3-5-haiku"))
 }
 
 // CacheTTL returns the lifetime of a cache breakpoint. It is empty for the default of five minutes, which some models refuse to be told.

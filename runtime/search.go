@@ -42,22 +42,27 @@ func searchSpecs() []*transcript.ToolSpec {
 	}}
 }
 
-// deferSearchable marks, in specs, those of tools that can be searched for, and reports whether it did. specs begins with theirs.
-func deferSearchable(specs []*transcript.ToolSpec, tools []*toolbridge.Tool) (deferred bool) {
+// deferSearchable marks, in specs, those of tools that can be searched for, if that shortens the list. specs begins with theirs.
+func deferSearchable(specs []*transcript.ToolSpec, tools []*toolbridge.Tool) {
+	searchable := 0
 	for i, spec := range specs {
-		stays := i >= len(tools) || !tools[i].Searchable
-		if stays && (spec.Name == toolbridge.SearchTool || spec.Name == toolbridge.CallTool) {
-			return false // the name is the user's
+		switch {
+		case i < len(tools) && tools[i].Searchable:
+			searchable++
+		case spec.Name == toolbridge.SearchTool, spec.Name == toolbridge.CallTool:
+			return // the name is the user's
 		}
+	}
+	if searchable <= len(searchSpecs()) {
+		return
 	}
 	for i, tool := range tools {
 		if tool.Searchable {
 			spec := *tool.Spec
 			spec.Deferred = true
-			specs[i], deferred = &spec, true
+			specs[i] = &spec
 		}
 	}
-	return deferred
 }
 
 // splitDeferred returns the tools to send, with the pair that stands in for the deferred ones, and those.

@@ -95,3 +95,21 @@ func TestWhatAModelMayWriteWithThePair(t *testing.T) {
 		equal(t, len(guarded.Calls()), 0)
 	}
 }
+
+// OpenAI refuses a 129th tool, and would then refuse every later request of the session.
+func TestAListThatFitsNeverGrowsPastTheLimit(t *testing.T) {
+	for _, c := range []struct{ named, searchable int }{{127, 0}, {126, 1}, {125, 2}, {125, 50}, {124, 50}} {
+		w := newWorld(t, scripted.New(callsThenSays("filler_0", `{"text":"`+strings.Repeat("x", 100)+`"}`)), fillerTools(c.named+c.searchable)...)
+		w.opts.Limits.ExcerptBytes = 50
+		named := revision.MCPServer{Params: w.config.HTTPTools[0].Params}
+		for i := range c.named {
+			named.Tools = append(named.Tools, fmt.Sprint("filler_", i))
+		}
+		w.config.HTTPTools = append(w.config.HTTPTools, named)
+		w.complete(w.session(), "go")
+		w.complete(w.session(), "again, in a new process")
+		for _, request := range w.model.Requests() {
+			equal(t, fmt.Sprint(c, len(request.ToolNames())), fmt.Sprint(c, 128))
+		}
+	}
+}

@@ -26,7 +26,7 @@ type toolList struct {
 	blob  func() (toolListBlob, error)
 }
 
-// mostTools is how many tools OpenAI takes. A list that just fits gets no more before it must.
+// mostTools is how many tools OpenAI takes. A list of just so many goes without the reader of long results.
 const mostTools = 128
 
 type toolListBlob struct {
@@ -59,8 +59,10 @@ func (a *agent) toolList(tools []*toolbridge.Tool, excerpted bool, most int) *to
 	if a.routes != nil {
 		specs = append(specs, a.routes.Spec)
 	}
-	deferred := len(specs) >= most && deferSearchable(specs, tools)
-	if withReader && (excerpted || deferred || len(specs) != mostTools) {
+	if len(specs) >= most {
+		deferSearchable(specs, tools)
+	}
+	if sent, _ := splitDeferred(specs); withReader && len(sent) != mostTools {
 		specs = append(specs, readerSpec())
 	}
 	*kept = newToolList(tools, specs, !works && a.routes == nil)

@@ -91,8 +91,8 @@ func (x *Index) Find(query string) []*transcript.ToolSpec {
 
 var (
 	hump = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
-	// In scripts without spaces, each character is a word.
-	word = regexp.MustCompile(`[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[^\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{P}\p{S}\p{Z}\p{C}]+`)
+	// In scripts that put no space around each word, each character is a word.
+	word = regexp.MustCompile(`[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]|[^\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{P}\p{S}\p{Z}\p{C}]+`)
 )
 
 // words returns the stems of a text's words. One in camel case counts both whole and in its pieces.
@@ -109,9 +109,13 @@ func words(text string) (stems []string) {
 }
 
 // stem cuts English endings, so that "policies" meets "policy", and "deleted" meets "delete".
+// A word that is not ASCII has the endings of some other language, and keeps only its first letters.
 func stem(word string) string {
-	const shortest = 3
+	const shortest, foreign = 3, 4
 	word = strings.ToLower(word)
+	if letters := []rune(word); len(letters) < len(word) {
+		return string(letters[:min(len(letters), foreign)])
+	}
 	for _, endings := range [][]string{{"s"}, {"ing", "ed", "ion"}, {"ie", "e", "i", "y"}} {
 		for _, ending := range endings {
 			if cut, found := strings.CutSuffix(word, ending); found && len(cut) >= shortest && !strings.HasSuffix(word, "ss") {

@@ -16,6 +16,9 @@ func TestFind(t *testing.T) {
 		{Name: "audit", Description: "Shows who deleted a policy."},
 		{Name: "getPodLogs", Schema: []byte(`{"properties":{"tail":{"description":"How many lines."},"stream":{"enum":["stderr"]}}}`)},
 		{Name: "ticket", Description: "创建工单"},
+		{Name: "ko", Description: "로그를 가져옵니다"},
+		{Name: "ru", Description: "Удаляет кластеры"},
+		{Name: "de", Description: "Löscht ein Konto"},
 	})
 	for query, want := range map[string]string{
 		"deleting policies":                 "delete_policy audit",
@@ -25,6 +28,9 @@ func TestFind(t *testing.T) {
 		"stderr":                            "getPodLogs",
 		"line":                              "getPodLogs",
 		"工单":                                "ticket",
+		"로그":                                "ko",
+		"удалить кластер":                   "ru",
+		"löschen":                           "de",
 		"weather":                           "",
 		"":                                  "",
 		strings.Repeat("\xff", 1<<20):       "",

@@ -3,6 +3,7 @@ package history
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -23,11 +24,16 @@ const (
 //
 // Hiding voids the cache, so what stays is written once more, in place of being read. Each request then reads less.
 // Nobody knows whether another turn will come, so the batch has to pay within this one, if that is as long as its forerunners.
-func (h *Thread) WorthHiding(recentSteps int) int {
+// After a pause longer than cacheLifetime there is no cache to void, and a batch need only be worth the loss of earlier thinking.
+func (h *Thread) WorthHiding(recentSteps int, cacheLifetime time.Duration) int {
 	keep, replies := 0, 0
+	var pause time.Duration
 	for pos, message := range slices.Backward(h.messages[:h.request]) {
 		if message.Reply == nil || message.Reply.Relayed != "" {
 			continue
+		}
+		if replies == 0 {
+			pause = h.sources[h.request].Time.Sub(h.sources[pos].Time)
 		}
 		replies++
 		if len(message.Reply.Calls) > 0 && recentSteps > 0 {
@@ -39,12 +45,13 @@ func (h *Thread) WorthHiding(recentSteps int) int {
 	if freed == 0 {
 		return 0
 	}
-	stays := Size(h.messages[:h.request]) + h.request*frameBytes - freed
+	total := Size(h.messages[:h.request]) + h.request*frameBytes
 	requests := float64(replies) / float64(max(h.turnsBehind(), 1))
-	if requests*readPrice*float64(freed) < (writePrice-readPrice)*float64(stays) {
-		return 0
+	pays := requests*readPrice*float64(freed) >= (writePrice-readPrice)*float64(total-freed)
+	if pays || pause > cacheLifetime && freed > total/4 {
+		return h.sources[keep].Index
 	}
-	return h.sources[keep].Index
+	return 0
 }
 
 // HideInstead returns the Change.HideBefore that makes a cut for a threshold of tokens needless, or zero.

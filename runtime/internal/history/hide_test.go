@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime/internal/history"
@@ -15,7 +16,7 @@ func TestABatchPaysWithinItsTurn(t *testing.T) {
 		s, batches := newSession(t), 0
 		for turn := range 80 {
 			s.add(user("go"))
-			hide := s.WorthHiding(10)
+			hide := s.WorthHiding(10, time.Hour)
 			if hide > 0 {
 				batches++
 				after := rig.Value(s.With(&s.log, history.Change{HideBefore: hide})).SeenBy("")
@@ -36,6 +37,25 @@ func TestABatchPaysWithinItsTurn(t *testing.T) {
 		if c.size > 2000 && batches == 0 {
 			t.Errorf("%+v: nothing was hidden", c)
 		}
+	}
+}
+
+func TestHidingIsFreeOnceTheCacheHasExpired(t *testing.T) {
+	for _, c := range []struct {
+		turns int
+		pause time.Duration
+		hides bool
+	}{{20, 4 * time.Minute, false}, {20, 6 * time.Minute, true}, {11, 6 * time.Minute, false}} {
+		s, now := newSession(t), time.Now()
+		for turn := range c.turns {
+			id, answer := fmt.Sprint(turn), reply(strings.Repeat("a", 1000))
+			answer.Time = now
+			s.add(user("go"), reply("", id), result(id, strings.Repeat("x", 5000)), answer)
+		}
+		next := user("go")
+		next.Time = now.Add(c.pause)
+		s.add(next)
+		rig.Equal(t, fmt.Sprint("hiding in ", c), s.WorthHiding(10, 5*time.Minute) > 0, c.hides)
 	}
 }
 

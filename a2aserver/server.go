@@ -158,6 +158,12 @@ type Refuser interface {
 	Refuse(w http.ResponseWriter, status int, message string)
 }
 
+// A UserNamer is a handler for [Server.Handle] whose clients name the user in another way than x-user-id.
+type UserNamer interface {
+	// User returns that name, or "". It counts only if the request's token may name users.
+	User(header http.Header) string
+}
+
 // Handle serves a further handler behind the server's guard and limits, with each request's body read first.
 // The pattern is as for [http.ServeMux].
 // When the time to drain is up, its requests' contexts end with the cause [runtime.ErrShutdown].
@@ -167,6 +173,10 @@ func (s *Server) Handle(pattern string, handler http.Handler) {
 		guard.refuser, answer = refuser, refuser.Refuse
 	}
 	s.guardedBy(guard, pattern, func(w http.ResponseWriter, r *http.Request) {
+		if namer, ok := handler.(UserNamer); ok {
+			r = OnBehalfOf(r, namer.User(r.Header))
+			budget.Assign(r.Context(), access.From(r.Context()).User)
+		}
 		if _, _, err := readBody(w, r, s.opts.MaxRequestBytes, checkJSON); err != nil {
 			s.refuseBodyWith(answer, w, err)
 			return

@@ -21,7 +21,8 @@ type chat struct {
 	caller  toolbridge.Caller
 	request *request
 	out     *reply
-	gone    <-chan struct{}
+	// client ends with the request, which a turn may outlive.
+	client context.Context
 
 	// id is that of the first session.
 	id string
@@ -40,10 +41,10 @@ func randomToken() string { return digest(rand.Text())[:tokenLength] }
 // open names a chat by its user and the client's id for it, and never by its content, which two people can share.
 func (d *Door) open(agent *revision.Revision, caller toolbridge.Caller, request *request, out *reply) (*chat, error) {
 	c := &chat{Door: d, agent: agent, caller: caller, request: request, out: out}
-	switch verdict := request.verdict(); {
+	switch token := request.token(); {
 	case request.chatID() != "":
-	case verdict != nil:
-		c.token, _, _ = strings.Cut(verdict.code, "-")
+	case token != "":
+		c.token = token
 	case request.key() != "":
 		c.token = digest(request.key())[:tokenLength]
 	case request.retried():
@@ -79,7 +80,7 @@ func (c *chat) try(ctx context.Context) error {
 	case err != nil:
 		return err
 	case c.request.resends(p.repeated):
-		return c.replay(ctx, c.session(), p.repeated.turn, p.repeated.index)
+		return c.replay(c.session(), p.repeated.turn, p.repeated.index)
 	case p.dropped > 0:
 		return c.goBack(ctx, p)
 	}
@@ -95,7 +96,7 @@ func (c *chat) goBack(ctx context.Context, p point) error {
 				return err
 			}
 			if c.request.resends(left.repeated) {
-				return c.replay(ctx, c.sessionOf(b), left.repeated.turn, left.repeated.index)
+				return c.replay(c.sessionOf(b), left.repeated.turn, left.repeated.index)
 			}
 		}
 	}
@@ -156,7 +157,7 @@ func (c *chat) firstUntold(turn *transcript.Turn) (index int) {
 
 // catchUp tells what a turn has done from an entry on, and returns the turn once it has stopped.
 func (c *chat) catchUp(ctx context.Context, turn *transcript.Turn, from int) (*transcript.Turn, error) {
-	last, err := c.relay(c.session().Watch(ctx, turn.Started().TaskID), turn, from)
+	last, err := c.relay(c.session().Watch(c.client, turn.Started().TaskID), turn, from)
 	if err != nil {
 		return nil, err
 	}
@@ -205,10 +206,10 @@ func (c *chat) resume(ctx context.Context, waiting *transcript.Turn, decisions [
 }
 
 // replay shows what came of the entry at an index, and runs nothing.
-func (c *chat) replay(ctx context.Context, session *runtime.Session, turn *transcript.Turn, from int) error {
-	return c.show(session.Watch(ctx, turn.Started().TaskID), turn, from)
+func (c *chat) replay(session *runtime.Session, turn *transcript.Turn, from int) error {
+	return c.show(session.Watch(c.client, turn.Started().TaskID), turn, from)
 }
 
 func (c *chat) input() runtime.Input {
-	return runtime.Input{MessageID: c.request.label().String(), Parts: slices.Clip(c.request.last().parts), Caller: c.caller, Gone: c.gone}
+	return runtime.Input{MessageID: c.request.label().String(), Parts: slices.Clip(c.request.last().parts), Caller: c.caller, Gone: c.client.Done()}
 }

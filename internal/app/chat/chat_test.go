@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/sashabaranov/go-openai"
 	"github.com/tidwall/gjson"
@@ -293,5 +294,57 @@ func TestRefusals(t *testing.T) {
 	}
 	for range w.rt.Sessions(t.Context(), runtime.Filter{}) {
 		t.Error("a refused request has made a session")
+	}
+}
+
+// hang sends a message that the model never answers, and returns once the model has it.
+func (c *client) hang(padding int) (finish func() error) {
+	failed := make(chan error)
+	go func() {
+		_, err := c.complete(c.Context(), from("user", "hang\n"+strings.Repeat("x", padding)))
+		failed <- err
+	}()
+	rig.Eventually(c, "the model is asked", func() bool { return len(c.model.Requests()) == 1 })
+	session := c.rt.Session(c.sessions()[0].Ref)
+	return func() error {
+		rig.Value(session.Cancel(c.Context(), rig.Value(session.UpTo(c.Context(), runtime.Latest)).Started().TaskID))
+		return <-failed
+	}
+}
+
+func TestPeopleBehindAProxyHaveTheirOwnShareOfMemory(t *testing.T) {
+	w := newWorld(t)
+	const large = 900 << 10
+	finish := w.client("webui", headerWebUIEmail, "alice").hang(large)
+	message := from("user", "hello\n"+strings.Repeat("x", large))
+	_, own := w.client("webui", headerWebUIEmail, "alice").complete(t.Context(), message)
+	_, others := w.client("webui", headerWebUIEmail, "bob").complete(t.Context(), message)
+	rig.ErrorContains(t, finish(), "canceled")
+	rig.ErrorContains(t, own, "429")
+	rig.Must(t, others)
+}
+
+func TestRevokedTokenGetsNoWholeReply(t *testing.T) {
+	w := newWorld(t)
+	finish := w.client("leaver", headerChat, "1").hang(0)
+	w.revoke()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	_, copyErr := w.client("leaver", headerChat, "1").complete(ctx, from("user", "hang"))
+	rig.ErrorContains(t, finish(), "401", "revoked")
+	rig.ErrorContains(t, copyErr, "401", "revoked")
+}
+
+func TestGoingBackDoesNotReadTheStoreForEachTurn(t *testing.T) {
+	c := newWorld(t).client("alice", headerChat, "1")
+	const turns = 100
+	for range turns {
+		c.messages = append(c.messages, from("user", "hello"), from("assistant", "hi"))
+	}
+	c.send("hello")
+	before := c.store.reads.Load()
+	c.edit(turns+1, "anew")
+	if reads := c.store.reads.Load() - before; reads > 20 {
+		t.Errorf("an edit of the first message took %d reads", reads)
 	}
 }

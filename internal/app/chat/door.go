@@ -51,6 +51,11 @@ func (route) Refuse(w http.ResponseWriter, status int, message string) {
 	(&apiError{status: status, message: message}).write(w)
 }
 
+// User implements a2aserver.UserNamer.
+func (route) User(header http.Header) string {
+	return cmp.Or(header.Get(headerWebUIEmail), header.Get(headerWebUIUser))
+}
+
 func (d *Door) listModels(w http.ResponseWriter, r *http.Request) {
 	models := []openai.Model{}
 	for _, agent := range access.From(r.Context()).Usable(d.Agents()) {
@@ -107,8 +112,7 @@ func (d *Door) answer(r *http.Request, request *request, out *reply) error {
 	if err != nil {
 		return err
 	}
-	named := cmp.Or(r.Header.Get(headerWebUIEmail), r.Header.Get(headerWebUIUser))
-	caller := a2aserver.Caller(a2aserver.OnBehalfOf(r, named).Header)
+	caller := a2aserver.Caller(r.Header)
 	if request.isChore() {
 		return d.doChore(r.Context(), agent, caller, request, out)
 	}
@@ -121,6 +125,7 @@ func (d *Door) answer(r *http.Request, request *request, out *reply) error {
 	if !request.Stream {
 		ctx = context.WithoutCancel(ctx)
 	}
-	chat.gone = r.Context().Done()
-	return chat.answer(ctx)
+	chat.client = r.Context()
+	err = chat.answer(ctx)
+	return cmp.Or(context.Cause(r.Context()), err) // its token may have been revoked meanwhile
 }

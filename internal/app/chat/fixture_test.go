@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/sashabaranov/go-openai"
@@ -60,6 +61,19 @@ type world struct {
 	agent *revision.Revision
 	model *scripted.Model
 	tools *testmcp.Server
+	store *countingStore
+	// revoke ends the grant of the token "leaver".
+	revoke context.CancelFunc
+}
+
+type countingStore struct {
+	snapshot.Store
+	reads atomic.Int64
+}
+
+func (s *countingStore) Read(ctx context.Context, key string, after snapshot.Head) (snapshot.Tail, error) {
+	s.reads.Add(1)
+	return s.Store.Read(ctx, key, after)
 }
 
 func newWorld(t *testing.T, configure ...func(*revision.Agent)) *world {
@@ -74,7 +88,9 @@ func newWorld(t *testing.T, configure ...func(*revision.Agent)) *world {
 	}
 	w.agent = rig.Value(revision.New("team-a", "ops", config, nil))
 	all := []*revision.Revision{w.agent, rig.Value(revision.New("team-b", "ops", config, nil))}
-	agents, store := func() []*revision.Revision { return all }, snapshot.Memory()
+	agents, store := func() []*revision.Revision { return all }, &countingStore{Store: snapshot.Memory()}
+	lifetime, revoke := context.WithCancel(context.Background())
+	w.store, w.revoke = store, revoke
 	w.rt = runtime.New(store, &runtime.Options{Models: func(*revision.Model) (model.Model, error) { return w.model, nil }})
 	t.Cleanup(w.rt.Close)
 	users := func(_ context.Context, token string) (a2aserver.Grant, error) {
@@ -82,9 +98,12 @@ func newWorld(t *testing.T, configure ...func(*revision.Agent)) *world {
 		if token == "webui" {
 			id.Roles = []string{access.Proxy}
 		}
+		if token == "leaver" {
+			return a2aserver.Grant{Identity: id, Lifetime: lifetime}, nil
+		}
 		return a2aserver.Grant{Identity: id}, nil
 	}
-	server := rig.Value(a2aserver.New(w.rt, agents, &a2aserver.Options{Guard: a2aserver.Guard{Users: users}, MaxRequestBytes: 1 << 20}))
+	server := rig.Value(a2aserver.New(w.rt, agents, &a2aserver.Options{Guard: a2aserver.Guard{Users: users}, MaxRequestBytes: 1 << 20, MemoryBudget: 16 << 20}))
 	for pattern, handler := range (&Door{Runtime: w.rt, Store: store, Agents: agents, Logger: slog.Default()}).Routes() {
 		server.Handle(pattern, handler)
 	}

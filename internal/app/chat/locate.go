@@ -2,8 +2,6 @@ package chat
 
 import (
 	"context"
-	"errors"
-	"iter"
 	"slices"
 	"strings"
 
@@ -86,7 +84,7 @@ func locate(ctx context.Context, session *runtime.Session, r *request) (p point,
 		history[earlier.before] = i
 	}
 	passed := 0
-	for turn, err := range backward(ctx, session) {
+	for turn, err := range session.Backward(ctx) {
 		if err != nil {
 			return point{}, err
 		}
@@ -116,19 +114,6 @@ func locate(ctx context.Context, session *runtime.Session, r *request) (p point,
 		p.dropped = passed
 	}
 	return p, nil
-}
-
-// backward yields a session's turns, the latest first. A session that does not exist has none.
-func backward(ctx context.Context, session *runtime.Session) iter.Seq2[*transcript.Turn, error] {
-	return func(yield func(*transcript.Turn, error) bool) {
-		for index := runtime.Latest; ; {
-			turn, err := session.UpTo(ctx, index)
-			if errors.Is(err, runtime.ErrNotFound) || !yield(turn, err) || err != nil {
-				return
-			}
-			index = turn.Entries[0].Index - 1
-		}
-	}
 }
 
 // resends tells a copy of an earlier request from a wish for another reply, which has the same body.

@@ -109,7 +109,7 @@ func (r *request) key() string { return r.header.Get(headerKey) }
 func (r *request) retried() bool { return cmp.Or(r.header.Get(headerRetries), "0") != "0" }
 
 // recognizable reports whether a second copy of the request would find the session of the first.
-func (r *request) recognizable() bool { return r.chatID() != "" || r.key() != "" || r.verdict() != nil }
+func (r *request) recognizable() bool { return r.chatID() != "" || r.key() != "" || r.token() != "" }
 
 func textOf(message openai.ChatCompletionMessage) string {
 	texts := []string{message.Content}

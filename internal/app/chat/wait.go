@@ -10,6 +10,7 @@ import (
 
 	"github.com/bridle/bridle/internal/app/console"
 	"github.com/bridle/bridle/internal/app/conversation"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -52,10 +53,25 @@ func (c *chat) code(asked *transcript.Entry) string {
 	return code
 }
 
+var shownToken = textx.Regexp("`reject ([0-9a-f]{16})-[0-9a-f]{8}`")
+
+// token returns that of the latest code in a chat, or "". By it, a chat with no id finds the session of its wait.
+func (r *request) token() string {
+	if v := r.verdict(); v != nil && strings.Contains(v.code, "-") {
+		return v.code[:tokenLength]
+	}
+	for _, e := range slices.Backward(r.exchanges) {
+		if shown := shownToken().FindAllStringSubmatch(e.reply, -1); shown != nil {
+			return shown[len(shown)-1][1]
+		}
+	}
+	return ""
+}
+
 // decide acts on a verdict. For a wait that is decided, it shows what came of that.
 func (c *chat) decide(ctx context.Context, v *verdict) error {
 	var latest *transcript.Turn
-	for turn, err := range backward(ctx, c.session()) {
+	for turn, err := range c.session().Backward(ctx) {
 		if err != nil {
 			return err
 		}
@@ -67,7 +83,7 @@ func (c *chat) decide(ctx context.Context, v *verdict) error {
 			return c.submit(ctx, turn, v)
 		}
 		if i >= 0 && turn.Entries[i+1].Decided != nil {
-			return c.replay(ctx, c.session(), turn, turn.Entries[i+1].Index)
+			return c.replay(c.session(), turn, turn.Entries[i+1].Index)
 		}
 	}
 	return c.remind(latest, "No call waits under the code "+v.code+".")

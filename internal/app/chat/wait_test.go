@@ -150,3 +150,20 @@ func TestArgumentsStayText(t *testing.T) {
 	rig.Must(t, json.Unmarshal([]byte(strings.ReplaceAll(inside, `\U000e0041`, "\U000e0041")), &shown))
 	rig.Equal(t, "the value", shown.Arguments["v"], value)
 }
+
+func TestChatWithoutAnIDKeepsTheSessionOfItsWait(t *testing.T) {
+	c := newWorld(t).client("alice")
+	approval := c.gate()
+	rig.Contains(t, c.send(`wipe {"disk":"a"}`), notPassedOn, approval)
+	c.approveElsewhere()
+	rig.Contains(t, c.send("any news?"), "was approved by `carol`", `ok {"disk":"a"}`)
+	c.send("thanks")
+	rig.Equal(t, "sessions", len(c.sessions()), 1)
+	c.wantRuns(1)
+
+	bob := c.client("bob")
+	bob.messages = c.messages[:2]
+	bob.send("any news?")
+	lacks(t, c.asked().Text(), "thanks")
+	rig.Equal(t, "sessions", len(c.sessions()), 2)
+}

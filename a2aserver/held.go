@@ -22,8 +22,12 @@ import (
 const heldPoll = time.Second
 
 // heldTask is the task of posts that wait in their session's inbox.
-func heldTask(session *runtime.Session, taskID string) *a2a.Task {
-	return &a2a.Task{ID: a2a.TaskID(taskID), ContextID: session.Ref().ID, Status: a2a.TaskStatus{State: a2a.TaskStateSubmitted}}
+func heldTask(contextID string, batch *inbox.Batch) *a2a.Task {
+	status := a2a.TaskStatus{State: a2a.TaskStateSubmitted, Timestamp: new(batch.Updated)}
+	if batch.Canceled {
+		status.State = a2a.TaskStateCanceled
+	}
+	return &a2a.Task{ID: a2a.TaskID(batch.TaskID), ContextID: contextID, Status: status}
 }
 
 // sendHeld starts the oldest posts in a held task's inbox, if their session is free.
@@ -49,7 +53,7 @@ func (s *Server) sendHeld(ctx context.Context, taskID string, _ time.Duration) (
 		if err != nil || batch == nil {
 			return false, err
 		}
-		in := runtime.Input{Post: &runtime.Post{Digests: batch.Digests, TaskID: oldest}}
+		in := runtime.Input{Post: &runtime.Post{Digests: batch.Digests, TaskID: oldest, Canceled: batch.Canceled}}
 		for _, text := range batch.Texts {
 			in.Parts = append(in.Parts, transcript.Part{Text: text})
 		}
@@ -92,7 +96,7 @@ func (s *Server) ownTask(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*
 	case held.Task(string(id)) == nil:
 		return nil, fmt.Errorf("task %.100q: %w", id, runtime.ErrNotFound)
 	}
-	return heldTask(session, string(id)), nil
+	return heldTask(session.Ref().ID, held.Task(string(id))), nil
 }
 
 // unlessHeld calls act, which knows only the tasks that have begun, and returns the task instead if it is held.
@@ -121,14 +125,21 @@ func (s *Server) cancelTask(ctx context.Context, c *a2atask.Call, id a2a.TaskID)
 		task, err = s.tasks.Cancel(ctx, c, id)
 		return err
 	})
-	if held != nil {
-		return nil, a2a.NewError(a2a.ErrTaskNotCancelable, "the task waits for an earlier one of its session, and can be canceled once it has begun")
+	if held == nil {
+		return task, err
 	}
-	return task, err
+	batch, err := inbox.Of(s.rt.Store(), string(id)).Cancel(ctx, string(id))
+	switch {
+	case err != nil:
+		return nil, err
+	case batch == nil || !batch.Canceled:
+		return nil, a2a.NewError(a2a.ErrTaskNotCancelable, "the task is about to begin: cancel it again once it has")
+	}
+	return heldTask(held.ContextID, batch), nil
 }
 
 // watchTask is Watch. For a task that is held it calls show, and waits until the task has begun.
-// If show returns false, both results are nil.
+// If show returns false, or the task is canceled before that, both results are nil.
 func (s *Server) watchTask(ctx context.Context, c *a2atask.Call, id a2a.TaskID, show func(*a2a.Task) bool) (r *a2atask.Run, _ error) {
 	for shown := false; ; shown = true {
 		if shown { // Watch refuses a task that has ended, which this subscriber is yet to see
@@ -143,6 +154,9 @@ func (s *Server) watchTask(ctx context.Context, c *a2atask.Call, id a2a.TaskID, 
 		switch {
 		case held == nil:
 			return r, err
+		case held.Status.State.Terminal():
+			show(held)
+			return nil, nil
 		case !shown && !show(held):
 			return nil, nil
 		case s.draining.Err() != nil:

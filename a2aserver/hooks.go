@@ -128,12 +128,12 @@ func (s *Server) takePost(ctx context.Context, c *a2atask.Call, p post) (*a2a.Ta
 			return nil, err
 		}
 	}
-	taskID, err := box.Hold(ctx, newTask, p.digest, p.text)
+	batch, err := box.Hold(ctx, newTask, p.digest, p.text)
 	if err != nil {
 		return nil, err
 	}
-	defer s.held.Add(taskID)
-	return heldTask(session, taskID), s.held.Mark(ctx, taskID)
+	defer s.held.Add(batch.TaskID)
+	return heldTask(session.Ref().ID, batch), s.held.Mark(ctx, batch.TaskID)
 }
 
 // outline returns a task without its history, which would only echo the post.

@@ -109,8 +109,6 @@ func TestPostsToAWaitingSessionAreHeldOverARestart(t *testing.T) {
 	s, other := w.serve(a2aserver.Options{}), w.serve(a2aserver.Options{})
 	c := s.client()
 	rig.Equal(t, "state after a restart", rig.Value(c.get(held.ID)).Status.State, a2a.TaskStateSubmitted)
-	_, err := c.cancel(held.ID)
-	rig.ErrorIs(t, err, a2a.ErrTaskNotCancelable)
 	rig.Equal(t, "calls before the approval", len(w.tools.Calls()), 0)
 	approve := sync.OnceFunc(func() {
 		wantAnswer(t, rig.Value(other.client().send(decide(first, transcript.Decision{Approved: true}))), "Done.")
@@ -119,6 +117,36 @@ func TestPostsToAWaitingSessionAreHeldOverARestart(t *testing.T) {
 	rig.Equal(t, "a post that was held, sent again", other.post(alert("resolved")).ID, held.ID)
 	rig.Equal(t, "model calls", len(w.model.Requests()), 3)
 	rig.Eventually(t, "the inbox is gone", func() bool { return len(w.files("inbox")) == 0 })
+}
+
+func TestAHeldTaskCanBeCanceled(t *testing.T) {
+	t.Parallel()
+	w, operator := newAlertWorld(t), newReceiver(t)
+	options := a2aserver.Options{Push: a2aserver.Push{NotifyURL: operator.URL}}
+	s := w.serve(options)
+	c := w.serve(options).client()
+	first := c.await(t, s.post(alert("firing")).ID, a2a.TaskStateInputRequired)
+	held := s.post(alert("resolved"))
+	_, err := c.as("bob").cancel(held.ID)
+	rig.ErrorIs(t, err, a2a.ErrTaskNotFound)
+
+	cancel := func(a2a.Event) {
+		rig.Equal(t, "state", rig.Value(c.cancel(held.ID)).Status.State, a2a.TaskStateCanceled)
+	}
+	rig.Equal(t, "a subscriber's last state", fold(c.subscribe(held.ID), cancel).Status.State, a2a.TaskStateCanceled)
+	rig.Equal(t, "the earlier task", rig.Value(c.get(first.ID)).Status.State, a2a.TaskStateInputRequired)
+	again := s.post(alert("resolved"))
+	rig.Equal(t, "a later post joins the canceled task", again.ID == held.ID, false)
+
+	rig.Value(c.send(decide(first, transcript.Decision{Approved: true})))
+	c.await(t, again.ID, a2a.TaskStateCompleted)
+	rig.Equal(t, "state once the session has moved on", rig.Value(c.get(held.ID)).Status.State, a2a.TaskStateCanceled)
+	rig.Equal(t, "model calls", len(w.model.Requests()), 3)
+	notified := operator.next(t).task
+	for notified.ID != held.ID {
+		notified = operator.next(t).task
+	}
+	rig.Equal(t, "the notified state", notified.Status.State, a2a.TaskStateCanceled)
 }
 
 // files returns the paths in the store whose names start with a prefix.

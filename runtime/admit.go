@@ -235,7 +235,11 @@ func (s *Session) start(ctx context.Context, l *sessionlog.Locked, rev *revision
 	if compiled.output != nil {
 		started.OutputSHA256 = compiled.output.sha256
 	}
-	return s.begin(ctx, l, compiled, in, started.TaskID, append(entries, &transcript.Entry{Started: started}))
+	entries = append(entries, &transcript.Entry{Started: started})
+	if in.Post != nil && in.Post.Canceled {
+		return s.storeCanceled(ctx, l, entries)
+	}
+	return s.begin(ctx, l, compiled, in, started.TaskID, entries)
 }
 
 func (s *Session) resume(ctx context.Context, l *sessionlog.Locked, rev *revision.Revision, in *Input, open *transcript.Turn) (admission, error) {

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,6 +26,8 @@ type Post struct {
 	TaskID string
 	// Behind means that earlier posts are yet to be sent. All but a resend is then refused with ErrOccupied.
 	Behind bool
+	// Canceled means that the turn is stored as canceled, and nothing runs.
+	Canceled bool
 }
 
 // TopicID returns the id of the session for a user's posts on one topic. Only a post can open that session,
@@ -72,6 +75,19 @@ func findRepost(log *transcript.Log, post *Post) (admission, error) {
 		}
 	}
 	return admission{}, nil
+}
+
+// storeCanceled commits entries that start a turn together with its end, so that no crash can leave it to run.
+func (s *Session) storeCanceled(ctx context.Context, l *sessionlog.Locked, entries []*transcript.Entry) (admission, error) {
+	first := entries[len(entries)-1]
+	observed := s.rt.observeStart(ctx, first)
+	err := l.Commit(ctx, append(entries, &transcript.Entry{Ended: &transcript.Ended{State: transcript.Canceled}}))
+	observed()
+	if err != nil {
+		return admission{}, err
+	}
+	s.rt.observeStop(first.Started.TaskID)
+	return admission{resentTask: first.Started.TaskID, resentAt: first.Index}, nil
 }
 
 // NewTaskID returns an id for a turn that is yet to start.

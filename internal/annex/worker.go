@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -62,6 +64,20 @@ func (w *Worker) Mark(ctx context.Context, taskID string) error {
 	return w.marks.Mark(ctx, w.kind.Mark(taskID))
 }
 
+// Marked returns the tasks of all processes, or only this one's if the store keeps no marks.
+func (w *Worker) Marked(ctx context.Context) ([]string, error) {
+	if w.marks == nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return slices.Collect(maps.Keys(w.tasks)), nil
+	}
+	tasks, err := w.marks.Marks(ctx, string(w.kind))
+	for i, mark := range tasks {
+		tasks[i] = strings.TrimPrefix(mark, string(w.kind))
+	}
+	return tasks, err
+}
+
 // Add has a task visited now, and until it is done.
 func (w *Worker) Add(taskID string) {
 	w.mu.Lock()
@@ -93,14 +109,14 @@ func signal(wake chan<- struct{}) {
 func (w *Worker) Scan() {
 	failing := false
 	for due := w.marks != nil; due; due = retry.Sleep(w.Draining, scanInterval) == nil {
-		marks, err := w.marks.Marks(w.Draining, string(w.kind))
+		tasks, err := w.Marked(w.Draining)
 		if err != nil && !failing && w.Draining.Err() == nil {
 			w.Logger.Warn("held messages or notifications may be left waiting", "error", err)
 		}
 		failing = err != nil
 		w.mu.Lock()
-		for _, mark := range marks {
-			w.start(strings.TrimPrefix(mark, string(w.kind)))
+		for _, taskID := range tasks {
+			w.start(taskID)
 		}
 		w.mu.Unlock()
 	}

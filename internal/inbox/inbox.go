@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/bridle/bridle/internal/annex"
 	"github.com/bridle/bridle/snapshot"
@@ -22,13 +23,15 @@ const (
 // ErrFull means that a post does not fit in what is left of a session's inbox.
 var ErrFull = errors.New("the session is busy, and may hold no more than 1 MiB of messages meanwhile")
 
-// A record adds a post to a batch, closes it or removes it.
+// A record adds a post to a batch, closes or cancels it, or removes it.
 type record struct {
-	Task   string `json:"task"`
-	Digest string `json:"digest,omitzero"`
-	Text   string `json:"text,omitzero"`
-	Closed bool   `json:"closed,omitzero"`
-	Sent   bool   `json:"sent,omitzero"`
+	Task     string    `json:"task"`
+	Digest   string    `json:"digest,omitzero"`
+	Text     string    `json:"text,omitzero"`
+	Closed   bool      `json:"closed,omitzero"`
+	Canceled bool      `json:"canceled,omitzero"`
+	Sent     bool      `json:"sent,omitzero"`
+	Time     time.Time `json:"time,omitzero"`
 }
 
 type log = annex.Log[record]
@@ -37,6 +40,10 @@ type log = annex.Log[record]
 type Batch struct {
 	TaskID         string
 	Digests, Texts []string
+	// A Canceled batch has no Digests, so that its posts may come again. It keeps its place until its session stores it.
+	Canceled bool
+	// Updated is the time of the latest post, or of the cancel.
+	Updated time.Time
 
 	bytes  int
 	closed bool
@@ -57,7 +64,10 @@ func batchesOf(l *log) (batches Batches) {
 			batches = slices.DeleteFunc(batches, func(b *Batch) bool { return b == batch })
 		case r.Closed:
 			batch.closed = true
+		case r.Canceled:
+			batch.closed, batch.Canceled, batch.Digests, batch.Updated = true, true, nil, r.Time
 		default:
+			batch.Updated = r.Time
 			batch.Digests, batch.Texts = append(batch.Digests, r.Digest), append(batch.Texts, r.Text)
 			batch.bytes += len(r.Text)
 		}
@@ -104,23 +114,25 @@ func (in Inbox) Read(ctx context.Context) (Batches, error) {
 	return batchesOf(l), nil
 }
 
-// Hold stores a post, unless it is held already, and returns its task. That is newTask if it starts a batch.
-func (in Inbox) Hold(ctx context.Context, newTask, digest, text string) (taskID string, err error) {
+// Hold stores a post, unless it is held already, and returns its batch. A new one gets the id newTask.
+func (in Inbox) Hold(ctx context.Context, newTask, digest, text string) (batch *Batch, err error) {
 	err = in.update(ctx, func(l *log, batches Batches) error {
-		if batch := batches.Holding(digest); batch != nil {
-			taskID = batch.TaskID
+		batch = batches.Holding(digest)
+		if batch != nil {
 			return nil
 		}
 		if l.Bytes+len(text) > maxBytes {
 			return ErrFull
 		}
-		taskID = newTask
+		taskID := newTask
 		if len(batches) > 0 && batches[len(batches)-1].takes(text) {
 			taskID = batches[len(batches)-1].TaskID
 		}
-		return l.Append(ctx, record{Task: taskID, Digest: digest, Text: text})
+		err := l.Append(ctx, record{Task: taskID, Digest: digest, Text: text, Time: time.Now().UTC()})
+		batch = batchesOf(l).Task(taskID)
+		return err
 	})
-	return taskID, err
+	return batch, err
 }
 
 func (b *Batch) takes(text string) bool {
@@ -128,13 +140,24 @@ func (b *Batch) takes(text string) bool {
 }
 
 // Close returns a batch, which from now on takes no more posts. It is nil if it has been sent.
-func (in Inbox) Close(ctx context.Context, taskID string) (batch *Batch, err error) {
+func (in Inbox) Close(ctx context.Context, taskID string) (*Batch, error) {
+	return in.close(ctx, record{Task: taskID, Closed: true})
+}
+
+// Cancel is Close, and also cancels the batch unless it was closed already.
+func (in Inbox) Cancel(ctx context.Context, taskID string) (*Batch, error) {
+	return in.close(ctx, record{Task: taskID, Canceled: true, Time: time.Now().UTC()})
+}
+
+func (in Inbox) close(ctx context.Context, closing record) (batch *Batch, err error) {
 	err = in.update(ctx, func(l *log, batches Batches) error {
-		batch = batches.Task(taskID)
+		batch = batches.Task(closing.Task)
 		if batch == nil || batch.closed {
 			return nil
 		}
-		return l.Append(ctx, record{Task: taskID, Closed: true})
+		err := l.Append(ctx, closing)
+		batch = batchesOf(l).Task(closing.Task)
+		return err
 	})
 	return batch, err
 }

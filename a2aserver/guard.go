@@ -7,9 +7,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"time"
-
-	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/access"
@@ -26,8 +23,6 @@ type (
 
 // ErrUnavailable is what an error of [Guard.Users] wraps if it cannot tell for now whether a token is good.
 var ErrUnavailable = access.ErrUnavailable
-
-var errGrantEnded = a2a.NewError(a2a.ErrUnauthenticated, "the request's token has been revoked or has expired")
 
 // A Guard decides who may call a server. With neither Token nor Users, every caller is the operator.
 // A token that it takes is removed from the request, so that it is never passed on as the caller's own.
@@ -46,7 +41,7 @@ type Guard struct {
 }
 
 // Wrap returns a handler that answers 403 to a foreign Host or Origin, and 401 to a missing or wrong token.
-// In a request that passes, x-user-id names the user whom the token decides, and the context ends with the token's grant.
+// In a request that passes, x-user-id names the user whom the token decides. It is broken off when the token's grant ends.
 func (g Guard) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
@@ -62,13 +57,11 @@ func (g Guard) Wrap(next http.Handler) http.Handler {
 			g.refuse(w, err)
 			return
 		}
-		ctx, cancel := whileGranted(r.Context(), grant)
-		defer cancel()
-		r = withIdentity(ctx, r, grant.For(r.Header.Get(a2awire.HeaderUser)))
+		r = withIdentity(r, grant.For(r.Header.Get(a2awire.HeaderUser)))
 		if g.needsToken() {
 			r.Header.Del("Authorization")
 		}
-		next.ServeHTTP(w, r)
+		serveWhileGranted(next, w, r, grant)
 	})
 }
 
@@ -125,24 +118,9 @@ func (g Guard) refuse(w http.ResponseWriter, err error) {
 	g.deny(w, http.StatusUnauthorized, err.Error())
 }
 
-// whileGranted returns a context that also ends with the grant.
-func whileGranted(ctx context.Context, grant Grant) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	end := func() { cancel(errGrantEnded) }
-	if grant.Lifetime != nil {
-		stop := context.AfterFunc(grant.Lifetime, end)
-		context.AfterFunc(ctx, func() { stop() })
-	}
-	if !grant.Deadline.IsZero() {
-		timer := time.AfterFunc(time.Until(grant.Deadline), end)
-		context.AfterFunc(ctx, func() { timer.Stop() })
-	}
-	return ctx, func() { cancel(nil) }
-}
-
 // withIdentity returns a copy of the request, whose context and x-user-id agree on the user.
-func withIdentity(ctx context.Context, r *http.Request, id Identity) *http.Request {
-	r = r.Clone(access.With(ctx, id))
+func withIdentity(r *http.Request, id Identity) *http.Request {
+	r = r.Clone(access.With(r.Context(), id))
 	r.Header.Del(a2awire.HeaderUser)
 	if id.User != "" {
 		r.Header.Set(a2awire.HeaderUser, id.User)
@@ -153,7 +131,7 @@ func withIdentity(ctx context.Context, r *http.Request, id Identity) *http.Reque
 // OnBehalfOf is for a handler behind a Guard whose clients name the user in another way than x-user-id.
 // It returns the request as that user's, unless the name is empty or the request's token may not name users.
 func OnBehalfOf(r *http.Request, user string) *http.Request {
-	return withIdentity(r.Context(), r, access.From(r.Context()).For(user))
+	return withIdentity(r, access.From(r.Context()).For(user))
 }
 
 // Caller returns who sent a request that has passed a Guard, from its headers.

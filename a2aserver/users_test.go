@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -163,5 +164,57 @@ func TestAStreamEndsWithItsGrantAndTheTurnGoesOn(t *testing.T) {
 				rig.Eventually(t, "the turn completes", func() bool { return rig.Value(lasting.get(task.ID)).Status.State == a2a.TaskStateCompleted })
 			})
 		}
+	}
+}
+
+// revocable serves a handler to "ann", and revokes her token when told to.
+func revocable(t *testing.T, handler http.HandlerFunc) (_ *http.Request, revoke func(), admitted <-chan struct{}) {
+	lifetime, revoke := context.WithCancel(t.Context())
+	t.Cleanup(revoke)
+	checked := make(chan struct{}, 1)
+	s := newWorld(t).serveTeams(guardOf(func(grant *a2aserver.Grant) {
+		grant.Lifetime = lifetime
+		checked <- struct{}{}
+	}), "a")
+	s.Handle("/act", handler)
+	request := rig.Value(http.NewRequestWithContext(t.Context(), http.MethodPost, s.url+"/act", nil))
+	request.Header.Set("Authorization", "Bearer ann")
+	return request, revoke, checked
+}
+
+func TestARevokedRequestGetsNoAnswer(t *testing.T) {
+	t.Parallel()
+	working := make(chan struct{})
+	request, revoke, _ := revocable(t, func(w http.ResponseWriter, r *http.Request) {
+		close(working)
+		<-r.Context().Done()
+		fmt.Fprint(w, "the answer")
+		_ = http.NewResponseController(w).Flush()
+	})
+	go func() {
+		<-working
+		revoke()
+	}()
+	if response, err := http.DefaultClient.Do(request); err == nil {
+		response.Body.Close()
+		t.Errorf("got %s", response.Status)
+	}
+}
+
+func TestABodyThatArrivesAfterTheRevocationIsNotActedOn(t *testing.T) {
+	t.Parallel()
+	request, revoke, admitted := revocable(t, func(http.ResponseWriter, *http.Request) { t.Error("the request was served") })
+	body, rest := io.Pipe()
+	request.Body = body
+	go func() {
+		fmt.Fprint(rest, `{"approved":`)
+		<-admitted
+		revoke()
+		fmt.Fprint(rest, `true}`)
+		rest.Close()
+	}()
+	if response, err := http.DefaultClient.Do(request); err == nil {
+		response.Body.Close()
+		t.Errorf("got %s", response.Status)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/a2aserver"
+	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/internal/testkit/scripted"
 	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/model"
@@ -42,19 +43,50 @@ func serveBridle(t *testing.T, arguments string) (url string, tools *testmcp.Ser
 	return server.URL, tools
 }
 
-func TestApprovalInsideARemoteBridle(t *testing.T) {
-	const arguments = `{"id":9007199254740993}`
-	url, tools := serveBridle(t, arguments)
-	call := func(task string, answers ...toolbridge.Answer) toolbridge.Outcome {
+// callerOf returns a function that calls the agent at url for a task of ada's.
+func callerOf(t *testing.T, url string) func(task string, answers ...toolbridge.Answer) toolbridge.Outcome {
+	return func(task string, answers ...toolbridge.Answer) toolbridge.Outcome {
 		turn := &toolbridge.Turn{Session: "s", Task: task, Caller: toolbridge.Caller{User: "ada"}}
 		return withRemote(t, url).tool("helper").Run(t.Context(), &toolbridge.Call{Turn: turn, Arguments: []byte(hello), Answers: answers})
 	}
+}
+
+func answerTo(request transcript.Request, approved bool) toolbridge.Answer {
+	return toolbridge.Answer{Request: request, Decision: transcript.Decision{ID: request.ID, Approved: approved}}
+}
+
+func TestACallThatWasApprovedOnTheRemoteIsNotSaidNotToHaveRun(t *testing.T) {
+	url, tools := serveBridle(t, `{"id":1}`)
+	call := callerOf(t, url)
+	for _, approved := range []bool{true, false} {
+		request := call("t").Ask[0]
+		check(t, call("another process", answerTo(request, true)).Result, ok, `{"id":1}`)
+		check(t, call("t", answerTo(request, approved)).Result, ok, `{"id":1}`)
+	}
+	rig.Equal(t, "calls", len(tools.Calls()), 2)
+}
+
+func TestACallWhoseApprovalTheRemoteRefusesCannotRunLater(t *testing.T) {
+	url, tools := serveBridle(t, `{"id":1}`)
+	call := callerOf(t, url)
+	request := call("t").Ask[0]
+	refused := answerTo(request, true)
+	refused.Decision.ID = "unknown"
+	check(t, call("t", refused).Result, failed, "did not run")
+	call("another process", answerTo(request, true))
+	rig.Equal(t, "calls", len(tools.Calls()), 0)
+}
+
+func TestApprovalInsideARemoteBridle(t *testing.T) {
+	const arguments = `{"id":9007199254740993}`
+	url, tools := serveBridle(t, arguments)
+	call := callerOf(t, url)
 	approve := func(asked toolbridge.Outcome) toolbridge.Answer {
 		t.Helper()
 		if len(asked.Ask) != 1 || asked.Ask[0].Call.Arguments != arguments {
 			t.Fatalf("asked %+v", asked)
 		}
-		return toolbridge.Answer{Request: asked.Ask[0], Decision: transcript.Decision{ID: asked.Ask[0].ID, Approved: true}}
+		return answerTo(asked.Ask[0], true)
 	}
 	first := approve(call("t1"))
 	check(t, call("t1").Result, failed, "did not run") // a second call of the same turn leaves the first one waiting

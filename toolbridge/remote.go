@@ -73,11 +73,29 @@ func (r *remote) run(ctx context.Context, call *Call) Outcome {
 	}
 	return r.exchange(ctx, call, message.ContextID, false, func(ctx context.Context) (*a2a.Task, error) {
 		task, err := r.client.Send(ctx, message, observe)
-		if errors.Is(err, a2aclient.ErrNotDelivered) && message.TaskID == "" && blocked(err) && r.cancelAbandoned(ctx, message.ContextID, call.Turn) {
+		switch {
+		case !errors.Is(err, a2aclient.ErrNotDelivered) || !blocked(err):
+		case message.TaskID != "":
+			observe(&a2a.Task{ID: message.TaskID})
+			return r.afterRefusedAnswer(ctx, message.TaskID, call.Answers[0].Request, err)
+		case r.cancelAbandoned(ctx, message.ContextID, call.Turn):
 			return r.client.Send(ctx, message, observe)
 		}
 		return task, err
 	})
+}
+
+// afterRefusedAnswer returns what has become of a task, which an approver or a timeout there may have moved on.
+// If it still waits with what it asked, it is canceled, so that a call that the model is told did not run never does.
+func (r *remote) afterRefusedAnswer(ctx context.Context, id a2a.TaskID, asked transcript.Request, refusal error) (*a2a.Task, error) {
+	task, err := r.client.Await(ctx, id)
+	if err != nil || !slices.ContainsFunc(r.outcome(task).Ask, func(request transcript.Request) bool { return request.ID == asked.ID }) {
+		return task, err
+	}
+	if _, err := r.client.Cancel(ctx, id); err != nil {
+		return task, fmt.Errorf("%s; its task could not be canceled: %w", refusal.Error(), err)
+	}
+	return task, refusal
 }
 
 func (r *remote) rejoin(ctx context.Context, call *Call, taskID string) Outcome {
@@ -130,7 +148,7 @@ func (r *remote) withdraw(ctx context.Context, turn *Turn, task string) error {
 	return nil
 }
 
-// blocked reports whether a refusal may be for a task that still waits on the same context.
+// blocked reports whether a refusal may be for the state of a task on the same context.
 func blocked(err error) bool {
 	if status, ok := errors.AsType[*httpx.StatusError](err); ok {
 		return status.Code == http.StatusBadRequest || status.Code == http.StatusConflict

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,6 +31,12 @@ type PinnedKey struct {
 	// Given says that it had a value, and Optional that it was empty for the lack of one.
 	Given    bool `json:"given,omitzero"`
 	Optional bool `json:"optional,omitzero"`
+	// Check changes with the value, and is too short to confirm a guess at it.
+	Check string `json:"check"`
+}
+
+func (p *Pin) check(value string) string {
+	return fmt.Sprintf("%.2x", sha256.Sum256([]byte(p.Digest+value)))
 }
 
 // Pin returns the pin of the agent "namespace/name", which must compile.
@@ -44,7 +51,7 @@ func (s *Set) Pin(id string) (*Pin, error) {
 	}
 	pin := &Pin{Agent: id, File: agent.Position.File, Digest: result.Revision.Digest, Authority: s.authorityDigest(id), Secrets: map[string]PinnedKey{}}
 	for variable, use := range result.secrets {
-		pin.Secrets[variable] = PinnedKey{use.namespace, use.name, use.field, use.value != "", use.known && use.value == ""}
+		pin.Secrets[variable] = PinnedKey{use.namespace, use.name, use.field, use.value != "", use.known && use.value == "", pin.check(use.value)}
 	}
 	return pin, nil
 }
@@ -79,22 +86,44 @@ func (s *Set) Restore(pin *Pin, encoded []byte) (rev *revision.Revision, sameAut
 	}
 	rev.Namespace, rev.Name, _ = strings.Cut(pin.Agent, "/")
 	agent := Agent{Namespace: rev.Namespace, Name: rev.Name}
+	var draft *revision.Agent
 	c := s.newCompilation(agent)
+	if c.resources[c.root] != nil {
+		draft = s.newCompilation(agent).config()
+	}
 	for variable, pinned := range pin.Secrets {
 		use := secretUse{secretKey: secretKey{pinned.Namespace, pinned.Name, pinned.Key}}
 		use.value, use.known = c.secretValue(key{kindSecret, pinned.Namespace, pinned.Name}, pinned.Key)
 		if pinned.Given && !use.known {
 			return nil, false, fmt.Errorf("%s has no value", use.secretKey)
 		}
+		if pinned.Check != pin.check(use.value) && !rev.SendsOnlyAs(variable, append(s.endpoints(pinned.Namespace), draft)...) {
+			return nil, false, fmt.Errorf("%s has changed, and the manifests do not show that it is still for the same address", use.secretKey)
+		}
 		use.known = use.known || pinned.Optional
 		c.secrets[variable] = use
 	}
-	if c.resources[c.root] != nil {
-		rev, err = rev.WithLiterals(s.newCompilation(agent).config())
-		if err != nil {
-			return nil, false, err
-		}
+	rev, err = rev.WithLiterals(draft)
+	if err != nil {
+		return nil, false, err
 	}
 	rev = rev.WithValues(c.secretValues(rev.Namespace)).WithRedirects(slices.Collect(maps.Values(s.options.URLs))...)
 	return rev, pin.Authority != "" && pin.Authority == s.authorityDigest(pin.Agent), nil
+}
+
+// endpoints returns a draft for each model and MCP server of a namespace, as if an agent had only that.
+func (s *Set) endpoints(namespace string) (drafts []*revision.Agent) {
+	for _, k := range slices.Concat(s.names[kindModelConfig], s.names[kindRemoteServer]) {
+		c := s.newCompilation(Agent{Namespace: namespace})
+		r := c.get(k)
+		if r == nil || r.namespace != namespace || !c.use(r) {
+			continue
+		}
+		if spec, ok := r.spec.(*modelConfig); ok {
+			drafts = append(drafts, &revision.Agent{Model: c.declaredModel(r, spec, nil)})
+		} else {
+			drafts = append(drafts, c.server(r, r.Value, k, nil))
+		}
+	}
+	return drafts
 }

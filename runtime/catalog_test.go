@@ -17,6 +17,7 @@ import (
 
 	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/runtime/internal/catalog"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
@@ -224,4 +225,16 @@ func TestDeleteUserDoesNotTrustTheCatalog(t *testing.T) {
 	deleted, _, err := rt.DeleteUser(t.Context(), "ada")
 	equal(t, must(deleted, err), 2)
 	equal(t, listIDs(t, unmarked{store}, runtime.Filter{}), "kept")
+}
+
+func TestDeleteUserLeavesNoRowInTheCatalog(t *testing.T) {
+	t.Parallel()
+	for _, store := range []snapshot.Store{newFarStore(t), snapshot.Dir(t.TempDir())} {
+		rt := openRuntime(t, store)
+		rig.Must(t, errors.Join(addTurn(t.Context(), rt, "hers", "ada", transcript.Completed), addTurn(t.Context(), rt, "his", "bob", transcript.Completed)))
+		rig.Must(t, rt.RefreshCatalog(t.Context()))
+		deleted, _, err := rt.DeleteUser(t.Context(), "ada")
+		equal(t, must(deleted, err), 1)
+		equal(t, len(must(catalog.Load(t.Context(), store)).Rows), 1)
+	}
 }

@@ -37,6 +37,9 @@ func (r *Runtime) DeleteUser(ctx context.Context, user string) (deleted int, see
 			deleted++
 		}
 	}
+	if !found.catalog.Checked.IsZero() { // its rows have a hash of the user's name
+		errs = append(errs, r.RefreshCatalog(ctx))
+	}
 	seen = slices.DeleteFunc(refs, func(ref Ref) bool { return ref == Ref{} })
 	return deleted, seen, errors.Join(append(errs, ctx.Err())...)
 }

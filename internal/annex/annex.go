@@ -20,6 +20,7 @@ type Kind string
 const (
 	Inbox Kind = "inbox/"
 	Push  Kind = "push/"
+	owned Kind = "owned/"
 )
 
 // Mark returns the mark which says that a task has something due.
@@ -98,10 +99,40 @@ func (l *Log[T]) Append(ctx context.Context, record T) error {
 // Delete empties the annex. It is the last use of l.
 func (l *Log[T]) Delete(ctx context.Context) error { return l.store.Delete(ctx, l.key, l.head) }
 
-// Remove deletes a session's annexes.
+// A claim names a log elsewhere in the store, which is a session's while it ends with a certain record.
+type claim struct {
+	Key  string `json:"key,omitzero"`
+	Last string `json:"last,omitzero"`
+}
+
+// Own has the log at key deleted with a session, if its last record is then the given one. It is for a log that
+// passes from session to session, and is called before that record is appended.
+func Own(ctx context.Context, store snapshot.Store, sessionKey, key string, last []byte) error {
+	return Update(ctx, store, owned, sessionKey, func(l *Log[claim]) error { return l.Append(ctx, claim{key, string(last)}) })
+}
+
+func (c claim) remove(ctx context.Context, store snapshot.Store) error {
+	tail, err := store.Read(ctx, c.Key, snapshot.Head{})
+	switch {
+	case errors.Is(err, snapshot.ErrCorrupt):
+		return snapshot.Remove(ctx, store, c.Key)
+	case err != nil || len(tail.Records) == 0 || string(tail.Records[len(tail.Records)-1]) != c.Last:
+		return err
+	}
+	return store.Delete(ctx, c.Key, tail.Head)
+}
+
+// Remove deletes a session's annexes, and the logs that it owns.
 func Remove(ctx context.Context, store snapshot.Store, sessionKey string) (errs error) {
-	for _, kind := range []Kind{Inbox, Push} {
-		err := Update(ctx, store, kind, sessionKey, func(l *Log[struct{}]) error { return l.Delete(ctx) })
+	for _, kind := range []Kind{Inbox, Push, owned} {
+		err := Update(ctx, store, kind, sessionKey, func(l *Log[claim]) error {
+			for i := 0; kind == owned && i < len(l.Records); i++ {
+				if err := l.Records[i].remove(ctx, store); err != nil {
+					return err
+				}
+			}
+			return l.Delete(ctx)
+		})
 		if discarder, ok := store.(snapshot.Discarder); ok && errors.Is(err, snapshot.ErrCorrupt) {
 			err = discarder.Discard(ctx, string(kind)+sessionKey)
 		}

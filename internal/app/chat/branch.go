@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bridle/bridle/internal/annex"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -17,7 +18,7 @@ import (
 // A branch is one of a chat's sessions. The chat goes on in the last.
 //
 // Those after the first are the records of a log, so that one replica wins each branching, and a chat outlives the
-// expiry of its first sessions.
+// expiry of its first sessions. The log is deleted with the last branch.
 type branch struct {
 	Session string `json:"session"`
 	// Base is the index of the last entry that it began with, or 0 if it began with no turn.
@@ -81,7 +82,11 @@ func (c *chat) fork(ctx context.Context, p point) error {
 		return err
 	}
 	next.Base = lastIndex(last)
-	_, err = c.Store.Append(ctx, c.logKey(), c.head, [][]byte{encode(next)})
+	record := encode(next)
+	if err := annex.Own(ctx, c.Store, fork.Key(), c.logKey(), record); err != nil {
+		return err
+	}
+	_, err = c.Store.Append(ctx, c.logKey(), c.head, [][]byte{record})
 	if errors.Is(err, snapshot.ErrConflict) {
 		return errors.Join(err, fork.Delete(ctx))
 	}

@@ -45,6 +45,9 @@ func (s *Server) send(r *http.Request, m message) (runtime.Ref, error) {
 		return runtime.Ref{}, errStale
 	}
 	in := runtime.Input{MessageID: m.ID, TaskID: m.Task, Decisions: m.Decisions, Repin: true}
+	if session.Ref().User != "" { // the page is the operator's, whoever owns the session
+		in.Approver = "the operator"
+	}
 	if m.Text != "" {
 		in.Parts = transcript.Text(m.Text)
 	}

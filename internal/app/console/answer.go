@@ -20,7 +20,11 @@ func (p *Printer) HowToAnswer(command []string, waiting *conversation.Outcome) {
 		for _, request := range waiting.Requests {
 			approve, reject = append(approve, "--approve="+request.ID), append(reject, "--reject="+request.ID)
 		}
-		way("To approve", approve...)
+		if waiting.NeedsApprover() {
+			p.Note(`Someone other than the requester must approve, with "bridle approvals".`)
+		} else {
+			way("To approve", approve...)
+		}
 		way("To reject, with --reason TEXT if you like", reject...)
 	} else {
 		way("To answer", slices.Repeat([]string{"--answer", "TEXT"}, max(len(waiting.Questions()), 1))...)

@@ -4,6 +4,7 @@ package conversation
 
 import (
 	"context"
+	"slices"
 
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -72,3 +73,8 @@ func (o *Outcome) Questions() []transcript.Question {
 
 // NeedsApproval reports whether the turn waits for a decision on calls.
 func (o *Outcome) NeedsApproval() bool { return len(o.Requests) > 0 && len(o.Questions()) == 0 }
+
+// NeedsApprover reports whether the turn waits with a call that its requester cannot approve.
+func (o *Outcome) NeedsApprover() bool {
+	return slices.ContainsFunc(o.Requests, func(request transcript.Request) bool { return request.SeparateApprover })
+}

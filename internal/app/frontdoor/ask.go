@@ -73,7 +73,7 @@ func (d *Door) askAgent(ctx context.Context, request *mcp.CallToolRequest, in qu
 	switch {
 	case outcome == nil:
 		return nil, reply{}, fmt.Errorf("the calls in context %s have been decided elsewhere; ask the agent how they went", session)
-	case outcome.NeedsApproval() && canElicit(request) && (send || request.Params.RequestState == ""):
+	case outcome.NeedsApproval() && !outcome.NeedsApprover() && canElicit(request) && (send || request.Params.RequestState == ""):
 		return elicit(agent, outcome), reply{}, nil
 	}
 	out := reply{Agent: agent.ID(), ContextID: outcome.Session, State: outcome.State, Text: d.explain(agent, outcome, header)}

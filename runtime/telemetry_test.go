@@ -57,7 +57,7 @@ invoke_agent helper > generate_content scripted
 invoke_agent worker > execute_tool (merged)
 invoke_agent worker > generate_content scripted`)
 		equal(t, strings.Contains(attributes, "private"), capture)
-		contains(t, logs.String(), "session=s task="+taskID+" state=completed")
+		contains(t, logs.String(), "session=s task="+taskID+" user=", " revision=", " model=", " state=completed")
 		contains(t, attributes, "gen_ai.provider.name=aws.bedrock", "gen_ai.usage.cache_creation.input_tokens=")
 		lacks(t, logs.String(), "private")
 

@@ -149,6 +149,23 @@ func TestAHeldTaskCanBeCanceled(t *testing.T) {
 	rig.Equal(t, "the notified state", notified.Status.State, a2a.TaskStateCanceled)
 }
 
+func TestHeldPostsOutliveTheirSessionsTimeToLive(t *testing.T) {
+	t.Parallel()
+	w := newAlertWorld(t)
+	s := w.serve(a2aserver.Options{})
+	c := s.client()
+	first := c.await(t, s.post(alert("firing")).ID, a2a.TaskStateInputRequired)
+	held := s.post(alert("resolved"))
+	sweeper := runtime.New(w.store, nil)
+	defer sweeper.Close()
+	rig.Equal(t, "expired sessions", rig.Value(sweeper.Expire(t.Context(), -time.Minute)), 0)
+	wantAnswer(t, c.await(t, held.ID, a2a.TaskStateCompleted), alert("resolved"))
+	rig.Equal(t, "the wait", rig.Value(c.get(first.ID)).Status.State, a2a.TaskStateCanceled)
+	rig.Eventually(t, "the inbox is gone", func() bool { return len(w.files("inbox")) == 0 })
+	rig.Equal(t, "expired sessions once nothing is held", rig.Value(sweeper.Expire(t.Context(), -time.Minute)), 1)
+	rig.Equal(t, "calls", len(w.tools.Calls()), 0)
+}
+
 // files returns the paths in the store whose names start with a prefix.
 func (w *world) files(prefix string) (paths []string) {
 	for _, dir := range []string{w.dir, w.dir + "/marks"} {

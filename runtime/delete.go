@@ -87,6 +87,10 @@ func (r *Runtime) deleteIdle(ctx context.Context, l *sessionlog.Locked, key stri
 	if err != nil || info.Updated.After(cutoff) {
 		return cmp.Or(err, errNotIdle)
 	}
+	held, err := r.makeWayForPosts(ctx, l, info.ID, key)
+	if err != nil || held {
+		return cmp.Or(err, errNotIdle)
+	}
 	return r.deleted(ctx, key, l.Delete(ctx))
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bridle/bridle/internal/inbox"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -88,6 +89,24 @@ func (s *Session) storeCanceled(ctx context.Context, l *sessionlog.Locked, entri
 	}
 	s.rt.observeStop(first.Started.TaskID)
 	return admission{resentTask: first.Started.TaskID, resentAt: first.Index}, nil
+}
+
+// makeWayForPosts reports whether posts are held for a session that is due to expire. Deleting it would lose them,
+// so the wait that they stand behind is canceled instead.
+func (r *Runtime) makeWayForPosts(ctx context.Context, l *sessionlog.Locked, id, key string) (held bool, _ error) {
+	if !topicID().MatchString(id) {
+		return false, nil
+	}
+	batches, err := inbox.Of(r.store, key).Read(ctx)
+	if err != nil || len(batches) == 0 {
+		return false, err
+	}
+	open, err := l.Open()
+	if err != nil || open == nil || open.Asked() == nil || l.Running() != nil {
+		return true, err
+	}
+	defer r.observeStop(open.Started().TaskID)
+	return true, l.Commit(ctx, sessionlog.CloseCanceled(open))
 }
 
 // NewTaskID returns an id for a turn that is yet to start.

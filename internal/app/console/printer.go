@@ -37,6 +37,8 @@ func (p *Printer) Progress(progress conversation.Progress) {
 		p.Note("warning: %s", Line(progress.Warning))
 	case progress.Rejoined:
 		p.rejoined = p.shown.Len() > 0
+	case p.rejoined && progress.Result != nil && progress.Result.Status == transcript.StatusOK:
+		// It holds a relayed answer that was cut, whose line it would break.
 	case progress.Text == "":
 		// A relayed answer streams before the result that holds it.
 		if progress.Call != nil || progress.Result.Status != transcript.StatusOK {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bridle/bridle/internal/app/conversation"
 	"github.com/bridle/bridle/internal/testkit/rig"
+	"github.com/bridle/bridle/runtime/transcript"
 )
 
 func TestAReplyThatStartsOverIsNotPrintedTwice(t *testing.T) {
@@ -23,6 +24,7 @@ func TestAReplyThatStartsOverIsNotPrintedTwice(t *testing.T) {
 			for at := 0; size > 0 && at < len(anew); at += size {
 				p.Progress(conversation.Progress{Text: anew[at:min(at+size, len(anew))], Whole: at == 0})
 			}
+			p.Progress(conversation.Progress{Result: &transcript.Result{Name: "relayed", Status: transcript.StatusOK}})
 			p.Finish(anew)
 			rig.Equal(t, "the output", out.String(), want)
 			rig.Equal(t, "a note says that the words changed", notes.Len() > 0, want != anew+"\n")

@@ -30,7 +30,14 @@ func (s stallingStore) Delete(ctx context.Context, key string, head snapshot.Hea
 	return err
 }
 
-func TestADeletionSparesTheFilesOfTheIDsNextSession(t *testing.T) {
+// A fleet is hosts with file tools, whose one session makes the call that each message spells out.
+type fleet struct {
+	t   *testing.T
+	rev *revision.Revision
+	ref runtime.Ref
+}
+
+func newFleet(t *testing.T) fleet {
 	url := scripted.New(func(_ context.Context, request *scripted.Request) (*transcript.Reply, error) {
 		if results := request.Results(); len(results) > 0 {
 			return scripted.Say(transcript.Join(results[0].Parts)), nil
@@ -39,16 +46,34 @@ func TestADeletionSparesTheFilesOfTheIDsNextSession(t *testing.T) {
 		return &transcript.Reply{Calls: []transcript.Call{{Name: name, Arguments: arguments}}}, nil
 	}).Serve(t)
 	rev := rig.Value(revision.New("kagent", "a", &revision.Agent{Model: &revision.Model{Type: revision.OpenAI, Model: "m", BaseURL: url}}, nil))
-	ref, store := runtime.Ref{Agent: rev.ID(), ID: "s"}, snapshot.Memory()
+	return fleet{t, rev, runtime.Ref{Agent: rev.ID(), ID: "s"}}
+}
+
+func (f fleet) open(opts host.Options) *host.Host {
+	opts.Revision, opts.Env, opts.Workspace.Enabled = f.rev, rig.LookupIn([]string{"OPENAI_API_KEY=key"}), new(true)
+	h := rig.Value(host.New(f.t.Context(), &opts))
+	f.t.Cleanup(h.Close)
+	return h
+}
+
+func (f fleet) say(h *host.Host, text string) string {
+	return rig.Value(runtime.Collect(h.Session(f.ref).Turn(f.t.Context(), f.rev, runtime.Input{Parts: transcript.Text(text)}))).Answer()
+}
+
+func TestADeletionFindsTheCheckpointsOfAnotherDataFolder(t *testing.T) {
+	f, dir := newFleet(t), t.TempDir()
+	stored := func() int { return len(rig.Value(filepath.Glob(filepath.Join(dir, "files_*")))) }
+	f.say(f.open(host.Options{Location: dir, DataDir: t.TempDir()}), `write_file {"file_path":"notes","content":"private"}`)
+	rig.Equal(t, "bundles", stored(), 1)
+	rig.Must(t, f.open(host.Options{Location: dir, DataDir: dir}).Session(f.ref).Delete(t.Context()))
+	rig.Equal(t, "bundles after the deletion", stored(), 0)
+}
+
+func TestADeletionSparesTheFilesOfTheIDsNextSession(t *testing.T) {
+	f, store := newFleet(t), snapshot.Memory()
+	say, ref := f.say, f.ref
 	replica := func(store snapshot.Store, disk string) *host.Host {
-		opts := &host.Options{Revision: rev, Store: store, DataDir: disk, Env: rig.LookupIn([]string{"OPENAI_API_KEY=key"})}
-		opts.Workspace.Enabled = new(true)
-		h := rig.Value(host.New(t.Context(), opts))
-		t.Cleanup(h.Close)
-		return h
-	}
-	say := func(h *host.Host, text string) string {
-		return rig.Value(runtime.Collect(h.Session(ref).Turn(t.Context(), rev, runtime.Input{Parts: transcript.Text(text)}))).Answer()
+		return f.open(host.Options{Store: store, DataDir: disk})
 	}
 	disk := t.TempDir()
 	a := replica(stallingStore{store, func() { say(replica(store, disk), `write_file {"file_path":"notes","content":"the next life's"}`) }}, disk)

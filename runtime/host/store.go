@@ -75,15 +75,6 @@ func (h *Host) defaultDataDir() (string, error) {
 	return filepath.Join(os.TempDir(), fmt.Sprint("bridle-", os.Getuid())), nil
 }
 
-// holdsData reports whether the data folder is the store's directory, or inside it.
-func (h *Host) holdsData() bool {
-	if h.opts.Location == "" || isURL(h.opts.Location) {
-		return false
-	}
-	rest, err := filepath.Rel(storeName(h.opts.Location), storeName(h.opts.DataDir))
-	return err == nil && filepath.IsLocal(rest)
-}
-
 func (h *Host) defaultCacheDir() string {
 	if dir, err := os.UserCacheDir(); err == nil && h.opts.Mode != Kagent {
 		return filepath.Join(dir, "bridle", "skills")

@@ -21,7 +21,7 @@ func (h *Host) wireTools(options *runtime.Options) {
 	files := h.process.Workspace
 	files.Sandbox, files.Store = box, storeName(cmp.Or(o.Location, o.DataDir))
 	if !h.HasController() { // kagent 1.x snapshots the disk, and the store of 0.x holds only a chat's log
-		files.Checkpoints, files.DiskIsStore = h.store, h.holdsData()
+		files.Checkpoints = h.store
 	}
 	files.Unattended = *cmp.Or(o.Workspace.Unattended, &files.Unattended)
 	if enabled := o.Workspace.Enabled; enabled != nil {

@@ -125,8 +125,7 @@ func (w *Workspaces) RemoveGone(ctx context.Context, sessionKey string, gone fun
 		onDisk = true
 		return gone(owner)
 	})
-	// Listing a directory store for each of many sessions would take time with the square of their number.
-	if w.opts.Checkpoints != nil && (onDisk || !w.opts.DiskIsStore) {
+	if store := w.opts.Checkpoints; store != nil && (onDisk || store.Remote() || w.stored.mayHave(ctx, store, sessionKey)) {
 		err = errors.Join(err, w.deleteStored(ctx, sessionKey+"-", gone))
 	}
 	return errors.Join(err, removeAll(byKey))

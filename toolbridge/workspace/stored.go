@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -27,7 +28,7 @@ func (w *Workspaces) Fork(ctx context.Context, from, to *toolbridge.Turn) error 
 			return err
 		}
 		if len(tail.Records) > 0 {
-			if w.opts.DiskIsStore { // RemoveGone goes by the owner's file
+			if !store.Remote() { // for RemoveGone, whose listing may be older than the fork
 				if _, err := w.ownDir(to); err != nil {
 					return err
 				}
@@ -76,6 +77,32 @@ func (a archive) copy(ctx context.Context, to archive, records [][]byte, turns i
 	}
 	_, err := to.store.Append(ctx, checkpointPrefix+to.life, snapshot.Head{}, records)
 	return err
+}
+
+// storedKeys remembers for a moment which sessions have checkpoints in a directory. Listing that anew for each of
+// many deletions would take time with the square of their number. SweepStore finds what the moment hides.
+type storedKeys struct {
+	mu     sync.Mutex
+	keys   map[string]bool
+	listed time.Time
+}
+
+func (s *storedKeys) mayHave(ctx context.Context, store snapshot.Store, sessionKey string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(s.listed) < time.Second {
+		return s.keys[sessionKey]
+	}
+	s.keys = map[string]bool{}
+	for log, err := range store.List(ctx, checkpointPrefix) {
+		if err != nil {
+			return true // the deletion reports it
+		}
+		owner, _ := ownerOf(strings.TrimPrefix(log.Key, checkpointPrefix))
+		s.keys[owner.Key] = true
+	}
+	s.listed = time.Now()
+	return s.keys[sessionKey]
 }
 
 // deleteStored deletes the checkpoints of the lives whose names start with prefix, if they are gone. Their logs go last,

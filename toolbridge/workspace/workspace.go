@@ -46,8 +46,6 @@ type Options struct {
 	// Checkpoints is where changed files are saved before a call returns, for any process of that store to restore.
 	// Nil leaves them on this disk, as OneSession does.
 	Checkpoints snapshot.Store
-	// DiskIsStore says that the workspaces are in the directory of Checkpoints, so that a session with no folder has no checkpoints.
-	DiskIsStore bool
 	// Sandbox confines each command to its workspace and skills. Where the kernel cannot, there is no shell.
 	// Nil confines nothing, which suits a process with one user; an agent that is to be offline then has no shell.
 	Sandbox *sandbox.Sandbox
@@ -68,6 +66,7 @@ type Workspaces struct {
 	// folderMu is held while a folder is given an owner or moved, which a call that is writing may have to do.
 	folderMu sync.Mutex
 	mirrors  *mirrors
+	stored   storedKeys
 }
 
 // New returns the workspaces below root, one for each life of a session. It does no I/O.

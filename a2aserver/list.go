@@ -99,7 +99,7 @@ func (p *page) skip(tasks int, updated time.Time) bool {
 	if since := p.request.StatusTimestampAfter; since != nil {
 		return updated.Before(*since)
 	}
-	if p.request.Status != a2a.TaskStateUnspecified || len(p.tasks) <= p.size || updated.UnixNano() >= p.tasks[p.size].updated {
+	if p.request.Status != a2a.TaskStateUnspecified || !p.isFullBefore(updated) {
 		return false
 	}
 	p.total += tasks
@@ -150,17 +150,45 @@ func (p *page) addSession(ctx context.Context, rt *runtime.Runtime, listed runti
 	return nil
 }
 
-// skipSession is skip for a session of which the catalog is sure. Its tasks may also all be on earlier pages.
+// skipSession counts the tasks of a session and reports true, if the catalog is sure that none is on the page.
 func (p *page) skipSession(session runtime.Summary) bool {
-	unfiltered := p.request.Status == a2a.TaskStateUnspecified && p.request.StatusTimestampAfter == nil
-	switch {
-	case !session.Exact:
-		return false
-	case unfiltered && p.after != nil && session.First.UnixNano() > p.after.updated:
-		p.total += session.Turns
+	tasks, known := p.count(session)
+	earlier := p.after != nil && session.First.UnixNano() > p.after.updated
+	if known && (tasks == 0 || earlier || p.isFullBefore(session.Updated)) {
+		p.total += tasks
 		return true
 	}
-	return p.skip(session.Turns, session.Updated)
+	return false
+}
+
+// count returns how many of a session's tasks the request selects, if that is known without reading it.
+func (p *page) count(session runtime.Summary) (tasks int, known bool) {
+	if since := p.request.StatusTimestampAfter; !session.Exact || since != nil && session.First.Before(*since) {
+		return 0, false
+	}
+	if p.request.Status == a2a.TaskStateUnspecified {
+		return session.Turns, true
+	}
+	state, stored := p.state()
+	if !stored {
+		return 0, true
+	}
+	return session.Ended(state)
+}
+
+// state returns the state of the turns that the request selects by status, and false if no turn can have that.
+func (p *page) state() (transcript.State, bool) {
+	for _, state := range []transcript.State{transcript.Working, transcript.Waiting, transcript.Completed, transcript.Failed, transcript.Canceled} {
+		if p.request.Status == a2atask.State(state) {
+			return state, true
+		}
+	}
+	return "", false
+}
+
+// isFullBefore reports whether the page has no room for a task of some time, or an older one.
+func (p *page) isFullBefore(updated time.Time) bool {
+	return len(p.tasks) > p.size && updated.UnixNano() < p.tasks[p.size].updated
 }
 
 // nextBatch takes the sessions to read next: as many as would fill the page, and those that may have changed.
@@ -179,10 +207,8 @@ func (p *page) nextBatch(sessions []runtime.Summary) (batch, rest []runtime.Summ
 
 // narrow adds to a filter what the request asks of tasks. Only a session's last turn can be open.
 func (p *page) narrow(filter runtime.Filter) runtime.Filter {
-	for _, state := range []transcript.State{transcript.Working, transcript.Waiting} {
-		if p.request.Status == a2atask.State(state) {
-			filter.State = state
-		}
+	if state, _ := p.state(); !state.Final() {
+		filter.State = state
 	}
 	if since := p.request.StatusTimestampAfter; since != nil {
 		filter.Since = *since

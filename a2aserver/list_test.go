@@ -1,10 +1,13 @@
 package a2aserver_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +16,7 @@ import (
 	"github.com/bridle/bridle/a2aserver"
 	"github.com/bridle/bridle/internal/testkit/rig"
 	"github.com/bridle/bridle/runtime"
+	"github.com/bridle/bridle/snapshot"
 )
 
 // There are more sessions than a listing reads ahead, and one is longer than a page, so that its old turns are only counted.
@@ -45,6 +49,52 @@ func testListPages(t *testing.T, catalogAt int) {
 	rig.Equal(t, "the order is the reverse of sending", slices.EqualFunc(listed, sent, func(a, b *a2a.Task) bool { return a.ID == b.ID }), true)
 	since := rig.Value(c.ListTasks(c.ctx, &a2a.ListTasksRequest{StatusTimestampAfter: listed[9].Status.Timestamp}))
 	rig.Equal(t, "tasks since the tenth", since.TotalSize, 10)
+}
+
+func TestListByStatusReadsOnlyItsPage(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	c := w.serve(a2aserver.Options{}).client()
+	for i := range 12 {
+		session := fmt.Sprint("s", i)
+		if i%4 == 0 {
+			waiting := rig.Value(c.send(text(session, "call delete")))
+			rig.Value(c.CancelTask(c.ctx, &a2a.CancelTaskRequest{ID: waiting.ID}))
+		}
+		rig.Value(c.send(text(session, "say hello")))
+	}
+	buildCatalog(t, w)
+	counted := &countedReads{Store: w.store}
+	w.store = counted
+	c = w.serve(a2aserver.Options{}).client()
+	for status, total := range map[a2a.TaskState]int{a2a.TaskStateCompleted: 12, a2a.TaskStateCanceled: 3, a2a.TaskStateFailed: 0, a2a.TaskStateRejected: 0} {
+		listed := map[a2a.TaskID]bool{}
+		for token, more := "", true; more; more = token != "" {
+			counted.reads.Store(0)
+			page := rig.Value(c.ListTasks(c.ctx, &a2a.ListTasksRequest{Status: status, PageSize: 2, PageToken: token}))
+			rig.Equal(t, "total", page.TotalSize, total)
+			if reads := counted.reads.Load(); reads > 6 {
+				t.Errorf("a page of 2 tasks that are %s read %d sessions", status, reads)
+			}
+			for _, task := range page.Tasks {
+				listed[task.ID] = true
+			}
+			token = page.NextPageToken
+		}
+		rig.Equal(t, "tasks", len(listed), total)
+	}
+}
+
+type countedReads struct {
+	snapshot.Store
+	reads atomic.Int64
+}
+
+func (s *countedReads) Read(ctx context.Context, key string, after snapshot.Head) (snapshot.Tail, error) {
+	if strings.HasPrefix(key, "sessions/") {
+		s.reads.Add(1)
+	}
+	return s.Store.Read(ctx, key, after)
 }
 
 // buildCatalog first ages the logs, since the catalog is not sure of one that has just been written.

@@ -157,7 +157,31 @@ func (r *Runtime) rowOf(key string, log *transcript.Log) (catalog.Row, error) {
 		}
 		row.First = started.Time.UnixNano()
 	}
-	return row, nil
+	if info.Turns <= maxCountedTurns {
+		err = countEnds(log, &row)
+	}
+	return row, err
+}
+
+func countEnds(log *transcript.Log, row *catalog.Row) error {
+	for i := range log.Len() {
+		if log.Label(i).Kind != transcript.KindEnded {
+			continue
+		}
+		entry, err := log.Entry(i)
+		if err != nil {
+			return err
+		}
+		switch entry.Ended.State {
+		case transcript.Failed:
+			row.Failed++
+		case transcript.Canceled:
+			row.Canceled++
+		default:
+			row.Completed++
+		}
+	}
+	return nil
 }
 
 // RefreshCatalog compares the catalog with the store's own list of logs, reads the sessions that differ, and stores

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -43,6 +44,8 @@ func (f *Filter) excludes(ref Ref) bool {
 type Listed struct {
 	Info
 	log *transcript.Log
+	// latest is that of the session's Summary.
+	latest time.Time
 }
 
 // Turn returns one of the session's turns, counted from 0, as Session.Task does, but as it stood then.
@@ -50,13 +53,32 @@ type Listed struct {
 func (l Listed) Turn(n int) (*transcript.Turn, error) { return l.log.Turn(n) }
 
 // Sessions is Listing for a caller that keeps the descriptions, and would otherwise keep every transcript.
+// Its order is exact.
 func (r *Runtime) Sessions(ctx context.Context, filter Filter) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
+		var held []Info // the latest last; one that is yet to be read may come before them
+		yieldSince := func(since time.Time) bool {
+			for ; len(held) > 0 && !held[len(held)-1].Updated.Before(since); held = held[:len(held)-1] {
+				if !yield(held[len(held)-1], nil) {
+					return false
+				}
+			}
+			return true
+		}
 		for listed, err := range r.Listing(ctx, filter) {
-			if !yield(listed.Info, err) {
+			if err != nil {
+				if !yield(Info{}, err) {
+					return
+				}
+				continue
+			}
+			at, _ := slices.BinarySearchFunc(held, listed.Updated, func(info Info, t time.Time) int { return info.Updated.Compare(t) })
+			held = slices.Insert(held, at, listed.Info)
+			if !yieldSince(listed.latest) {
 				return
 			}
 		}
+		yieldSince(time.Time{})
 	}
 }
 
@@ -81,8 +103,8 @@ func inParallel(ctx context.Context, n, limit int, do func(i int)) {
 	_ = group.Wait() // nothing returns an error
 }
 
-// Listing yields sessions, the latest first. It reads them as the loop goes, and never writes. With a catalog (see
-// KeepCatalog) it reads only those that pass the filter, or have just changed.
+// Listing yields sessions in the order of Summaries. It reads them as the loop goes, and never writes. With a catalog
+// (see KeepCatalog) it reads only those that pass the filter, or have just changed.
 // A session that cannot be read yields an error, perhaps a *DamagedError, and the listing goes on.
 func (r *Runtime) Listing(ctx context.Context, filter Filter) iter.Seq2[Listed, error] {
 	return func(yield func(Listed, error) bool) {
@@ -159,6 +181,7 @@ func (r *Runtime) peek(ctx context.Context, summary Summary, filter *Filter) (Li
 	case err == nil && (filter.excludes(listed.Ref) || !filter.admits(listed.State, listed.Updated)):
 		return Listed{}, ErrNotFound
 	}
+	listed.latest = summary.Updated
 	return listed, err
 }
 
@@ -188,7 +211,7 @@ func (r *Runtime) readListed(ctx context.Context, key string) (Listed, error) {
 	if err == nil {
 		err = r.checkLiveness(ctx, key, &info)
 	}
-	return Listed{info, log}, err
+	return Listed{Info: info, log: log}, err
 }
 
 // Info describes a session.

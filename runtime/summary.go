@@ -25,12 +25,16 @@ const (
 	manyInexact = 256
 	// clockSlack is how far a log's time in the store is allowed to be behind that of its last entry.
 	clockSlack = time.Hour
+	// A file's time is coarse. In a bucket, a log's time and its mark each stand for a minute of commits.
+	fileTimeLag, bucketTimeLag = 20 * time.Millisecond, markReuse + 2*time.Second
+	// maxCountedTurns bounds the sessions whose rows count their turns by state, for which each end must be read.
+	maxCountedTurns = 64
 )
 
 // A Summary is what is known of a session without reading it.
 type Summary struct {
 	// Exact means that the catalog is up to date on the session, and that it passes the filter.
-	// Otherwise Updated is an estimate, and the rest is unknown.
+	// Otherwise Updated is about the latest that it can be, and the rest is unknown.
 	Exact bool
 	Turns int
 	// First is when the first turn began.
@@ -44,6 +48,20 @@ func summaryOf(row catalog.Row) Summary {
 		Exact: row.State != catalog.Unread && row.State != string(transcript.Working),
 		Turns: int(row.Turns), First: time.Unix(0, row.First), Updated: time.Unix(0, row.Updated), row: row,
 	}
+}
+
+// Ended returns how many turns have ended in a state, and whether that is known.
+func (s Summary) Ended(state transcript.State) (turns int, known bool) {
+	row := &s.row
+	switch {
+	case !s.Exact, !state.Final(), row.Turns > maxCountedTurns:
+		return 0, false
+	case state == transcript.Failed:
+		return int(row.Failed), true
+	case state == transcript.Canceled:
+		return int(row.Canceled), true
+	}
+	return int(row.Completed), true
 }
 
 func userHash(user string) int64 {
@@ -136,7 +154,7 @@ func (r *Runtime) survey(ctx context.Context, thorough bool) (*survey, error) {
 	return s, nil
 }
 
-// Summaries returns the sessions that may pass a filter, the latest first, for a caller that counts more than it reads.
+// Summaries returns the sessions that may pass a filter, by Updated with the latest first, for a caller that counts more than it reads.
 // Read says which of the inexact ones do. It never writes.
 func (r *Runtime) Summaries(ctx context.Context, filter Filter) ([]Summary, error) {
 	found, err := r.surveyFor(ctx, filter.ID)
@@ -152,10 +170,14 @@ func (r *Runtime) Summaries(ctx context.Context, filter Filter) ([]Summary, erro
 		user = userHash(*filter.User)
 	}
 	var summaries []Summary
-	inexact := 0
+	inexact, lag := 0, fileTimeLag
+	if r.store.Remote() {
+		lag = bucketTimeLag
+	}
 	for key, s := range found.sessions {
 		if !s.Exact {
 			inexact++
+			s.Updated = s.Updated.Add(lag)
 		}
 		switch {
 		case !strings.HasSuffix(key, suffix):

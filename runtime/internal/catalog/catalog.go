@@ -130,9 +130,10 @@ func (c *Catalog) apply(record []byte) (err error) {
 			if err != nil {
 				return err
 			}
-			if old, known := c.Rows[row.Key]; !known || row.supersedes(old) {
-				c.Rows[row.Key] = row
+			if old, known := c.Rows[row.Key]; known {
+				row = row.after(old)
 			}
+			c.Rows[row.Key] = row
 		}
 	default:
 		return errRecord
@@ -158,7 +159,7 @@ func (c *Catalog) commit(ctx context.Context, record []byte) error {
 	return ErrReplaced
 }
 
-// Add stores rows. Of those with one key, readers keep the one from the latest log, whatever the order of their commits.
+// Add stores rows. Of those with one key, readers keep the one from the latest log, or none if that is in doubt.
 func (c *Catalog) Add(ctx context.Context, rows []Row) error {
 	record := []byte{kindRows}
 	for _, row := range rows {

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 
@@ -18,24 +17,35 @@ type Row struct {
 	// Opened and Entries order the rows of a key. In a row that is Gone, Opened is when that was seen.
 	Opened, Entries int64
 	Turns           int64
+	// These count the turns that have ended so, in a session that is not long.
+	Completed, Failed, Canceled int64
 	// First is when the first turn began.
 	First, Updated int64
 	// Stamp is the store's time for the log, if any later commit is sure to change that. Otherwise it is zero.
 	Stamp int64
 }
 
-// The states of a session that was deleted, and of one that could not be read.
+// The states of a session that was deleted, and of one that has to be read to be known.
 const (
 	Gone   = "gone"
 	Unread = "unread"
 )
 
-func (r *Row) numbers() [7]*int64 {
-	return [...]*int64{&r.User, &r.Opened, &r.Entries, &r.Turns, &r.First, &r.Updated, &r.Stamp}
+func (r *Row) numbers() [10]*int64 {
+	return [...]*int64{&r.User, &r.Opened, &r.Entries, &r.Turns, &r.Completed, &r.Failed, &r.Canceled, &r.First, &r.Updated, &r.Stamp}
 }
 
-func (r *Row) supersedes(old Row) bool {
-	return cmp.Or(cmp.Compare(r.Opened, old.Opened), cmp.Compare(r.Entries, old.Entries)) > 0
+// after returns what holds once a row has been added after another of its key.
+func (r *Row) after(old Row) Row {
+	switch {
+	case r.Opened < old.Opened:
+		// The row is late, or its id has been used again by a host whose clock is behind. Only the log can tell.
+		old.State, old.Updated = Unread, max(old.Updated, r.Updated)
+		return old
+	case r.Opened == old.Opened && r.Entries <= old.Entries:
+		return old
+	}
+	return *r
 }
 
 var errRecord = fmt.Errorf("%w: a record of the catalog cannot be read", snapshot.ErrCorrupt)

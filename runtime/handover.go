@@ -157,7 +157,7 @@ func (a *agentRun) rejoin(ctx context.Context, tool *toolbridge.Tool, call trans
 
 // toolCall returns what a tool is given of a call.
 func (a *agentRun) toolCall(call transcript.Call, arguments transcript.JSON) *toolbridge.Call {
-	use := &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, HandedOver: a.turn.interrupted}
+	use := &toolbridge.Call{Turn: a.toolTurn, ID: call.ID, Arguments: arguments, HandedOver: a.turn.keepsRemotes}
 	if !a.turn.resumable {
 		return use
 	}

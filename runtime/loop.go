@@ -199,10 +199,9 @@ func (a *agentRun) gatherTools() error {
 		Agent: a.agent.path, App: t.session.ref.Agent, Session: t.input.ContextID, SessionKey: t.session.key, Opened: opened,
 		Task: t.taskID, Number: number, Thread: a.branch(), Request: a.request, Caller: t.input.Caller, Needs: a.needs(),
 	}
-	for _, part := range t.input.Parts {
-		if part.Bytes != nil {
-			a.toolTurn.Files = append(a.toolTurn.Files, part)
-		}
+	a.toolTurn.Files, err = a.attachedFiles()
+	if err != nil {
+		return err
 	}
 	offered := a.agent.toolbox.Offer(a.ctx, a.toolTurn)
 	a.takeOffer(offered)
@@ -213,6 +212,32 @@ func (a *agentRun) gatherTools() error {
 		return nil
 	}
 	return a.stage(transcript.Entry{Note: &transcript.Note{Text: t.redactor.Text(strings.Join(offered.Notes, "\n\n"))}})
+}
+
+// attachedFiles returns the files of the message that is being worked on. After a takeover, a run that has had no reply
+// gets them from the log, since neither they nor the note about them need have been saved.
+func (a *agentRun) attachedFiles() ([]transcript.Part, error) {
+	t := a.turn
+	parts := t.input.Parts
+	if t.first.Resumed() != nil && t.began.Started != nil && a.request != "" {
+		err := a.log.Read(func(log *transcript.Log) error {
+			whole, err := log.Entry(t.startIndex)
+			if err == nil {
+				parts = whole.Started.Parts
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	var files []transcript.Part
+	for _, part := range parts {
+		if part.Bytes != nil {
+			files = append(files, part)
+		}
+	}
+	return files, nil
 }
 
 func (a *agentRun) entry(e transcript.Entry) *transcript.Entry {

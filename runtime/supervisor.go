@@ -9,6 +9,7 @@ import (
 
 	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/runtime/revision"
+	"github.com/bridle/bridle/runtime/transcript"
 )
 
 // scanInterval is how often a Supervisor lists the store's working turns.
@@ -23,6 +24,9 @@ type Supervisor struct {
 
 	draining   context.Context
 	beginDrain context.CancelFunc
+
+	// lastTry is held for a turn on its last attempt.
+	lastTry sync.Mutex
 
 	work sync.WaitGroup
 	// mu guards turns, and keeps one from entering once the drain has begun.
@@ -106,6 +110,19 @@ func (s *Supervisor) enter(ctx context.Context) (_ context.Context, leave func()
 		stop(nil)
 		s.work.Done()
 	}, nil
+}
+
+// beginLastTry lets only one turn at a time use up its last attempt, so that one which kills the process does not
+// fail the others with it. Call end once the turn has made progress, or stopped. s may be nil.
+func (s *Supervisor) beginLastTry(cut *transcript.Turn) (end func(), _ error) {
+	_, fruitless := countAttempts(cut)
+	if s == nil || fruitless < maxFruitlessAttempts-1 {
+		return func() {}, nil
+	}
+	if !s.lastTry.TryLock() {
+		return nil, ErrOverloaded
+	}
+	return sync.OnceFunc(s.lastTry.Unlock), nil
 }
 
 // agent returns the current revision of an agent whose turns are supervised, or nil. s may be nil.

@@ -139,6 +139,7 @@ func (s *Session) Resume(ctx context.Context, rev *revision.Revision, in Input) 
 		case err != nil:
 			yield(Event{}, err)
 		case failed != nil:
+			s.cancelRemotesIfFailed(ctx, rev, in, failed)
 			yield(Event{Entry: failed}, nil)
 		default:
 			resumed.drive(yield)
@@ -176,10 +177,16 @@ func (s *Session) takeOver(ctx context.Context, l *sessionlog.Locked, rev *revis
 	if open.Runner().NeedsCaller && !runner.NeedsCaller {
 		return nil, nil, ErrNeedsCaller
 	}
-	admitted, err := s.begin(ctx, l, compiled, in, taskID, []*transcript.Entry{{Beat: &transcript.Beat{Resumed: &runner, Elapsed: elapsed}}})
+	endLastTry, err := s.rt.supervisor.Load().beginLastTry(open)
 	if err != nil {
 		return nil, nil, err
 	}
+	admitted, err := s.begin(ctx, l, compiled, in, taskID, []*transcript.Entry{{Beat: &transcript.Beat{Resumed: &runner, Elapsed: elapsed}}})
+	if err != nil {
+		endLastTry()
+		return nil, nil, err
+	}
+	admitted.turn.endLastTry = endLastTry
 	if runner.Resumable {
 		_ = s.rt.replaceMark(ctx, oldMark, runningMark(s.key, admitted.turn.first.Index, runner.ID)) // a scan mends it
 	}
@@ -197,9 +204,8 @@ func timeWorked(turn *transcript.Turn) time.Duration {
 	return worked
 }
 
-// giveUp returns why a cut turn is not to be resumed, or nil.
-func (s *Session) giveUp(cut *transcript.Turn, elapsed time.Duration) *transcript.Ended {
-	var attempts, fruitless int
+// countAttempts returns how often a turn has been resumed after a crash: in all, and since it last made progress.
+func countAttempts(cut *transcript.Turn) (attempts, fruitless int) {
 	for i, entry := range cut.Entries {
 		switch {
 		case entry.Reply != nil, entry.Decided != nil:
@@ -209,6 +215,12 @@ func (s *Session) giveUp(cut *transcript.Turn, elapsed time.Duration) *transcrip
 			fruitless++
 		}
 	}
+	return attempts, fruitless
+}
+
+// giveUp returns why a cut turn is not to be resumed, or nil.
+func (s *Session) giveUp(cut *transcript.Turn, elapsed time.Duration) *transcript.Ended {
+	attempts, fruitless := countAttempts(cut)
 	ended := &transcript.Ended{State: transcript.Failed}
 	switch limit := s.rt.opts.Limits.Time; {
 	case elapsed >= limit:

@@ -29,6 +29,7 @@ import (
 type mortal struct {
 	*runtime.Session
 	*runtime.Supervisor
+	rt *runtime.Runtime
 	// A process that is mute writes no marks.
 	dead, mute atomic.Bool
 }
@@ -48,7 +49,7 @@ func (w *world) mortal(before func(*mortal)) *mortal {
 	rt := runtime.New(markedStore{store, mortalMarks{w.store.(snapshot.Marker), m}}, &w.opts)
 	w.t.Cleanup(rt.Close)
 	agents := []*revision.Revision{w.revision()}
-	m.Session, m.Supervisor = rt.Session(ref), rt.Supervise(func() []*revision.Revision { return agents })
+	m.rt, m.Session, m.Supervisor = rt, rt.Session(ref), rt.Supervise(func() []*revision.Revision { return agents })
 	return m
 }
 

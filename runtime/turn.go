@@ -44,6 +44,8 @@ type turn struct {
 	scopes  map[string]scopeState
 	remotes map[string]*transcript.Remote
 	sent    sentCalls
+	// endLastTry, if it is set, lets another turn have its last attempt.
+	endLastTry func()
 	// deferred means that a call has been left to the next process.
 	deferred atomic.Bool
 
@@ -124,6 +126,9 @@ func (t *turn) run() {
 	if t.resumable {
 		defer t.rt.startPulse()()
 	}
+	if t.endLastTry != nil {
+		defer t.endLastTry()
+	}
 	timer := time.AfterFunc(left, func() {
 		t.cancel(failuref(transcript.ReasonTimeBudget, "the turn used up its time budget of %s", limit))
 	})
@@ -142,6 +147,9 @@ func (t *turn) run() {
 	last, err = t.log.Finish(last, t.asks)
 	if t.resumable {
 		t.settleMark(last)
+	}
+	if t.keepsRemotes() {
+		t.session.cancelRemotesIfFailed(t.ctx, nil, *t.input, last)
 	}
 	if last != nil && last.Handover() != nil {
 		last, err = nil, ErrMoved
@@ -204,7 +212,12 @@ func (t *turn) confirm() error {
 }
 
 // Staged implements sessionlog.Turn.
-func (t *turn) Staged(entry *transcript.Entry) { t.feed.write(Event{Entry: entry}) }
+func (t *turn) Staged(entry *transcript.Entry) {
+	if entry.Reply != nil && t.endLastTry != nil {
+		t.endLastTry()
+	}
+	t.feed.write(Event{Entry: entry})
+}
 
 // StoreFailed implements sessionlog.Turn.
 func (t *turn) StoreFailed(err error) {

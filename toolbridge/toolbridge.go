@@ -32,7 +32,7 @@ type Toolbox interface {
 
 // A Withdrawer is a Toolbox that has real remote agents, as those of a Bridge do.
 type Withdrawer interface {
-	// Withdraw cancels the task of a remote agent that waits for an answer which will not come.
+	// Withdraw cancels the task of a remote agent, which works or waits for a turn that has ended.
 	Withdraw(ctx context.Context, turn *Turn, waiting *transcript.Remote) error
 }
 
@@ -142,7 +142,7 @@ type Call struct {
 	// Approved means that a person has approved this call, with these arguments.
 	Approved bool
 	// Accepted stores the id of a task that runs elsewhere for this call. HandedOver reports, once ctx has ended,
-	// whether another process will rejoin that task, which must then be left running. Either may be nil.
+	// whether another process may rejoin that task, which must then be left running. Either may be nil.
 	Accepted   func(taskID string)
 	HandedOver func() bool
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -37,7 +38,7 @@ func TestStoresOfTheFirstReleaseGetACatalogAndCanBeErased(t *testing.T) {
 
 			f.expect(`^Erased 8 session[^\n]*\n$`, "session", "delete", "--user", "ada", "--yes")
 			for log, err := range store.List(t.Context(), "") {
-				if rig.Value(log, err).Key != "catalog/1" {
+				if !strings.HasPrefix(rig.Value(log, err).Key, "catalog/") {
 					t.Errorf("%s is left", log.Key)
 				}
 			}

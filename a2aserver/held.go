@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/annex"
@@ -18,8 +20,12 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// heldPoll is how often a subscriber to a held task asks whether it has begun.
-const heldPoll = time.Second
+const (
+	// heldPoll is how often a subscriber to a held task asks whether it has begun.
+	heldPoll = time.Second
+	// heldReaders is how many held tasks a listing reads at once.
+	heldReaders = 8
+)
 
 // heldTask is the task of posts that wait in their session's inbox.
 func heldTask(contextID string, batch *inbox.Batch) *a2a.Task {
@@ -97,6 +103,35 @@ func (s *Server) ownTask(ctx context.Context, c *a2atask.Call, id a2a.TaskID) (*
 		return nil, fmt.Errorf("task %.100q: %w", id, runtime.ErrNotFound)
 	}
 	return heldTask(session.Ref().ID, held.Task(string(id))), nil
+}
+
+// heldTasks returns the caller's held tasks that a listing asks for.
+func (s *Server) heldTasks(ctx context.Context, c *a2atask.Call, request *a2a.ListTasksRequest) ([]*a2a.Task, error) {
+	if !slices.Contains([]a2a.TaskState{a2a.TaskStateUnspecified, a2a.TaskStateSubmitted, a2a.TaskStateCanceled}, request.Status) {
+		return nil, nil
+	}
+	ids, err := s.held.Marked(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tasks := make([]*a2a.Task, len(ids))
+	var reading errgroup.Group
+	reading.SetLimit(heldReaders)
+	for i, id := range ids {
+		reading.Go(func() (err error) {
+			tasks[i], err = s.ownTask(ctx, c, a2a.TaskID(id))
+			if errors.Is(err, runtime.ErrNotFound) || runtime.IsDamage(err) {
+				return nil
+			}
+			return err
+		})
+	}
+	if err := reading.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(tasks, func(task *a2a.Task) bool {
+		return task == nil || request.ContextID != "" && request.ContextID != task.ContextID
+	}), nil
 }
 
 // unlessHeld calls act, which knows only the tasks that have begun, and returns the task instead if it is held.

@@ -119,7 +119,7 @@ func TestPostsToAWaitingSessionAreHeldOverARestart(t *testing.T) {
 	rig.Eventually(t, "the inbox is gone", func() bool { return len(w.files("inbox")) == 0 })
 }
 
-func TestAHeldTaskCanBeCanceled(t *testing.T) {
+func TestAHeldTaskIsListedAndCanBeCanceled(t *testing.T) {
 	t.Parallel()
 	w, operator := newAlertWorld(t), newReceiver(t)
 	options := a2aserver.Options{Push: a2aserver.Push{NotifyURL: operator.URL}}
@@ -127,6 +127,24 @@ func TestAHeldTaskCanBeCanceled(t *testing.T) {
 	c := w.serve(options).client()
 	first := c.await(t, s.post(alert("firing")).ID, a2a.TaskStateInputRequired)
 	held := s.post(alert("resolved"))
+	list := func(c client, request a2a.ListTasksRequest) (ids []a2a.TaskID) {
+		for request.PageSize = 1; ; {
+			page := rig.Value(c.ListTasks(c.ctx, &request))
+			for _, task := range page.Tasks {
+				ids = append(ids, task.ID)
+			}
+			request.PageToken = page.NextPageToken
+			if page.NextPageToken == "" {
+				rig.Equal(t, "the total", page.TotalSize, len(ids))
+				return ids
+			}
+		}
+	}
+	rig.Equal(t, "all tasks", fmt.Sprint(list(c, a2a.ListTasksRequest{})), fmt.Sprint([]a2a.TaskID{held.ID, first.ID}))
+	rig.Equal(t, "submitted tasks", fmt.Sprint(list(c, a2a.ListTasksRequest{Status: a2a.TaskStateSubmitted})), fmt.Sprint([]a2a.TaskID{held.ID}))
+	rig.Equal(t, "canceled tasks", len(list(c, a2a.ListTasksRequest{Status: a2a.TaskStateCanceled})), 0)
+	rig.Equal(t, "another session's tasks", len(list(c, a2a.ListTasksRequest{ContextID: "other"})), 0)
+	rig.Equal(t, "another user's tasks", len(list(c.as("bob"), a2a.ListTasksRequest{})), 0)
 	_, err := c.as("bob").cancel(held.ID)
 	rig.ErrorIs(t, err, a2a.ErrTaskNotFound)
 

@@ -45,6 +45,7 @@ type listedTask struct {
 	session *runtime.Session
 	turn    *transcript.Turn
 	cost    int
+	held    *a2a.Task // in place of the session and the turn
 }
 
 // turnCost estimates the memory of a turn and its view. The turn has in whole what the view clips.
@@ -75,10 +76,12 @@ type page struct {
 	tasks   []listedTask
 	total   int
 	cost    int // of tasks
+	// held has the ids of the held tasks, which may begin while the sessions are read.
+	held map[string]bool
 }
 
 func newPage(request *a2a.ListTasksRequest, user string) (*page, error) {
-	p := &page{request: request, user: user, size: cmp.Or(request.PageSize, defaultPageSize)}
+	p := &page{request: request, user: user, held: map[string]bool{}, size: cmp.Or(request.PageSize, defaultPageSize)}
 	if p.size < 1 || p.size > maxPageSize {
 		return nil, a2atask.Invalid("pageSize must be between 1 and %d", maxPageSize)
 	}
@@ -106,16 +109,30 @@ func (p *page) skip(tasks int, updated time.Time) bool {
 	return true
 }
 
-func (p *page) add(session *runtime.Session, turn *transcript.Turn) {
+func (p *page) selects(state a2a.TaskState, updated time.Time) bool {
 	status, since := p.request.Status, p.request.StatusTimestampAfter
-	if (status != a2a.TaskStateUnspecified && status != a2atask.State(turn.State())) || (since != nil && turn.Updated().Before(*since)) {
+	return (status == a2a.TaskStateUnspecified || status == state) && (since == nil || !updated.Before(*since))
+}
+
+func (p *page) addHeld(task *a2a.Task) {
+	if updated := *task.Status.Timestamp; p.selects(task.Status.State, updated) {
+		p.held[string(task.ID)] = true
+		p.insert(listedTask{rank: rank{updated.UnixNano(), string(task.ID)}, held: task})
+	}
+}
+
+func (p *page) add(session *runtime.Session, turn *transcript.Turn) {
+	if !p.selects(a2atask.State(turn.State()), turn.Updated()) || p.held[turn.Started().TaskID] {
 		return
 	}
 	if session.Ref().User != p.user && !turn.Asked().NeedsApproval() {
 		return
 	}
+	p.insert(listedTask{rank: rank{turn.Updated().UnixNano(), turn.Started().TaskID}, session: session, turn: turn, cost: turnCost(turn)})
+}
+
+func (p *page) insert(task listedTask) {
 	p.total++
-	task := listedTask{rank{turn.Updated().UnixNano(), turn.Started().TaskID}, session, turn, turnCost(turn)}
 	if p.after != nil && task.compare(*p.after) <= 0 {
 		return
 	}
@@ -263,6 +280,13 @@ func (s *standalone) list(ctx context.Context, c *a2atask.Call, request *a2a.Lis
 	if err := budget.Keep(ctx, listingMemory); err != nil {
 		return nil, err
 	}
+	held, err := s.heldTasks(ctx, c, request)
+	if err != nil {
+		return nil, err
+	}
+	for _, task := range held {
+		p.addHeld(task)
+	}
 	if err := s.fill(ctx, p, p.narrow(filter), &meter); err != nil {
 		return nil, err
 	}
@@ -276,6 +300,10 @@ func (s *standalone) list(ctx context.Context, c *a2atask.Call, request *a2a.Lis
 		response.NextPageToken = strconv.FormatInt(last.updated, 10) + "." + last.id
 	}
 	for _, listed := range p.tasks {
+		if listed.held != nil {
+			response.Tasks = append(response.Tasks, listed.held)
+			continue
+		}
 		ref := listed.session.Ref()
 		if ref.User != p.user {
 			response.Tasks = append(response.Tasks, s.tasks.Outline(c, ref, listed.turn).Snapshot())

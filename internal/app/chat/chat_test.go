@@ -3,6 +3,7 @@ package chat
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -331,8 +332,8 @@ func TestRevokedTokenGetsNoWholeReply(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
 	defer cancel()
 	_, copyErr := w.client("leaver", headerChat, "1").complete(ctx, from("user", "hang"))
-	rig.ErrorContains(t, finish(), "401", "revoked")
-	rig.ErrorContains(t, copyErr, "401", "revoked")
+	rig.ErrorIs(t, finish(), io.EOF)
+	rig.ErrorIs(t, copyErr, io.EOF)
 }
 
 func TestGoingBackDoesNotReadTheStoreForEachTurn(t *testing.T) {

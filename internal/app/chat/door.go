@@ -126,6 +126,5 @@ func (d *Door) answer(r *http.Request, request *request, out *reply) error {
 		ctx = context.WithoutCancel(ctx)
 	}
 	chat.client = r.Context()
-	err = chat.answer(ctx)
-	return cmp.Or(context.Cause(r.Context()), err) // its token may have been revoked meanwhile
+	return chat.answer(ctx)
 }

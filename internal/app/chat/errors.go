@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/bridle/bridle/runtime"
@@ -58,8 +57,6 @@ func (d *Door) explain(err error) *apiError {
 	switch {
 	case errors.Is(err, runtime.ErrInvalid), errors.Is(err, transcript.ErrDecisions):
 		explained.status = http.StatusBadRequest
-	case errors.Is(err, a2a.ErrUnauthenticated):
-		explained.status, explained.message = http.StatusUnauthorized, err.Error()
 	case errors.Is(err, runtime.ErrNotFound):
 		explained.status = http.StatusNotFound
 	case errors.Is(err, runtime.ErrBusy), errors.Is(err, runtime.ErrFinished), errors.Is(err, snapshot.ErrConflict):

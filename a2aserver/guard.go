@@ -128,12 +128,6 @@ func withIdentity(r *http.Request, id Identity) *http.Request {
 	return r
 }
 
-// OnBehalfOf is for a handler behind a Guard whose clients name the user in another way than x-user-id.
-// It returns the request as that user's, unless the name is empty or the request's token may not name users.
-func OnBehalfOf(r *http.Request, user string) *http.Request {
-	return withIdentity(r, access.From(r.Context()).For(user))
-}
-
 // Caller returns who sent a request that has passed a Guard, from its headers.
 func Caller(header http.Header) toolbridge.Caller {
 	return toolbridge.Caller{User: header.Get(a2awire.HeaderUser), Header: header}

@@ -174,8 +174,9 @@ func (s *Server) Handle(pattern string, handler http.Handler) {
 	}
 	s.guardedBy(guard, pattern, func(w http.ResponseWriter, r *http.Request) {
 		if namer, ok := handler.(UserNamer); ok {
-			r = OnBehalfOf(r, namer.User(r.Header))
-			budget.Assign(r.Context(), access.From(r.Context()).User)
+			id := access.From(r.Context()).For(namer.User(r.Header))
+			r = withIdentity(r, id)
+			budget.Assign(r.Context(), id.User)
 		}
 		if _, _, err := readBody(w, r, s.opts.MaxRequestBytes, checkJSON); err != nil {
 			s.refuseBodyWith(answer, w, err)

@@ -117,24 +117,28 @@ func TestAnotherTeamsAgentLooksAbsent(t *testing.T) {
 	rig.Contains(t, body, "You said hello")
 }
 
+// A namer is a handler whose clients name the user in the header For.
+type namer struct{ http.HandlerFunc }
+
+func (namer) User(header http.Header) string { return header.Get("For") }
+
 func TestAHandlerSeesTheUserAndNoToken(t *testing.T) {
 	t.Parallel()
 	s := newWorld(t).serveTeams(guardOf(nil), "a")
-	s.Handle("/who", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r = a2aserver.OnBehalfOf(r, r.URL.Query().Get("for"))
+	s.Handle("/who", namer{func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, access.From(r.Context()), r.Header.Values("X-User-Id"), r.Header.Values("Authorization"))
-	}))
-	for _, c := range []struct{ token, user, query, want string }{
+	}})
+	for _, c := range []struct{ token, user, named, want string }{
 		{"operator", "", "", "200{ [approver proxy] [*]} [] []"},
 		{"operator", "cy", "", "200{cy [] [*]} [cy] []"},
-		{"ann", "cy", "?for=di", "200{ann [] [a/*]} [ann] []"},
+		{"ann", "cy", "di", "200{ann [] [a/*]} [ann] []"},
 		{"a-proxy", "", "", "200{a-proxy [proxy approver] [a/*]} [a-proxy] []"},
-		{"a-proxy", "cy", "?for=di", "200{cy [] [a/*]} [cy] []"},
-		{"a-proxy", "", "?for=di", "200{di [] [a/*]} [di] []"},
+		{"a-proxy", "cy", "di", "200{cy [] [a/*]} [cy] []"},
+		{"a-proxy", "", "di", "200{di [] [a/*]} [di] []"},
 		{"wrong", "", "", "401unknown\n"},
 		{"later", "", "", "503the token cannot be checked for now\n"},
 	} {
-		got := fmt.Sprint(s.request("GET", "/who"+c.query, "", "Authorization", "Bearer "+c.token, "X-User-Id", c.user))
+		got := fmt.Sprint(s.request("GET", "/who", "", "For", c.named, "Authorization", "Bearer "+c.token, "X-User-Id", c.user))
 		rig.Equal(t, fmt.Sprint(c), got, c.want)
 	}
 }

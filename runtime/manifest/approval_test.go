@@ -38,7 +38,7 @@ func TestApprovalRulesAreTheStrictestOnTheWay(t *testing.T) {
 
 func TestAnApprovalRuleThatWouldRestrictNothingIsAnError(t *testing.T) {
 	for metadata, want := range map[string]string{
-		`annotations: {bridle/seperate-approver: "true"}`:     "write bridle/separate-approver",
+		`annotations: {bridle/separate-aprovers: "true"}`:     "write bridle/separate-approver",
 		`annotations: {bridle.dev/separate-approver: "true"}`: "write bridle/separate-approver",
 		`annotations: {kagent.dev/separateApprover: "true"}`:  "write bridle/separate-approver",
 		`annotations: {separate-approver: "true"}`:            "write bridle/separate-approver",
@@ -55,7 +55,7 @@ func TestAnApprovalRuleThatWouldRestrictNothingIsAnError(t *testing.T) {
 	}
 	const rule = `annotations: {bridle/separate-approver: "true"}`
 	for manifests, want := range map[string]string{
-		agent("a", "approvalTimeout: 1h"):                          "write bridle/approval-timeout",
+		agent("a", "approvalTimeout: 1h"):                         "write bridle/approval-timeout",
 		agent("a", "") + annotated("Agent", "a", rule, plainSpec): "differently",
 		agent("a", uses("RemoteMCPServer", "s")) + annotated("RemoteMCPServer", "s", rule, "url: 'http://127.0.0.1:1'"): "of an Agent",
 	} {

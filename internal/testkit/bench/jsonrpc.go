@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/bridle/bridle/internal/textx"
 )
 
 // jsonRPC is A2A 1.0 streaming over JSON-RPC. The SDK's client would decode each event while the clock runs, and so
@@ -42,7 +42,7 @@ type watchedStream struct {
 	onFirstWord func()
 }
 
-var firstWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"artifactUpdate".*"text":"answer~`) })
+var firstWord = textx.Regexp(`"artifactUpdate".*"text":"answer~`)
 
 func (w *watchedStream) Write(p []byte) (int, error) {
 	w.received.Write(p)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -149,8 +150,12 @@ func (p *process) dial(ctx context.Context, network, address string) (net.Conn, 
 }
 
 // resetDir makes dir a copy of seed, and syncs it so that a runtime's first commit does not pay for the copy.
+// The old content stays until the run ends: ext4 with no journal is slow to create files after many were deleted.
 func resetDir(dir, seed string) error {
-	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+	if err := os.Rename(dir, dir+"-"+rand.Text()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
 	if seed != "" {

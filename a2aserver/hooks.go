@@ -76,7 +76,7 @@ func readPost(body []byte, cost int) post {
 	text := strings.ToValidUTF8(strings.TrimPrefix(string(body), "\uFEFF"), "\uFFFD")
 	p := post{text: text, digest: fmt.Sprintf("%.16x", sha256.Sum256(body)), cost: cost}
 	p.topic = "body " + p.digest
-	if key := gjson.Get(text, "groupKey").Str; key != "" && json.Valid([]byte(text)) {
+	if key := gjson.Get(text, "groupKey").Str; key != "" && gjson.Valid(text) {
 		p.topic = "group " + key
 	}
 	return p

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +17,7 @@ type unreadable struct {
 	kind string
 }
 
-var kindField = regexp.MustCompile(`(?m)^[^#\n]*?\bkind\b"?:?\s*["']?(\w+)`)
+var kindField = textx.Regexp(`(?m)^[^#\n]*?\bkind\b"?:?\s*["']?(\w+)`)
 
 // noteUnreadable remembers a document if reading it gave an error.
 func (s *Set) noteUnreadable(text string, layer int, findings diag.Findings) {
@@ -27,7 +26,7 @@ func (s *Set) noteUnreadable(text string, layer int, findings diag.Findings) {
 		return
 	}
 	u := unreadable{text: text, layer: layer, cause: findings[i]}
-	if match := kindField.FindStringSubmatch(text); match != nil {
+	if match := kindField().FindStringSubmatch(text); match != nil {
 		u.kind = textx.Nearest(match[1], append(kagentKinds(), kindSecret, kindConfigMap, kindService))
 		if u.kind == "" {
 			return

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"mime"
@@ -14,6 +13,7 @@ import (
 	"path"
 	"strings"
 
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/sashabaranov/go-openai"
 
 	"github.com/bridle/bridle/runtime/transcript"
@@ -59,7 +59,7 @@ type exchange struct {
 
 func readRequest(r *http.Request) (*request, error) {
 	request := &request{header: r.Header}
-	if err := json.NewDecoder(r.Body).Decode(&request.body); err != nil {
+	if err := jsonv1.NewDecoder(r.Body).Decode(&request.body); err != nil {
 		return nil, invalid("the body is no chat completion request: %v", err)
 	}
 	switch messages := request.Messages; {

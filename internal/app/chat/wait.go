@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,7 +22,7 @@ type verdict struct {
 
 const codePattern = `(?:[0-9a-f]{16}-)?[0-9a-f]{8}`
 
-var verdictPattern = regexp.MustCompile("(?is)^`?(approve|reject) +(" + codePattern + ")`?(?:[\\s:,]+(.*))?$")
+var verdictPattern = textx.Regexp("(?is)^`?(approve|reject) +(" + codePattern + ")`?(?:[\\s:,]+(.*))?$")
 
 // verdict reads only the new message.
 func (r *request) verdict() *verdict { return verdictOf(r.last().parts) }
@@ -33,7 +32,7 @@ func verdictOf(parts []transcript.Part) *verdict {
 	if len(parts) != 1 {
 		return nil
 	}
-	words := verdictPattern.FindStringSubmatch(parts[0].Text)
+	words := verdictPattern().FindStringSubmatch(parts[0].Text)
 	if words == nil {
 		return nil
 	}
@@ -101,7 +100,7 @@ func (c *chat) submit(ctx context.Context, waiting *transcript.Turn, v *verdict)
 	return err
 }
 
-var listNumber = regexp.MustCompile(`^\d+[.)] +`)
+var listNumber = textx.Regexp(`^\d+[.)] +`)
 
 // answers gives each question a line of the message, or all of it if the lines do not add up.
 func (r *request) answers(asked *transcript.Asked) []transcript.Decision {
@@ -110,7 +109,7 @@ func (r *request) answers(asked *transcript.Asked) []transcript.Decision {
 	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 	if len(answers) > 1 && len(lines) == len(answers) {
 		for i, line := range lines {
-			answers[i] = listNumber.ReplaceAllString(line, "")
+			answers[i] = listNumber().ReplaceAllString(line, "")
 		}
 	}
 	decisions, _ := console.Answer(waiting, answers) // it checks only their number

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -92,11 +92,11 @@ func asFile(text string) []byte {
 }
 
 // token is a word, or any other character. A Han character is a word.
-var token = regexp.MustCompile(`(?s)\p{Han}|[\pN_\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}\p{Hangul}\p{Devanagari}\pM]+|.`)
+var token = textx.Regexp(`(?s)\p{Han}|[\pN_\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}\p{Hangul}\p{Devanagari}\pM]+|.`)
 
 // markWords returns the lines that were removed and those that took their place, with the words that differ.
 func markWords(removed, added []string) []diffLine {
-	before, after := token.FindAllString(strings.Join(removed, "\n"), -1), token.FindAllString(strings.Join(added, "\n"), -1)
+	before, after := token().FindAllString(strings.Join(removed, "\n"), -1), token().FindAllString(strings.Join(added, "\n"), -1)
 	inBefore, inAfter := make([]bool, len(before)), make([]bool, len(after))
 	if len(removed) > 0 && len(added) > 0 {
 		for _, d := range lcs.DiffLines(before, after) {

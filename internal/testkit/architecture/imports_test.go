@@ -106,3 +106,18 @@ func TestOnlyTheCommandAndTheHostReadTheEnvironment(t *testing.T) {
 		}
 	}
 }
+
+func TestNoPatternIsCompiledAtStart(t *testing.T) {
+	eager := regexp.MustCompile(`(?m)^(var )?\s*\w+ += regexp\.MustCompile`)
+	for name, files := range list(t, `{{join .GoFiles " "}}`) {
+		for _, file := range files {
+			source, err := os.ReadFile(filepath.Join("..", "..", "..", name, file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if eager.Match(source) {
+				t.Errorf("%s/%s compiles a pattern in every wake: use textx.Regexp", name, file)
+			}
+		}
+	}
+}

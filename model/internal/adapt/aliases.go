@@ -3,19 +3,19 @@ package adapt
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"strings"
 
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/wire"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-var notInAlias = regexp.MustCompile(`[^a-zA-Z0-9_-]+`)
+var notInAlias = textx.Regexp(`[^a-zA-Z0-9_-]+`)
 
 // alias returns a name that every provider takes. Its hash keeps it apart from every other name, also one in a free-form map.
 func alias(name string) string {
-	readable := strings.Trim(notInAlias.ReplaceAllString(name, "_"), "_")
+	readable := strings.Trim(notInAlias().ReplaceAllString(name, "_"), "_")
 	sum := sha256.Sum256([]byte(name))
 	return fmt.Sprintf("%.55s_%x", readable, sum[:4])
 }

@@ -3,7 +3,6 @@ package adapt
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/tidwall/sjson"
 
 	"github.com/bridle/bridle/internal/modelnames"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/revision"
 )
 
@@ -39,12 +39,12 @@ func raiseDefaultLimit(cfg *revision.Model, _ string) bool {
 }
 
 // statedLimit finds a model's largest output in the refusals of Anthropic, OpenAI, Bedrock, Groq, DeepSeek, Qwen and Gemini.
-var statedLimit = regexp.MustCompile(`max_tokens: \d+ > (\d+)|supports at most (\d+) completion tokens|exceeds the model limit of (\d+)|` +
+var statedLimit = textx.Regexp(`max_tokens: \d+ > (\d+)|supports at most (\d+) completion tokens|exceeds the model limit of (\d+)|` +
 	"max_\\w*tokens` must be less than or equal to `(\\d+)|" +
 	`range of max_tokens (?:is|should be) \[1, (\d+)|maxoutputtokens value of \d+ but the supported range is from 1 \(inclusive\) to (\d+)`)
 
 func lowerLimit(cfg *revision.Model, words string) bool {
-	limit, err := strconv.Atoi(cmp.Or(statedLimit.FindStringSubmatch(words)[1:]...))
+	limit, err := strconv.Atoi(cmp.Or(statedLimit().FindStringSubmatch(words)[1:]...))
 	if strings.Contains(words, "(exclusive)") {
 		limit--
 	}
@@ -57,11 +57,11 @@ func lowerLimit(cfg *revision.Model, words string) bool {
 }
 
 // statedWindow finds the window in the refusals of vLLM and OpenRouter, which count the output limit against it.
-var statedWindow = regexp.MustCompile(`maximum context length is (\d+)`)
+var statedWindow = textx.Regexp(`maximum context length is (\d+)`)
 
 // dropLimitBeyondWindow drops a limit that leaves no room for any request, however short the history.
 func dropLimitBeyondWindow(cfg *revision.Model, words string) bool {
-	window, err := strconv.Atoi(statedWindow.FindStringSubmatch(words)[1])
+	window, err := strconv.Atoi(statedWindow().FindStringSubmatch(words)[1])
 	if err != nil || max(cfg.MaxTokens, cfg.MaxCompletionTokens, cfg.MaxOutputTokens) < window {
 		return false
 	}

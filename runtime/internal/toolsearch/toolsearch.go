@@ -4,12 +4,12 @@ package toolsearch
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -90,16 +90,16 @@ func (x *Index) Find(query string) []*transcript.ToolSpec {
 }
 
 var (
-	hump = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
+	hump = textx.Regexp(`(\p{Ll})(\p{Lu})`)
 	// In scripts that put no space around each word, each character is a word.
-	word = regexp.MustCompile(`[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]|[^\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{P}\p{S}\p{Z}\p{C}]+`)
+	word = textx.Regexp(`[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]|[^\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{P}\p{S}\p{Z}\p{C}]+`)
 )
 
 // words returns the stems of a text's words. One in camel case counts both whole and in its pieces.
 func words(text string) (stems []string) {
-	for _, whole := range word.FindAllString(text, -1) {
+	for _, whole := range word().FindAllString(text, -1) {
 		stems = append(stems, stem(whole))
-		if pieces := strings.Fields(hump.ReplaceAllString(whole, "$1 $2")); len(pieces) > 1 {
+		if pieces := strings.Fields(hump().ReplaceAllString(whole, "$1 $2")); len(pieces) > 1 {
 			for _, piece := range pieces {
 				stems = append(stems, stem(piece))
 			}

@@ -146,6 +146,14 @@ func TestBadRequests(t *testing.T) {
 	}
 }
 
+func TestTextAnswersNoQuestion(t *testing.T) {
+	rt, rev := scriptedRuntime(t, t.TempDir(), func(context.Context, *scripted.Request) (*transcript.Reply, error) {
+		return scripted.Call("ask_user", `{"questions":[{"question":"Which?"}]}`), nil
+	})
+	c, _ := serve(t, rt, rev, "")
+	c.expect(http.StatusConflict, "send?"+chat, `{"text":"meant for another session","seen":`+c.send("hi").Get("seen").Raw+`}`)
+}
+
 func TestSavedTestsStayInTheirFolder(t *testing.T) {
 	work := t.TempDir()
 	rt, rev := scriptedRuntime(t, t.TempDir(), repeat)

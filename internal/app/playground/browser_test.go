@@ -24,6 +24,7 @@ import (
 var screenshots = flag.String("screenshots", "", "save the browser test's screenshots in this `folder`")
 
 func TestBrowser(t *testing.T) {
+	t.Parallel()
 	work := t.TempDir()
 
 	// Hostile text points here. Nothing may so much as connect.
@@ -63,7 +64,7 @@ func browse(t *testing.T, work, script, model, tools, lure string) {
 	rig.Must(t, os.CopyFS(work, os.DirFS("testdata")))
 
 	dev := func(port string) *exec.Cmd {
-		return rig.Command(t, work, []string{"OPENAI_API_KEY=" + apiKey}, "dev", "-f", "swarm", "--port", port, "--store", "store",
+		return rig.Command(t, work, []string{"OPENAI_API_KEY=" + apiKey, "BRIDLE_MAX_OFFERED_TOOLS=3"}, "dev", "-f", "swarm", "--port", port, "--store", "store",
 			"--model", "openai/scripted", "--url", "default-model-config="+model+"/v1", "--url", "shop-tools="+tools)
 	}
 	process, address := startDev(t, dev("0"))

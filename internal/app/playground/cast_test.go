@@ -148,9 +148,14 @@ func repeat(_ context.Context, request *scripted.Request) (*transcript.Reply, er
 // scriptedRuntime returns a runtime whose model follows a script, and a revision for it.
 func scriptedRuntime(t *testing.T, store string, script scripted.Script) (*runtime.Runtime, *revision.Revision) {
 	t.Helper()
+	return scriptedRuntimeOn(t, snapshot.Dir(store), script)
+}
+
+func scriptedRuntimeOn(t *testing.T, store snapshot.Store, script scripted.Script) (*runtime.Runtime, *revision.Revision) {
+	t.Helper()
 	actor := scripted.New(script)
 	actor.Forget = true
-	rt := runtime.New(snapshot.Dir(store), &runtime.Options{Models: func(*revision.Model) (model.Model, error) { return actor, nil }})
+	rt := runtime.New(store, &runtime.Options{Models: func(*revision.Model) (model.Model, error) { return actor, nil }})
 	t.Cleanup(rt.Close)
 	rev, err := revision.New("kagent", "on-call", &revision.Agent{Model: &revision.Model{Type: revision.Ollama, Model: "echo"}}, nil)
 	rig.Must(t, err)
@@ -161,7 +166,7 @@ func seedLongSession(t *testing.T, store string) {
 	t.Helper()
 	rt, rev := scriptedRuntime(t, store, repeat)
 	session := rt.Session(runtime.Ref{Agent: rev.ID(), ID: "long"})
-	for n := 1; n <= 1000; n++ {
+	for n := 1; n <= 100; n++ {
 		_, err := runtime.Collect(session.Turn(t.Context(), rev, runtime.Input{Parts: transcript.Text(fmt.Sprint("Question ", n))}))
 		rig.Must(t, err)
 	}

@@ -1,6 +1,7 @@
 package playground_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"net/http"
@@ -19,6 +20,7 @@ import (
 
 // TestBrowserMishaps has testdata/mishaps.mjs slip, open more tabs, and break the model and the tools.
 func TestBrowserMishaps(t *testing.T) {
+	t.Parallel()
 	actors := &mishaps{cast: cast{release: make(chan struct{})}}
 	tools := testmcp.Serve(t, nil, actors.tools()...)
 	actor := scripted.New(actors.play)
@@ -26,7 +28,7 @@ func TestBrowserMishaps(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.Handle("/release", actors.handler())
 	mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
-		actor.ServeHTTP(holdingWriter{w, func() { actors.hold(r.Context()) }}, r)
+		actor.ServeHTTP(holdingWriter{cachingWriter{w}, func() { actors.hold(r.Context()) }}, r)
 	})
 	mux.HandleFunc("/model/{fault}", func(_ http.ResponseWriter, r *http.Request) { actors.fault.Store(r.PathValue("fault")) })
 	mux.HandleFunc("/tools/down", func(http.ResponseWriter, *http.Request) { tools.Close() })
@@ -36,6 +38,16 @@ func TestBrowserMishaps(t *testing.T) {
 	t.Cleanup(server.Close)
 
 	browse(t, t.TempDir(), "mishaps.mjs", server.URL, tools.URL, "")
+}
+
+// A cachingWriter adds to a reply's usage the tokens written to a cache, as LiteLLM counts them.
+type cachingWriter struct{ http.ResponseWriter }
+
+func (w cachingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w cachingWriter) Write(chunk []byte) (int, error) {
+	_, err := w.ResponseWriter.Write(bytes.Replace(chunk, []byte(`"usage":{`), []byte(`"usage":{"cache_creation_input_tokens":100,`), 1))
+	return len(chunk), err
 }
 
 // mishaps is the cast with more lines, and a model that fails when it is told to.
@@ -69,6 +81,12 @@ func (m *mishaps) play(ctx context.Context, request *scripted.Request) (*transcr
 	case prompt == "Think, then file" && step == 0:
 		m.hold(ctx)
 		reply = call("tickets", "request", "later")
+	case prompt == "Use the catalogue" && step == 0:
+		reply = call("cluster", "request", "wrapped")
+	case prompt == "wrapped" && step == 0:
+		reply = scripted.Call("call_tool", `{"name":"list_pods","arguments":{}}`)
+	case prompt == "wrapped":
+		reply = scripted.Say("Listed.")
 	case prompt == "Relay" && step == 0:
 		reply = call("tickets", "request", "Speak slowly")
 	case prompt == "Speak slowly":

@@ -64,6 +64,8 @@ type Server struct {
 
 	checks   checks
 	unstored *lru.Cache[string, *unstored] // by task
+	// described has the sessions at rest. A summary that is exact changes with its session.
+	described *lru.Cache[runtime.Summary, runtime.Info]
 	// saveMu keeps two tabs from both finding a name free.
 	saveMu sync.Mutex
 }
@@ -73,6 +75,7 @@ func New(rt *runtime.Runtime, opts Options) *Server {
 	s := &Server{rt: rt, opts: opts, supervisor: rt.Supervise(opts.Revisions)}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.unstored, _ = lru.New[string, *unstored](rememberedTurns) // fails only for a size below 1
+	s.described, _ = lru.New[runtime.Summary, runtime.Info](rememberedSessions)
 	return s
 }
 

@@ -21,6 +21,7 @@ import (
 
 // TestRevisionsInBrowser runs "bridle dev" on testdata/desk, and has testdata/revisions.mjs edit that.
 func TestRevisionsInBrowser(t *testing.T) {
+	t.Parallel()
 	var failures, flakyCalls atomic.Int32
 	actor := scripted.New(func(_ context.Context, request *scripted.Request) (*transcript.Reply, error) {
 		if len(request.Results()) > 0 {

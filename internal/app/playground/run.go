@@ -27,6 +27,11 @@ type message struct {
 	Decisions []transcript.Decision `json:"decisions"`
 }
 
+// follows reports whether a message's tab shows a session's last turn. A tab that shows it waiting sends only decisions.
+func (m *message) follows(last *transcript.Turn) bool {
+	return lastIndex(last) == m.Seen && (last.Asked() == nil || len(m.Decisions) > 0)
+}
+
 // send starts or resumes a turn, and returns its session. A new turn runs the manifests as they are now.
 func (s *Server) send(r *http.Request, m message) (runtime.Ref, error) {
 	session := s.session(r)
@@ -41,7 +46,7 @@ func (s *Server) send(r *http.Request, m message) (runtime.Ref, error) {
 	if m.ID != "" && slices.ContainsFunc(turns, func(turn pinnedTurn) bool { return turn.Started().MessageID == m.ID }) {
 		return session.Ref(), nil
 	}
-	if len(turns) > 0 && lastIndex(turns[len(turns)-1].Turn) != m.Seen {
+	if len(turns) > 0 && !m.follows(turns[len(turns)-1].Turn) {
 		return runtime.Ref{}, errStale
 	}
 	in := runtime.Input{MessageID: m.ID, TaskID: m.Task, Decisions: m.Decisions, Repin: true}

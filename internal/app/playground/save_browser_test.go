@@ -8,6 +8,7 @@ import (
 )
 
 func TestBrowserSavesWhatEachTurnRan(t *testing.T) {
+	t.Parallel()
 	actors := &cast{}
 	model := httptest.NewServer(actors.handler())
 	t.Cleanup(model.Close)

@@ -6,48 +6,13 @@ import (
 	"errors"
 	"math"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// How much the page gets unless it asks for more.
-const (
-	listedSessions = 50
-	pagedTurns     = 20
-)
-
-type sessionList struct {
-	Sessions []runtime.Info `json:"sessions"`
-	More     bool           `json:"more"`
-	// Problems says why some sessions are missing.
-	Problems []string `json:"problems"`
-}
-
-// sessions lists an agent's latest sessions whose title or id holds every word searched for.
-func (s *Server) sessions(r *http.Request) (*sessionList, error) {
-	limit, err := number(r, "limit", listedSessions)
-	if err != nil {
-		return nil, err
-	}
-	list, words := &sessionList{}, strings.Fields(strings.ToLower(r.URL.Query().Get("search")))
-	for info, err := range s.rt.Sessions(r.Context(), runtime.Filter{Agent: r.URL.Query().Get("agent")}) {
-		text := strings.ToLower(info.Title + " " + info.ID)
-		switch {
-		case err != nil:
-			list.Problems = append(list.Problems, err.Error())
-		case slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) }):
-		case len(list.Sessions) == limit:
-			list.More = true
-			return list, nil
-		default:
-			list.Sessions = append(list.Sessions, info)
-		}
-	}
-	return list, nil
-}
+// pagedTurns is how many turns the page gets unless it asks for more.
+const pagedTurns = 20
 
 // A pinnedTurn is a turn with the digest of the revision that it ran.
 type pinnedTurn struct {

@@ -16,6 +16,8 @@ type turnView struct {
 	State   transcript.State `json:"state"`
 	Started time.Time        `json:"started"`
 	Request string           `json:"request"`
+	// Message is the request's id, by which a tab knows that it has arrived.
+	Message string `json:"message"`
 	// Seen is the index of the last entry. A message names it, to say what its tab showed.
 	Seen int   `json:"seen"`
 	Rows []row `json:"rows"`
@@ -54,7 +56,7 @@ func view(turn *transcript.Turn, seen sighting) *turnView {
 	started, steps := turn.Started(), turn.Tree()
 	v := &turnView{
 		Task: started.TaskID, State: turn.State(), Started: turn.Entries[0].Time, Request: transcript.Join(started.Parts), Usage: turn.Usage(),
-		Seen: lastIndex(turn), Warnings: warningsOf(turn, seen), Failures: failedCalls(turn), Remarks: remarksOn(turn),
+		Message: started.MessageID, Seen: lastIndex(turn), Warnings: warningsOf(turn, seen), Failures: failedCalls(turn), Remarks: remarksOn(turn),
 	}
 	laidOut := layOut(turn, steps, seen)
 	v.Rows, v.Elapsed = laidOut.rows, laidOut.now

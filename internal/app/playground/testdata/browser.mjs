@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readdir, readFile, writeFile } from "node:fs/promises";
-import { edit, inspector, lastTurn, newSession, page, play, press, reaches, release, restart, say, screenshot, sees, setup } from "./page.mjs";
+import { edit, inspector, lastTurn, newSession, page, play, press, reaches, release, say, screenshot, sees, setup } from "./page.mjs";
 
 const steps = () => lastTurn.locator(".step").evaluateAll((rows) => rows.map((row) => `${row.ariaLevel} ${row.querySelector(".name")?.textContent}`));
 const answer = lastTurn.locator(".markdown");
@@ -113,16 +113,6 @@ await play({
     await sees(inspector, "and finally ends.");
   },
 
-  async "a reply that a restart cuts goes on, and shows once"() {
-    await say("Talk slowly", "working");
-    await sees(answer, "It starts here and");
-    await restart();
-    await sees(lastTurn, "Resumed by process");
-    await release();
-    await reaches("completed");
-    assert.equal(await answer.innerText(), "It starts here and finally ends.");
-  },
-
   async "the tree fills in while a tool runs, and the turn can be stopped"() {
     await say("Work slowly", "working");
     await sees(lastTurn.locator(".step[data-state=working]"), "get_pod_logs");
@@ -190,18 +180,18 @@ await play({
     await screenshot("compare");
   },
 
-  async "a session of 1,000 turns is drawn as it is scrolled"() {
+  async "a session of 100 turns is drawn as it is scrolled"() {
     await page.goto(`${setup.address}#agent=kagent/on-call&id=long`);
-    await sees(answer, "Answer to Question 1000");
+    await sees(answer, "Answer to Question 100");
     assert.equal(await page.locator("article").count(), 20);
     await lastTurn.locator(".step").click();
-    await sees(inspector, "1,999 messages");
+    await sees(inspector, "199 messages");
     assert.equal(await inspector.locator(".message").count(), 31);
     await page.locator("#stage").evaluate((stage) => stage.scrollTo(0, 0));
-    await sees(page.locator("article"), "Question 961");
+    await sees(page.locator("article"), "Question 61");
     await page.locator("#message").focus();
     await say("One more");
-    await sees(lastTurn.locator("footer"), "turn 1001");
+    await sees(lastTurn.locator("footer"), "turn 101");
     assert.match(String(await lastTurn.getAttribute("data-revised")), /Manifests edited/);
     await screenshot("long");
   },

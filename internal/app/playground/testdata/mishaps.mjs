@@ -1,7 +1,7 @@
 // Slips of the hand, more tabs, peers that fail, and everyday use. mishaps_test.go has the model's lines.
 
 import assert from "node:assert/strict";
-import { edit, inspector, lastTurn, newSession, page, play, press, reaches, release, restart, say, screenshot, sees, setup } from "./page.mjs";
+import { choose, edit, inspector, lastTurn, newSession, page, play, press, reaches, release, restart, say, screenshot, sees, setup } from "./page.mjs";
 
 const [message, verdict, answer] = [page.locator("#message"), page.locator("#verdict"), lastTurn.locator(".markdown")];
 const ask = lastTurn.locator(".ask");
@@ -14,16 +14,35 @@ const callsOf = async (tool) =>
 /** @param {string} name */
 const button = (name) => lastTurn.getByRole("button", { name, exact: true });
 
-/** @param {string} url */
-async function openTab(url) {
-  const tab = await page.context().newPage();
-  await tab.goto(url);
-  await tab.locator("#message:focus").waitFor();
+/** Opens the page once more. Such a tab shares its opener's process, and so is quick to start. */
+async function openTab() {
+  const [tab] = await Promise.all([page.waitForEvent("popup"), page.evaluate(() => void open(location.href))]);
+  await tab.locator("article").first().waitFor();
   return tab;
+}
+
+/** Gives a button the second click of a double click, and types on. @param {import("playwright-core").Locator} target */
+async function slipOnto(target) {
+  await target.click({ trial: true });
+  await target.hover();
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await page.keyboard.type(" ok");
 }
 
 /** Makes the server's answer to the next POST go astray. @param {string} path */
 const loseAnswer = (path) => page.route(`**/api/${path}?*`, (route) => route.fetch().then(() => route.abort()), { times: 1 });
+
+/** Holds up the message that an act sends, and returns it. @param {() => Promise<void>} act */
+async function holdSend(act) {
+  /** @type {(route: import("playwright-core").Route) => void} */
+  let hold = () => {};
+  /** @type {Promise<import("playwright-core").Route>} */
+  const held = new Promise((resolve) => (hold = resolve));
+  await page.route("**/api/send?*", hold, { times: 1 });
+  await act();
+  return held;
+}
 
 /** Edits the manifests, and waits until they are what the next message runs. @param {string} from @param {string} to */
 async function revise(from, to) {
@@ -38,7 +57,7 @@ await play({
     await sees(verdict, "Checks pass");
     await say("File one after another", "waiting");
     const url = page.url();
-    await button("Approve").click();
+    await choose(button("Approve"));
     await sees(ask, "second");
     await page.keyboard.type("great, how come ");
     await press("Escape");
@@ -54,41 +73,51 @@ await play({
   async "a double click, or a click on a button that has only just come, approves nothing more"() {
     await newSession();
     await say("File one after another", "waiting");
-    await button("Approve").click();
-    await page.evaluate(() => new Promise((clicked) => {
-      new MutationObserver((_, observer) => {
-        const card = document.querySelector(".ask");
-        if (!card?.textContent?.includes("second")) return;
-        observer.disconnect();
-        clicked(card.querySelector("button")?.dispatchEvent(new MouseEvent("click", { detail: 1 })));
-      }).observe(document.body, { subtree: true, childList: true, attributes: true });
-    }));
-    await button("Approve").click({ trial: true });
-    await button("Approve").hover();
-    await page.mouse.down({ clickCount: 2 });
-    await page.mouse.up({ clickCount: 2 });
-    await button("Reject").click();
+    await page.evaluate(() => new MutationObserver((_, observer) => {
+      const card = document.querySelector(".ask");
+      if (!card?.textContent?.includes("second")) return;
+      observer.disconnect();
+      card.querySelector("button")?.dispatchEvent(new MouseEvent("click", { detail: 1 }));
+    }).observe(document.body, { subtree: true, childList: true }));
+    await choose(button("Approve"));
+    await sees(ask, "second");
+    await slipOnto(button("Approve"));
+    await slipOnto(button("Rerun"));
+    assert.equal(await message.inputValue(), " ok ok");
+    await message.clear();
+    await choose(button("Reject"));
     await reaches("completed");
     assert.deepEqual(await callsOf("create_ticket"), ['{"title":"first"}', '{"title":"first"}']);
   },
 
   async "a reason typed after Reject reaches the model, and the rows say who decided"() {
     await say("File two", "waiting");
-    await button("Reject").first().click();
+    await choose(button("Reject").first());
     await page.keyboard.type("wrong queue");
-    await button("Reject").last().click();
-    await page.keyboard.type("we have one");
+    await page.context().setOffline(true);
+    await page.locator("#offline").waitFor();
+    await page.context().setOffline(false);
+    await page.locator("#offline").waitFor({ state: "hidden" });
+    await button("Reject").last().focus();
+    await page.keyboard.down("Enter");
+    await page.keyboard.down("Enter"); // it is held
+    await page.keyboard.up("Enter");
+    await page.keyboard.type("we have");
+    await slipOnto(ask.last().getByRole("button", { name: "Reject" }));
     await screenshot("reasons");
-    await button("Send the decisions").click();
-    await sees(answer, /wrong queue.*we have one/s);
+    const slow = await holdSend(() => choose(button("Send the decisions")));
+    await lastTurn.locator("[inert] .ask").first().waitFor();
+    await slow.continue();
+    await sees(answer, /wrong queue.*we have ok/s);
     await sees(lastTurn.locator(".step"), "rejected by the requester");
     await sees(page.locator("article").first().locator(".step"), "approved by the requester");
     await reaches("completed");
   },
 
   async "a tab that is behind answers nothing, and catches up"() {
-    const tab = await openTab(page.url());
+    const tab = await openTab();
     await tab.route("**/api/latest?*", (route) => route.abort());
+    await tab.waitForRequest("**/api/latest?*");
     await say("Ask one thing", "waiting");
     await tab.locator("#message").fill("unrelated");
     await tab.keyboard.press("Enter");
@@ -107,30 +136,68 @@ await play({
 
   async "a send or a rerun whose answer was lost runs once"() {
     await newSession();
-    for (const text of ["Lost first", "Lost later"]) {
-      await loseAnswer("send");
-      await message.fill(text);
-      await press("Enter");
-      await sees(page.locator("#notice"), "safe to try again");
-      await Promise.all([page.waitForResponse("**/api/send?*"), page.locator("#send").click()]);
-      await sees(answer, text);
-      await reaches("completed");
-    }
+    await loseAnswer("send");
+    await message.fill("Lost first");
+    await press("Enter");
+    await sees(page.locator("#notice"), "safe to try again");
+    await press("Enter");
+    await sees(answer, "Lost first");
+    await reaches("completed");
+    await loseAnswer("send");
+    await say("Lost later");
+    assert.equal(await message.inputValue(), "");
     await page.reload();
     await say("Not lost");
     assert.deepEqual(await page.locator(".request").allInnerTexts(), ["Lost first", "Lost later", "Not lost"]);
     await loseAnswer("rerun");
-    await button("Rerun").click();
+    await choose(button("Rerun"));
     await sees(page.locator("#notice"), "safe to try again");
-    await button("Rerun").click();
+    await choose(button("Rerun"));
     await sees(page.locator("#sessions a"), /3 turns · fork/);
     assert.equal(await page.locator("#sessions a", { hasText: "Lost first" }).count(), 2);
+  },
+
+  async "a reload loses no message that is on its way, and swallows no repeat"() {
+    await newSession();
+    await say("Hello");
+    for (const arrives of [false, true]) {
+      await message.fill("Yes");
+      const slow = await holdSend(() => press("Enter"));
+      if (arrives) await slow.fetch();
+      await page.reload();
+      await reaches("completed");
+      assert.equal(await message.inputValue(), arrives ? "" : "Yes");
+    }
+    await say("Yes");
+    await sees(lastTurn.locator("footer"), "turn 3");
+  },
+
+  async "a hidden tab asks for nothing while its turn waits"() {
+    await reaches("completed");
+    await say("Ask one thing", "waiting");
+    const tab = await openTab();
+    await tab.evaluate(() => Object.defineProperty(document, "hidden", { value: true, configurable: true }));
+    // The page in view is the clock.
+    const tick = async () => {
+      await press("Shift");
+      await page.waitForResponse("**/api/watch?*");
+    };
+    await tick();
+    let polls = 0;
+    tab.on("request", (request) => /watch|latest/.test(request.url()) && polls++);
+    for (let n = 0; n < 3; n++) await tick();
+    assert.ok(polls <= 1, `it asked ${polls} times`); // one may have been under way
+    await press("Alt+x");
+    await tab.evaluate(() => Reflect.deleteProperty(document, "hidden"));
+    await sees(tab.locator(".status"), "Stopped");
+    await tab.close();
   },
 
   async "Stop works with seven tabs on a running turn, and keeps what was streamed"() {
     await newSession();
     await say("Talk slowly", "working");
-    const tabs = await Promise.all(Array.from({ length: 6 }, () => openTab(page.url())));
+    const tabs = [];
+    while (tabs.length < 6) tabs.push(await openTab());
     for (const tab of tabs) await sees(tab.locator(".markdown"), "It starts here and");
     await page.locator("#stop").click();
     await reaches("canceled");
@@ -149,6 +216,7 @@ await play({
     assert.deepEqual(await answer.allInnerTexts(), ["It starts here and"]);
     await release();
     await reaches("completed");
+    assert.deepEqual(await answer.allInnerTexts(), ["It starts here and finally ends."]);
   },
 
   async "a model that is down, throttled or locked says so, and Retry runs in place"() {
@@ -160,15 +228,16 @@ await play({
     await press("Alt+x");
     await reaches("canceled");
     await control("/model/down");
-    await say("Hello again", "failed");
+    await choose(button("Retry"));
+    await reaches("failed");
     await sees(lastTurn.locator(".failure"), "that the server is running");
     await control("/model/locked");
-    await button("Retry").click();
+    await choose(button("Retry"));
     await sees(lastTurn.locator(".failure"), /401.*check the key in OPENAI_API_KEY/);
     await screenshot("retry");
     await control("/model/well");
-    await button("Retry").click();
-    await sees(answer, "You said: Hello again");
+    await choose(button("Retry"));
+    await sees(answer, "You said: Hello");
     await sees(verdict, "Checks pass");
     assert.equal(await page.locator("article").count(), 4);
   },
@@ -192,7 +261,7 @@ await play({
     await newSession();
     await say("File a ticket for that.", "waiting");
     await control("/tools/down");
-    await button("Approve").click();
+    await choose(button("Approve"));
     await sees(lastTurn.locator(".status"), "Completed, with");
     await sees(lastTurn.locator(".warning"), "shop-tools");
     await sees(lastTurn, "If a server is down, start it");
@@ -242,14 +311,15 @@ await play({
     await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
     await newSession();
     await say("Why is checkout down?");
-    await sees(lastTurn.locator("footer"), "4,000 read from cache");
+    await sees(lastTurn.locator("footer"), "4,000 read from cache, 500 written to cache");
     await page.setViewportSize({ width: 1024, height: 768 });
     await lastTurn.locator(".step[data-kind=tool]").first().click();
     const table = inspector.locator(".verbatim", { hasText: "CrashLoopBackOff" });
     assert.equal(await table.locator("pre").evaluate((pre) => getComputedStyle(pre).whiteSpace), "pre");
     await table.getByRole("button", { name: "Copy" }).click();
-    await sees(table, "Copied");
-    assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^storefront-5c4b {2}Running\n/);
+    let copied = "";
+    for (let tries = 0; !copied && tries < 1000; tries++) copied = await page.evaluate(() => navigator.clipboard.readText());
+    assert.match(copied, /^storefront-5c4b {2}Running\n/);
     await page.locator("#send").click({ trial: true });
     await screenshot("inspector-1024");
     const narrow = await inspector.evaluate((panel) => panel.clientWidth);
@@ -260,6 +330,14 @@ await play({
     await sees(inspector, "System prompt");
     await screenshot("inspector-wide");
     await page.setViewportSize({ width: 1440, height: 900 });
+  },
+
+  async "a call through call_tool shows as the tool that it names"() {
+    await revise("        tools: [list_pods, get_pod_logs]\n", "");
+    await newSession();
+    await say("Use the catalogue");
+    await lastTurn.locator(".step", { hasText: /list_pods\s*through call_tool/ }).click();
+    await sees(inspector, /Tool list_pods.*CrashLoopBackOff/s);
   },
 
   async "a relayed answer streams, and has no request"() {

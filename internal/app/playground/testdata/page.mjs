@@ -37,10 +37,20 @@ export const sees = (where, text) => where.filter({ hasText: text }).first().wai
 /** Sends a message, and waits until its turn is in a state. @param {string} text @param {string} [state] */
 export async function say(text, state = "completed") {
   await page.locator("#message:focus").waitFor();
+  await page.locator("#send:enabled").waitFor();
   await page.keyboard.insertText(text);
   await press("Enter");
   await sees(lastTurn.locator(".request"), text);
   await reaches(state);
+}
+
+/** Clicks a button that runs tools. It is clicked again if it has just moved, and so did not listen.
+ * @param {import("playwright-core").Locator} button */
+export async function choose(button) {
+  do {
+    await button.evaluate((it) => it.addEventListener("click", () => (document.body.dataset.deaf = String(it.ariaDisabled)), { once: true }));
+    await button.click();
+  } while ((await page.locator("body").getAttribute("data-deaf")) === "true");
 }
 
 /** @param {string} state */

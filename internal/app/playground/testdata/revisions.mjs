@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readFile, rename, writeFile } from "node:fs/promises";
-import { lastTurn, page, play, say, screenshot, sees, setup } from "./page.mjs";
+import { choose, lastTurn, page, play, say, screenshot, sees, setup } from "./page.mjs";
 
 const [verdict, standing, facts] = ["#verdict", "#standing", "#facts"].map((id) => page.locator(id));
 const [findings, options, outcome] = ["#finding-list li", "#agent option", ".outcome"].map((selector) => page.locator(selector));
@@ -42,7 +42,7 @@ async function ask(text, state) {
 /** Reruns the last turn on the page. */
 async function rerun() {
   const before = page.url();
-  await lastTurn.locator(".rerun").click();
+  await choose(lastTurn.locator(".rerun"));
   await page.waitForURL((url) => url.href !== before);
   await sees(page.locator("#title"), "rerun");
 }
@@ -159,11 +159,11 @@ await play({
     await rerun();
     await sees(outcome, "Same tools, other outcomes · Same answer");
     await ask("Refund it", "waiting");
-    await page.getByRole("button", { name: "Approve" }).click();
+    await choose(page.getByRole("button", { name: "Approve" }));
     await sees(lastTurn, "Done.");
     await rerun();
     await sees(outcome, "The rerun waits for you");
-    await rerunSide.getByRole("button", { name: "Reject" }).click();
+    await choose(rerunSide.getByRole("button", { name: "Reject" }));
     await sees(outcome, "Same tools, other outcomes · Same answer");
     await sees(page.locator(".calls"), /refund: the outcomes differ.*denied/s);
   },

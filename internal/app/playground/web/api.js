@@ -54,7 +54,7 @@ export const call = (ref, call) => get("call", { ...ref, call });
 export const comparison = (fork, original, turn) => get("comparison", { ...fork, original, turn });
 /** @type {(fork: Ref) => Promise<{original: string, turn: number}>} */
 export const origin = (fork) => get("origin", fork);
-/** @type {(ref: Ref, message: {seen: number} & ({id: string, text: string} | {retry: true} | {task: string, decisions: Decision[]})) => Promise<Ref>} */
+/** @type {(ref: Ref, message: {seen: number} & ({id: string, text: string} | {id: string, retry: true} | {task: string, decisions: Decision[]})) => Promise<Ref>} */
 export const send = (ref, message) => post("send", ref, message);
 /** @type {(ref: Ref, turn: number, id: string) => Promise<Ref>} */
 export const rerun = (ref, turn, id) => post("rerun", ref, { turn, id });

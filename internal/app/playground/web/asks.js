@@ -45,7 +45,7 @@ function approval({ id, agent, tool, arguments: given }, several, changed) {
   reason.onkeydown = (event) => {
     if (event.key !== "Enter" || event.isComposing) return;
     event.preventDefault(); // the composer, which gets the focus, would take it for a new line
-    choose(false, true);
+    if (!event.repeat) choose(false, true);
   };
   return {
     element: h("div", { className: "ask", role: "group", ariaLabel: `Approval of ${tool}` },

@@ -4,14 +4,14 @@ import * as api from "./api.js";
 import { byId, h } from "./dom.js";
 import { count, short } from "./format.js";
 import { reporting } from "./notice.js";
-import { turn } from "./turn.js";
+import { rest } from "./rest.js";
+import { isOpen, turn } from "./turn.js";
 
 /** @import { PlacedTurn, Ref } from "./types.js" */
 /** @import { Turn } from "./turn.js" */
 /** @import { Scene } from "./main.js" */
 
 const stage = byId("stage");
-const pollMilliseconds = 1000;
 
 /** @param {Ref} ref @param {AbortSignal} signal @param {() => void} moved @returns {Promise<Scene>} */
 export async function chat(ref, signal, moved) {
@@ -49,8 +49,8 @@ export async function chat(ref, signal, moved) {
   async function addLatest() {
     const known = () => turns.at(-1)?.number ?? 0;
     let latest = await api.turns(ref, { count: 1 });
-    const missing = latest.session.turns - known();
-    if (missing > 1) latest = await api.turns(ref, { count: missing, last: latest.session.turns });
+    const last = latest.turns[0]?.number ?? 0;
+    if (last > known() + 1) latest = await api.turns(ref, { count: last - known(), last });
     insert(latest.turns.filter((each) => each.number > known()), turns.length);
     moved();
   }
@@ -61,10 +61,11 @@ export async function chat(ref, signal, moved) {
   }
 
   async function keepUp() {
-    while (!signal.aborted) {
-      const latest = document.hidden ? undefined : await api.latest(ref).catch(() => undefined);
+    for (await rest(); !signal.aborted; await rest()) {
+      const shown = turns.at(-1)?.view();
+      if (shown && isOpen(shown)) continue; // it follows itself, and none can come after it
+      const latest = await api.latest(ref).catch(() => undefined);
       if (latest && latest.task !== turns.at(-1)?.view().task) await addLatest().catch(() => {}); // the next round tries again
-      await api.pause(pollMilliseconds);
     }
   }
 

@@ -2,7 +2,7 @@
 
 import { byId, setText } from "./dom.js";
 import { short } from "./format.js";
-import { reporting } from "./notice.js";
+import { dismiss, report } from "./notice.js";
 import { href, refOf, route } from "./route.js";
 
 /** @import { Agent, Ref } from "./types.js" */
@@ -12,7 +12,7 @@ const [form, box] = [byId("composer", HTMLFormElement), byId("message", HTMLText
 const [sendButton, stopButton] = [byId("send", HTMLButtonElement), byId("stop")];
 
 /** What is typed for a session, and its last message if the server is not known to have it.
- * @typedef {{text: string, unconfirmed?: {text: string, id: string}}} Draft */
+ * @typedef {{text: string, unconfirmed?: {text: string, id: string}, sending?: boolean}} Draft */
 
 /** Larger drafts last only until a reload, since the browser's storage is small. */
 const storedCharacters = 100_000;
@@ -26,10 +26,13 @@ const keyOf = (ref) => `draft${href(refOf(ref))}`;
 /** @param {string} key @returns {Draft} */
 const read = (key) => drafts.get(key) ?? JSON.parse(sessionStorage.getItem(key) ?? '{"text":""}');
 
+/** Puts a message that is on its way back into the text. @param {Draft} draft @returns {Draft} */
+const unsent = ({ text, unconfirmed, sending }) => ({ text: sending && unconfirmed ? unconfirmed.text + text : text, unconfirmed, sending: false });
+
 /** @param {string} key @param {Partial<Draft>} change */
 function write(key, change) {
   const draft = { ...read(key), ...change };
-  const encoded = JSON.stringify(draft);
+  const encoded = JSON.stringify(unsent(draft)); // a reload may cut the request off
   drafts.set(key, draft);
   if (key === shown && box.value !== draft.text) box.value = draft.text;
   if (encoded.length > storedCharacters || !(draft.text || draft.unconfirmed)) sessionStorage.removeItem(key);
@@ -39,6 +42,14 @@ function write(key, change) {
 function showDraft() {
   const key = keyOf(route());
   if (key !== shown) box.value = read((shown = key)).text;
+}
+
+/** Forgets a message that has arrived, so that the same words can be sent as a new one. @param {string} key @param {string | undefined} id */
+function settle(key, id) {
+  const { text, unconfirmed, sending } = read(key);
+  if (!unconfirmed || unconfirmed.id !== id) return;
+  const putBack = !sending && text.startsWith(unconfirmed.text);
+  write(key, { text: putBack ? text.slice(unconfirmed.text.length) : text, unconfirmed: undefined, sending: false });
 }
 
 /** Hands what has been typed since a session's first message to that session. @param {Ref} ref */
@@ -57,17 +68,22 @@ export function startComposer(send) {
     event.preventDefault();
     if (!event.repeat) sendButton.click();
   };
-  const submit = reporting(async () => {
+  async function submit() {
     const [key, text] = [shown, box.value];
-    const { unconfirmed } = read(key);
+    const { unconfirmed, sending } = read(key);
+    if (sending) return;
     const id = unconfirmed?.text === text ? unconfirmed.id : crypto.randomUUID();
-    write(key, { text: "", unconfirmed: { text, id } });
-    await send(text, id).catch((error) => {
-      write(key, { text: text + read(key).text });
-      throw error;
-    });
-    write(key, { unconfirmed: undefined });
-  });
+    dismiss();
+    write(key, { text: "", unconfirmed: { text, id }, sending: true });
+    try {
+      await send(text, id);
+      settle(key, id);
+    } catch (error) {
+      if (read(key).unconfirmed?.id !== id) return; // the session shows it, so only the answer was lost
+      write(key, unsent(read(key)));
+      report(error);
+    }
+  }
   form.onsubmit = (event) => {
     event.preventDefault();
     if (box.value.trim()) submit();
@@ -78,6 +94,7 @@ export function startComposer(send) {
 /** @param {Agent | undefined} agent @param {Turn | undefined} last @param {boolean} open whether the scene takes messages */
 export function drawComposer(agent, last, open) {
   showDraft();
+  settle(shown, last?.view().message);
   const state = last?.view().state;
   const busy = state === "working" || state === "waiting";
   form.hidden = !open && !busy;
@@ -92,6 +109,7 @@ export function drawComposer(agent, last, open) {
 /** @param {Agent | undefined} agent @param {Turn | undefined} last */
 function hint(agent, last) {
   if (!agent?.revision) return "The manifests have no working agent of this name, so nothing can be sent.";
+  if (read(shown).sending) return "Sending…";
   if (last?.view().state === "waiting") return "Answer above, or stop the turn. A message never approves a call.";
   if (agent.problem) return `The manifests have an error, so messages go to the last good revision, ${short(agent.revision)}.`;
   if (last && last.revision !== agent.revision) return `The manifests were edited: the next message runs revision ${short(agent.revision)}. Rerun a turn to compare.`;

@@ -7,12 +7,9 @@ const stage = byId("stage");
 /** How long a button must have been in its place, and how often that is looked at. */
 const [stillMilliseconds, lookMilliseconds] = [500, 100];
 
-/** Ignores the second click of a double click. @param {() => void} action */
-export const singleClick = (action) => (/** @type {MouseEvent} */ event) => void (event.detail <= 1 && action());
-
 /**
  * Makes a button deaf to the pointer until it has been still for a moment. The keyboard is always heard,
- * since the focus never comes to such a button by itself.
+ * since only the keyboard brings the focus to such a button.
  * @param {HTMLButtonElement} button
  * @param {() => void} action
  */
@@ -24,7 +21,7 @@ export function deliberate(button, action) {
     const now = document.hidden || width === 0 ? "" : [x, y + stage.scrollTop, stage.clientHeight].map(Math.round).join();
     if (!now || now !== place) [place, since] = [now, performance.now()];
     const still = performance.now() - since >= stillMilliseconds;
-    button.ariaDisabled = String(!still);
+    if (button.ariaDisabled !== String(!still)) button.ariaDisabled = String(!still);
     return still;
   }
   button.ariaDisabled = "true";
@@ -35,6 +32,7 @@ export function deliberate(button, action) {
     armed();
     if (button.checkVisibility()) timer = window.setInterval(armed, lookMilliseconds);
   }).observe(button);
+  button.onmousedown = (event) => event.preventDefault(); // or a space, typed after a click that was ignored, would press it
   button.onclick = (event) => {
     const byKeyboard = event.detail === 0;
     if (byKeyboard || (event.detail === 1 && armed())) action();

@@ -23,6 +23,7 @@ import { troubleFindings } from "./trouble.js";
  * What is on the stage.
  * @typedef {object} Scene
  * @property {HTMLElement} element
+ * @property {boolean} [failed] it could not be loaded
  * @property {Info} [session]
  * @property {() => import("./turn.js").Turn | undefined} [last] the turn that the composer answers to
  * @property {() => Promise<void>} [catchUp] adds the turn that a message has started; a scene without it takes none
@@ -69,6 +70,7 @@ async function navigate() {
   const { signal } = (leaving = new AbortController());
   if (!route().agent) history.replaceState(null, "", href({ agent: workspace.root || (workspace.agents[0]?.id ?? ""), id: "" }));
   const next = await sceneOfRoute(signal).catch((error) => ({
+    failed: true,
     element: blank("This session cannot be shown", h("p", "failure", explain(error)), h("a", { href: href({ agent: route().agent, id: "" }) }, "Start a new one")),
   }));
   if (signal.aborted) return;
@@ -86,14 +88,17 @@ async function poll() {
   const [wasOffline, next] = [!offline.hidden, await api.workspace().catch(() => undefined)];
   offline.hidden = Boolean(next);
   workspace = next ?? workspace;
-  if (next && (wasOffline || (!route().agent && next.agents.length > 0))) await navigate();
+  // A scene that has loaded carries on by itself, and keeps what has been typed into it.
+  if (next && ((wasOffline && scene.failed) || (!route().agent && next.agents.length > 0))) await navigate();
+  else if (next && wasOffline) refreshSessions();
   drawFrame();
 }
 
 startComposer(async (text, id) => {
   const [to, from] = [route(), scene];
+  const shown = from.session?.id === to.id ? from.last?.() : undefined; // the stage may still show the session before
   // A new session takes the id of its first message, so that sending that again makes no second one.
-  const ref = await api.send({ ...refOf(to), id: to.id || id }, { id, text, seen: from.last?.()?.view().seen ?? 0 }).finally(() => from.catchUp?.().catch(() => {}));
+  const ref = await api.send({ ...refOf(to), id: to.id || id }, { id, text, seen: shown?.view().seen ?? 0 }).finally(() => from.catchUp?.().catch(() => {}));
   if (to.id) return;
   carryDraft(ref);
   go(ref);

@@ -4,13 +4,14 @@ import * as api from "./api.js";
 import { arrowThrough, byId, h, listed, setTabStop, setText } from "./dom.js";
 import { count, dotted, stateWords, when } from "./format.js";
 import { explain } from "./notice.js";
+import { rest } from "./rest.js";
 import { href, route } from "./route.js";
 
 /** @import { Info } from "./types.js" */
 
 const [list, search, more] = [byId("sessions"), byId("search", HTMLInputElement), byId("more-sessions")];
-const [pageSize, pollMilliseconds] = [50, 1500];
-let [limit, asked, timer] = [pageSize, 0, 0];
+const pageSize = 50;
+let [limit, asked, loading] = [pageSize, 0, false];
 
 const draw = listed(list, (/** @type {Info} */ info) => info.id, () => {
   const [title, facts] = [h("span"), h("span", "hint")];
@@ -27,14 +28,17 @@ const draw = listed(list, (/** @type {Info} */ info) => info.id, () => {
   };
 });
 
+/** Asks for one list at a time, since a search may read every session. */
 export async function refreshSessions() {
-  const [mine, { agent }] = [++asked, route()];
+  const [mine, { agent, id }] = [++asked, route()];
+  if (loading) return;
+  loading = true;
   const found = await api.sessions(agent, search.value, limit).catch((error) => ({ sessions: [], more: false, problems: [explain(error)] }));
-  if (mine !== asked) return;
+  loading = false;
+  if (mine !== asked) return void refreshSessions();
   draw(found.sessions);
-  // A turn that works moves on by itself, also when it is not the one on the stage.
-  clearTimeout(timer);
-  if (found.sessions.some((info) => info.state === "working" && !info.cut)) timer = window.setTimeout(refreshSessions, pollMilliseconds);
+  // A turn that works moves on by itself. Only the one on the stage says so.
+  if (found.sessions.some((info) => info.state === "working" && !info.cut && info.id !== id)) rest().then(() => mine === asked && refreshSessions());
   setTabStop(list, list.querySelector("[aria-current]") ?? list.firstElementChild);
   more.hidden = !found.more;
   const none = search.value.trim() ? "No session matches." : "No sessions yet.";

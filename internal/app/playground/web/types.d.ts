@@ -35,6 +35,7 @@ export type TurnView = {
   state: TurnState;
   started: string;
   request: string;
+  message: string;
   seen: number;
   rows: Row[];
   texts: string[];

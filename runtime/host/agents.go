@@ -27,16 +27,16 @@ const (
 
 // An agentSet is the agents that a host runs: for each, the last revision that was good.
 type agentSet struct {
-	root    string
-	ledger  *ledger // nil if there can be no replicas
-	current atomic.Pointer[agentState]
+	root      string
+	servedLog *servedLog // nil if there can be no replicas
+	current   atomic.Pointer[agentState]
 
 	mu        sync.Mutex               // held by Watch
 	set       *manifest.Set            // nil when the agents do not come from manifests
 	logged    map[string]bool          // what the last update said, which the next need not repeat
 	files     map[string]string        // where each agent was last declared
 	good      map[string]*manifest.Set // what each agent's revision was compiled from
-	restored  map[string]*ledgerRecord // or else the record that it was restored from
+	restored  map[string]*servedRecord // or else the record that it was restored from
 	unaudited []*revision.Revision     // new since the last audit
 	held      []*revision.Revision     // edits that compile, and name a tool that its server lacks
 	vetted    time.Time                // when that was last so
@@ -94,23 +94,23 @@ func (h *Host) loadAgents(ctx context.Context) (err error) {
 		return nil
 	}
 	o.Compile.Env, a.files = o.Compile.Env.Or(o.Env), map[string]string{}
-	a.good, a.restored = map[string]*manifest.Set{}, map[string]*ledgerRecord{}
+	a.good, a.restored = map[string]*manifest.Set{}, map[string]*servedRecord{}
 	a.set, err = manifest.Load(o.Manifests, &o.Compile)
 	if err != nil {
 		return err
 	}
-	a.ledger = h.newLedger()
+	a.servedLog = h.newServedLog()
 	root, notFound := a.set.Find(o.Root)
 	if notFound == nil {
 		a.root = root.ID()
 	}
 	needsRoot := o.Root != "" || len(a.set.Agents()) == 0 && !o.AllowBroken
-	mayHideAgents := a.ledger != nil && a.set.AnyDamaged()
+	mayHideAgents := a.servedLog != nil && a.set.AnyDamaged()
 	if notFound != nil && needsRoot && !mayHideAgents {
 		return notFound
 	}
 	warnings := h.update(ctx)
-	if mayHideAgents || a.ledger != nil && len(h.Failures()) > 0 {
+	if mayHideAgents || a.servedLog != nil && len(h.Failures()) > 0 {
 		warnings = h.joinPeers(ctx, warnings)
 	}
 	switch failures := h.Failures(); {
@@ -129,10 +129,10 @@ func (h *Host) loadAgents(ctx context.Context) (err error) {
 // joinPeers gives broken agents the revisions that other replicas serve, and returns the warnings as they are then.
 func (h *Host) joinPeers(ctx context.Context, warnings diag.Findings) diag.Findings {
 	a := &h.agents
-	if err := a.ledger.exchange(ctx, a.current.Load(), a.root); err != nil {
+	if err := a.servedLog.exchange(ctx, a.current.Load(), a.root); err != nil {
 		h.logger.Warn("other replicas' last good revisions cannot be read for now", "error", err)
 	}
-	if a.ledger.unseen.Swap(false) {
+	if a.servedLog.unseen.Swap(false) {
 		warnings = h.update(ctx)
 	}
 	for id, record := range a.restored {
@@ -193,14 +193,14 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 		delete(a.restored, id)
 		serve(rev)
 	}
-	offered := a.ledger.offered(a.set)
-	for id, record := range offered {
+	shared := a.servedLog.lastGood(a.set)
+	for id, record := range shared {
 		a.files[id] = cmp.Or(a.files[id], record.File)
 	}
 	for _, id := range slices.Sorted(maps.Keys(a.files)) {
 		switch {
 		case next.declared[id]:
-		case a.set.Damaged(a.files[id]) && (h.Agent(id) != nil || offered[id] != nil):
+		case a.set.Damaged(a.files[id]) && (h.Agent(id) != nil || shared[id] != nil):
 			fail(id, a.set.Damage(a.files[id]))
 		default:
 			if h.Agent(id) != nil {
@@ -215,7 +215,7 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 	next.good = maps.Clone(a.good)
 	h.shareSecrets(next.revisions)
 	a.current.Store(next)
-	a.ledger.notify()
+	a.servedLog.notify()
 	return warnings.Sorted()
 }
 
@@ -223,7 +223,7 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 // this one's own. err says why it is not the former.
 func (h *Host) lastGood(ctx context.Context, id string) (rev *revision.Revision, doubted bool, err error) {
 	a := &h.agents
-	own, record := h.Agent(id), cmp.Or(a.ledger.offered(a.set)[id], a.restored[id])
+	own, record := h.Agent(id), cmp.Or(a.servedLog.lastGood(a.set)[id], a.restored[id])
 	// Restoring its own revision gains a replica only the keys that have been rotated since.
 	if record != nil && (a.good[id] == nil || own.Digest != record.Digest || h.opts.Compile.SecretsDir != "") {
 		var sameAuthority bool
@@ -325,7 +325,7 @@ func (h *Host) Watch(ctx context.Context, reloaded func(failures map[string]erro
 			return
 		}
 		if unreadable == "" && !a.set.Changed() {
-			if a.ledger != nil && a.ledger.unseen.Swap(false) {
+			if a.servedLog != nil && a.servedLog.unseen.Swap(false) {
 				warnings := h.update(ctx)
 				h.logProblems(warnings, h.Failures())
 			} else if h.heldEditWorks(ctx) {

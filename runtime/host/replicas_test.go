@@ -31,10 +31,10 @@ func serveStarted(t *testing.T, h *host.Host) *host.Host {
 	return h
 }
 
-// awaitLedger waits until the last record of the store's ledger has some text.
-func awaitLedger(t *testing.T, store snapshot.Store, text string) {
+// awaitServedLog waits until the last record of the store's served log has some text.
+func awaitServedLog(t *testing.T, store snapshot.Store, text string) {
 	t.Helper()
-	rig.Eventually(t, "the ledger has "+text, func() bool {
+	rig.Eventually(t, "the served log has "+text, func() bool {
 		for log := range store.List(t.Context(), "served/") {
 			records := rig.Value(store.Read(t.Context(), log.Key, snapshot.Head{})).Records
 			return len(records) > 0 && strings.Contains(string(records[len(records)-1]), text)
@@ -77,7 +77,7 @@ func TestANewReplicaServesItsPeersLastGoodRevision(t *testing.T) {
 			opts.Root = "helper"
 			old := serve(t, opts)
 			digest := old.Agent(helper).Digest
-			awaitLedger(t, opts.Store, digest)
+			awaitServedLog(t, opts.Store, digest)
 			write(t, opts.Manifests[0], strings.NewReplacer(c.edits...).Replace(text))
 			rig.Eventually(t, "the edit is seen", func() bool { return len(old.Failures()) == 1 })
 
@@ -107,7 +107,7 @@ func TestReplicasAgreeAlthoughOneMissedAnEdit(t *testing.T) {
 	ahead := serve(t, opts)
 	digest := ahead.Agent(helper).Digest
 	write(t, opts.Manifests[0], strings.Replace(text, "Be brief.", "{{ .Nme", 1))
-	awaitLedger(t, opts.Store, digest)
+	awaitServedLog(t, opts.Store, digest)
 	serveStarted(t, behind)
 	rig.Eventually(t, "they agree", func() bool { return behind.Agent(helper).Digest == ahead.Agent(helper).Digest })
 }
@@ -116,7 +116,7 @@ func TestNoLastGoodRevisionIsServedThatShouldNotBe(t *testing.T) {
 	t.Parallel()
 	opts, text, keyFile := keyed(t)
 	old := serve(t, opts)
-	awaitLedger(t, opts.Store, old.Agent(helper).Digest)
+	awaitServedLog(t, opts.Store, old.Agent(helper).Digest)
 	broken := strings.Replace(text, "Be brief.", "{{ .Nme", 1)
 	refused := func(why string, opts host.Options, text string) {
 		t.Helper()
@@ -140,18 +140,18 @@ func TestNoLastGoodRevisionIsServedThatShouldNotBe(t *testing.T) {
 	write(t, keyFile, "the-first-key")
 
 	write(t, opts.Manifests[0], "")
-	awaitLedger(t, opts.Store, `"digest":""`)
+	awaitServedLog(t, opts.Store, `"digest":""`)
 	refused("an agent that was removed", *opts, broken)
 }
 
-func TestTheLedgerHoldsNoCredential(t *testing.T) {
+func TestTheServedLogHoldsNoCredential(t *testing.T) {
 	t.Parallel()
 	opts, text, _ := keyed(t)
 	text = strings.Replace(text, "description: d,", "description: d, headersFrom: [{name: X-Api-Key, value: the-literal-key}],", 1)
 	write(t, opts.Manifests[0], text)
 	dir := t.TempDir()
 	opts.Store = snapshot.Dir(dir)
-	awaitLedger(t, opts.Store, serve(t, opts).Agent(helper).Digest)
+	awaitServedLog(t, opts.Store, serve(t, opts).Agent(helper).Digest)
 	write(t, opts.Manifests[0], strings.Replace(text, "Be brief.", "{{ .Nme", 1))
 	rig.Contains(t, fmt.Sprint(resolved(start(t, opts)).HTTPTools[0].Params.Headers), "the-literal-key")
 	rig.Must(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {

@@ -41,7 +41,7 @@ func (h *Host) Serve(ctx context.Context) error {
 	}
 	h.users.Watch(ctx, h.logger)
 	go h.Watch(ctx, nil)
-	go h.keepLedger(ctx)
+	go h.keepServedLog(ctx)
 	go h.sweepWorkspaces(ctx)
 	go h.sweepMemories(ctx)
 	if h.process.Mode != kagent.Actor { // it has one session

@@ -19,29 +19,29 @@ import (
 )
 
 const (
-	// ledgerInterval is how often a replica reads the ledger while an agent is broken, or tries it again.
-	ledgerInterval = 5 * time.Second
-	ledgerTimeout  = 10 * time.Second
+	// servedLogInterval is how often a replica reads the served log while an agent is broken, or tries it again.
+	servedLogInterval = 5 * time.Second
+	servedLogTimeout  = 10 * time.Second
 )
 
-// A ledger is a log in the store of each agent's last good revision, so that replicas serve the same one while its
+// A servedLog is a log in the store of each agent's last good revision, so that replicas serve the same one while its
 // manifests are broken. One goroutine at a time calls exchange.
-type ledger struct {
+type servedLog struct {
 	store snapshot.Store
 	key   string
 	wake  chan struct{}
-	// offer is what the last exchange found, and unseen says that the agents have not been updated since.
-	offer  atomic.Pointer[offer]
+	// found is from the last exchange, and unseen says that the agents have not been updated since.
+	found  atomic.Pointer[lastGoodRecords]
 	unseen atomic.Bool
 
 	head    snapshot.Head
-	records map[string]*ledgerRecord // the latest, by agent
+	records map[string]*servedRecord // the latest, by agent
 	told    map[string]*manifest.Set // what each agent was last recorded from, by this process
 	pruned  *manifest.Set            // the last whose removed agents were recorded
 }
 
-// A ledgerRecord with no digest says that the agent has been removed.
-type ledgerRecord struct {
+// A servedRecord with no digest says that the agent has been removed.
+type servedRecord struct {
 	manifest.Pin `json:",inline"`
 	Root         bool `json:"root,omitzero"`
 
@@ -49,14 +49,14 @@ type ledgerRecord struct {
 	revision []byte // encoded; nil until it is needed
 }
 
-// An offer is the records, with their revisions, of the agents that are broken in a set.
-type offer struct {
+// lastGoodRecords is the records, with their revisions, of the agents that are broken in a set.
+type lastGoodRecords struct {
 	set     *manifest.Set
-	records map[string]*ledgerRecord
+	records map[string]*servedRecord
 }
 
-// newLedger returns nil for a host that has no peers.
-func (h *Host) newLedger() *ledger {
+// newServedLog returns nil for a host that has no peers.
+func (h *Host) newServedLog() *servedLog {
 	o := &h.opts
 	if o.Mode != Server || slices.Contains(o.Manifests, "-") {
 		return nil
@@ -68,24 +68,24 @@ func (h *Host) newLedger() *ledger {
 	}
 	c := &o.Compile
 	scope := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %t", paths, o.Root, c.Namespace, c.Model, c.URLs, c.Skills, c.StartServers))
-	return &ledger{
+	return &servedLog{
 		store: h.store, key: fmt.Sprintf("served/%x", scope[:12]), wake: make(chan struct{}, 1),
-		records: map[string]*ledgerRecord{}, told: map[string]*manifest.Set{},
+		records: map[string]*servedRecord{}, told: map[string]*manifest.Set{},
 	}
 }
 
-// offered returns the record of a broken agent, if it was read for this set. An older one may be behind this process.
-func (l *ledger) offered(set *manifest.Set) map[string]*ledgerRecord {
+// lastGood returns the records of broken agents, if they were read for this set. Older ones may be behind this process.
+func (l *servedLog) lastGood(set *manifest.Set) map[string]*servedRecord {
 	if l != nil {
-		if offer := l.offer.Load(); offer != nil && offer.set == set {
-			return offer.records
+		if found := l.found.Load(); found != nil && found.set == set {
+			return found.records
 		}
 	}
 	return nil
 }
 
 // notify says that the agents have been updated.
-func (l *ledger) notify() {
+func (l *servedLog) notify() {
 	if l == nil {
 		return
 	}
@@ -95,13 +95,13 @@ func (l *ledger) notify() {
 	}
 }
 
-// keepLedger exchanges revisions with the other replicas until ctx ends. A slow store thus delays no reload.
-func (h *Host) keepLedger(ctx context.Context) {
-	l, failing := h.agents.ledger, false
+// keepServedLog exchanges revisions with the other replicas until ctx ends. A slow store thus delays no reload.
+func (h *Host) keepServedLog(ctx context.Context) {
+	l, failing := h.agents.servedLog, false
 	for l != nil {
 		var again <-chan time.Time
 		if failing || len(h.Failures()) > 0 {
-			again = time.After(ledgerInterval)
+			again = time.After(servedLogInterval)
 		}
 		select {
 		case <-ctx.Done():
@@ -117,9 +117,9 @@ func (h *Host) keepLedger(ctx context.Context) {
 	}
 }
 
-// exchange records the agents that have compiled, and offers the records of those that are broken.
-func (l *ledger) exchange(ctx context.Context, state *agentState, root string) error {
-	ctx, cancel := context.WithTimeout(ctx, ledgerTimeout)
+// exchange records the agents that have compiled, and finds the records of those that are broken.
+func (l *servedLog) exchange(ctx context.Context, state *agentState, root string) error {
+	ctx, cancel := context.WithTimeout(ctx, servedLogTimeout)
 	defer cancel()
 	err := snapshot.ErrConflict
 	for errors.Is(err, snapshot.ErrConflict) && ctx.Err() == nil {
@@ -131,7 +131,7 @@ func (l *ledger) exchange(ctx context.Context, state *agentState, root string) e
 	if err != nil {
 		return err
 	}
-	next := &offer{state.set, map[string]*ledgerRecord{}}
+	next := &lastGoodRecords{state.set, map[string]*servedRecord{}}
 	for id, record := range l.records {
 		if state.good[id] == state.set || state.removed(&record.Pin) {
 			continue
@@ -146,8 +146,8 @@ func (l *ledger) exchange(ctx context.Context, state *agentState, root string) e
 		}
 		next.records[id] = record
 	}
-	if !maps.Equal(next.records, l.offered(state.set)) {
-		l.offer.Store(next)
+	if !maps.Equal(next.records, l.lastGood(state.set)) {
+		l.found.Store(next)
 		l.unseen.Store(true)
 	}
 	return err
@@ -155,7 +155,7 @@ func (l *ledger) exchange(ctx context.Context, state *agentState, root string) e
 
 func revisionKey(digest string) string { return "revisions/" + digest }
 
-func (l *ledger) read(ctx context.Context) error {
+func (l *servedLog) read(ctx context.Context) error {
 	tail, err := l.store.Read(ctx, l.key, l.head)
 	if discarder, ok := l.store.(snapshot.Discarder); ok && errors.Is(err, snapshot.ErrCorrupt) {
 		tail, err = snapshot.Tail{Reset: true}, discarder.Discard(ctx, l.key) // the replicas fill it again
@@ -170,9 +170,9 @@ func (l *ledger) read(ctx context.Context) error {
 	return l.apply(tail.Records, tail.Head)
 }
 
-func (l *ledger) apply(records [][]byte, head snapshot.Head) error {
+func (l *servedLog) apply(records [][]byte, head snapshot.Head) error {
 	for _, text := range records {
-		record := &ledgerRecord{text: text}
+		record := &servedRecord{text: text}
 		if err := json.Unmarshal(text, record); err != nil {
 			return err
 		}
@@ -186,7 +186,7 @@ func (l *ledger) apply(records [][]byte, head snapshot.Head) error {
 }
 
 // write records each change once, so that replicas whose files lag behind each other do not go on undoing it.
-func (l *ledger) write(ctx context.Context, state *agentState, root string) error {
+func (l *servedLog) write(ctx context.Context, state *agentState, root string) error {
 	var records [][]byte
 	for _, rev := range state.revisions {
 		id := rev.ID()
@@ -197,7 +197,7 @@ func (l *ledger) write(ctx context.Context, state *agentState, root string) erro
 		if err != nil {
 			return err
 		}
-		record := &ledgerRecord{Pin: *pin, Root: id == root}
+		record := &servedRecord{Pin: *pin, Root: id == root}
 		if stored := l.records[id]; stored != nil && bytes.Equal(stored.text, record.encode()) {
 			continue
 		}
@@ -208,7 +208,7 @@ func (l *ledger) write(ctx context.Context, state *agentState, root string) erro
 	}
 	for id, record := range l.records {
 		if l.pruned != state.set && state.removed(&record.Pin) {
-			records = append(records, (&ledgerRecord{Pin: manifest.Pin{Agent: id}}).encode())
+			records = append(records, (&servedRecord{Pin: manifest.Pin{Agent: id}}).encode())
 		}
 	}
 	if len(records) > 0 {
@@ -224,7 +224,7 @@ func (l *ledger) write(ctx context.Context, state *agentState, root string) erro
 	return nil
 }
 
-func (r *ledgerRecord) encode() []byte {
+func (r *servedRecord) encode() []byte {
 	text, _ := json.Marshal(r, json.Deterministic(true), textx.LenientJSON()) // it has only strings and bools
 	return text
 }

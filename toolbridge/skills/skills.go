@@ -47,6 +47,17 @@ func New(cacheDir string, opts *Options) *Library {
 	return l
 }
 
+// Local returns an agent's skills that lie in folders and need no fetch, and whether it has no other skills or plugins.
+func Local(agent *revision.Agent) (local []revision.Skill, all bool) {
+	plugins := cmp.Or(agent.Plugins, &revision.Plugins{})
+	for _, skill := range plugins.Skills {
+		if skill.Source.Directory != "" {
+			local = append(local, skill)
+		}
+	}
+	return local, len(local) == len(plugins.Skills) && len(plugins.Plugins) == 0 && agent.SkillsDir == ""
+}
+
 // Prefetch fetches and checks the packages of an agent and its subagents. Call it before reporting readiness.
 func (l *Library) Prefetch(ctx context.Context, agent *revision.Agent) error {
 	problems := l.load(ctx, agent).problems

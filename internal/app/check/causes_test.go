@@ -44,3 +44,13 @@ func TestARepeatedCheckStartsNoCommand(t *testing.T) {
 	}
 	rig.Equal(t, "starts after the second check", sizes[1], sizes[0])
 }
+
+func TestABrokenLocalSkillIsAnError(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rig.Must(t, os.Mkdir("triage", 0o700))
+	rig.Must(t, os.WriteFile("triage/SKILL.md", []byte("no front matter"), 0o600))
+	text := resource("v1alpha2", "Agent", "a", `declarative: {systemMessage: x}, skills: {refs: [./triage]}`) + agent("b", "{agent: {name: a}}")
+	report, printed := run(t, check.Options{Manifest: piped(text), Offline: true}, "-")
+	rig.Equal(t, "errors", report.Errors, 1)
+	wantText(t, printed, "SKILL.md: it must start with front matter")
+}

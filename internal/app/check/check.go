@@ -86,6 +86,7 @@ func Run(ctx context.Context, paths []string, options *Options) (*Report, error)
 	for _, each := range inspections {
 		each.checkSize()
 		each.checkModels()
+		each.checkSkills(ctx)
 		for _, toolset := range each.Toolsets {
 			each.checkTools(toolset, catalogues, outages)
 		}

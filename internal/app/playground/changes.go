@@ -149,12 +149,13 @@ func elide(text string) string {
 func texts(agent *revision.Agent, name string) map[string]string {
 	settings := *agent
 	settings.Instruction, settings.SubAgents = "", nil
-	owner := agentName(name)
-	all := map[string]string{"Edited: prompt of " + owner: agent.Instruction, "Edited: settings of " + owner: indentedJSON(&settings)}
+	all := map[string]string{promptTitle(name): agent.Instruction, "Edited: settings of " + agentName(name): indentedJSON(&settings)}
 	for _, child := range agent.SubAgents {
 		maps.Copy(all, texts(child, path.Join(name, child.Name)))
 	}
 	return all
 }
+
+func promptTitle(agent string) string { return "Edited: prompt of " + agentName(agent) }
 
 func agentName(path string) string { return cmp.Or(path, "the agent") }

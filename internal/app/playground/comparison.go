@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
@@ -129,20 +130,17 @@ func (s *side) skills() map[string]string {
 	return read
 }
 
-// offerChanges compares the tools that each agent was first offered, which hold the skills' descriptions too.
+// offerChanges compares the tools that each agent was first offered, which hold the skills' descriptions too,
+// and what their servers added to its prompt.
 func offerChanges(ctx context.Context, before, after *side) ([]change, error) {
 	was, now := map[string]string{}, map[string]string{}
 	later := firstReplies(after.Turn)
 	for agent, first := range firstReplies(before.Turn) {
 		other := later[agent]
-		if other == nil || first.Reply.Offer == other.Reply.Offer {
+		if other == nil || first.Reply.Offer == other.Reply.Offer && first.Reply.Instructions == other.Reply.Instructions {
 			continue
 		}
-		title := "Changed: tools and skills offered to " + agentName(agent)
-		var wasErr, nowErr error
-		was[title], wasErr = offerText(ctx, before.session, first)
-		now[title], nowErr = offerText(ctx, after.session, other)
-		if err := errors.Join(wasErr, nowErr); err != nil {
+		if err := errors.Join(before.addOffer(ctx, was, agent, first), after.addOffer(ctx, now, agent, other)); err != nil {
 			return nil, err
 		}
 	}
@@ -163,16 +161,21 @@ func firstReplies(turn *transcript.Turn) map[string]*transcript.Entry {
 	return first
 }
 
-func offerText(ctx context.Context, session *runtime.Session, reply *transcript.Entry) (string, error) {
-	request, _, err := session.Request(ctx, reply.Index)
-	if err != nil || request.Tools == nil {
-		return "", err
+// addOffer puts what an agent was offered for a reply among some texts.
+func (s *side) addOffer(ctx context.Context, texts map[string]string, agent string, reply *transcript.Entry) error {
+	request, _, err := s.session.Request(ctx, reply.Index)
+	if err != nil {
+		return err
+	}
+	if reply.Reply.Instructions != "" {
+		texts["Changed: what MCP servers tell "+agentName(agent)] = strings.TrimSpace(strings.TrimPrefix(request.System, s.given[promptTitle(agent)]))
 	}
 	var tools []string
-	for _, spec := range request.Tools.Specs {
+	for _, spec := range cmp.Or(request.Tools, &model.Tools{}).Specs {
 		tools = append(tools, spec.Name+": "+spec.Description+"\n  "+string(spec.Schema))
 	}
-	return strings.Join(tools, "\n"), nil
+	texts["Changed: tools and skills offered to "+agentName(agent)] = strings.Join(tools, "\n")
+	return nil
 }
 
 // changesOfShared is changesOf for the titles that both have.

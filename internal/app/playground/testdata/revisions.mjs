@@ -185,4 +185,12 @@ await play({
     await sees(page.locator(".basis"), "outside the manifests");
     await screenshot("skill");
   },
+
+  async "a skill that is broken is an error, with no edit of a manifest"() {
+    const undo = await edit(skill, "description:", "descrption:");
+    await sees(findings, /refunds.*no description/);
+    await sees(standing, "may not work");
+    await undo();
+    await mended();
+  },
 });

@@ -106,7 +106,10 @@ func (s *server) tools(catalogue *mcpclient.Catalogue) (tools []*Tool, warnings 
 		}
 	}
 	warnings = append(warnings, s.lacks(catalogue, s.allowed)...)
-	approval, doubts := s.approvalAmong(toolNames(catalogue))
+	approval, doubts := ApprovalAmong(s.approval, s.allowed, toolNames(catalogue))
+	for _, doubt := range doubts {
+		warnings = append(warnings, s.label+" "+doubt)
+	}
 	for i := range catalogue.Tools {
 		spec := &catalogue.Tools[i]
 		if len(s.allowed) > 0 && !slices.Contains(s.allowed, spec.Name) {
@@ -123,7 +126,7 @@ func (s *server) tools(catalogue *mcpclient.Catalogue) (tools []*Tool, warnings 
 			},
 		})
 	}
-	return tools, append(warnings, doubts...)
+	return tools, warnings
 }
 
 // lacks has a warning for each wanted tool that is not in the catalogue.
@@ -147,11 +150,12 @@ func toolNames(catalogue *mcpclient.Catalogue) (names []string) {
 	return names
 }
 
-// approvalAmong returns what needs approval, given the server's names. A name that is none of them must not
-// leave the tool that was meant unguarded: the nearest one needs approval, or else all do.
-func (s *server) approvalAmong(names []string) (approval revision.Approval, warnings []string) {
-	approval = revision.Approval{All: s.approval.All, Tools: slices.Clone(s.approval.Tools)}
-	for _, name := range s.approval.Tools {
+// ApprovalAmong returns what needs approval, given an entry's setting and allow-list and the names of its server's tools.
+// A name that is none of them must not leave the tool that was meant unguarded: the nearest one needs approval, or else
+// all do. Each doubt says so, in words that follow the server's name.
+func ApprovalAmong(given revision.Approval, allowed, names []string) (approval revision.Approval, doubts []string) {
+	approval = revision.Approval{All: given.All, Tools: slices.Clone(given.Tools)}
+	for _, name := range given.Tools {
 		if slices.Contains(names, name) {
 			continue
 		}
@@ -161,10 +165,10 @@ func (s *server) approvalAmong(names []string) (approval revision.Approval, warn
 			approval.Tools, effect = append(approval.Tools, nearest), strconv.Quote(nearest)+" needs"
 		}
 		// The allow-list has the same name, so what was meant is not offered.
-		if !slices.Contains(s.allowed, name) {
+		if !slices.Contains(allowed, name) {
 			approval.All = approval.All || nearest == ""
-			warnings = append(warnings, fmt.Sprintf("%s has no tool %q to require approval for, so %s it", s.label, name, effect))
+			doubts = append(doubts, fmt.Sprintf("has no tool %q to require approval for, so %s it", name, effect))
 		}
 	}
-	return approval, warnings
+	return approval, doubts
 }

@@ -22,7 +22,11 @@ func (t *tester) runOptions(set *manifest.Set) (*prompttest.Options, error) {
 		options.Targets = append(options.Targets, prompttest.Target{Model: name, Compile: t.compiler(other, false)})
 	}
 	if t.baseline != nil {
-		options.Against = t.compiler(t.baseline, false)
+		baseline, err := t.baseline.Reload() // --watch comes here again
+		if err != nil {
+			return nil, fmt.Errorf("--against: %w", err)
+		}
+		options.Against = t.compiler(baseline, false)
 	}
 	if t.judge == "" {
 		return &options, nil

@@ -17,6 +17,8 @@ type Comparison struct {
 	// Before is the other version, and After the one under test. Both cover only the tests that ran on both.
 	Before Statistics `json:"before"`
 	After  Statistics `json:"after"`
+	// SameRevision means that the two versions compile alike, so that only chance tells them apart.
+	SameRevision bool `json:"same_revision,omitzero"`
 	// Tests has an item for each of the report's results.
 	Tests []*Compared `json:"tests"`
 }
@@ -54,7 +56,7 @@ type baseline struct {
 func (r *runner) planAgainst(ctx context.Context) error {
 	var jobs []*job
 	var lastErr error
-	byAgent, comparison := map[string]*baseline{}, &Comparison{}
+	byAgent, comparison := map[string]*baseline{}, &Comparison{SameRevision: true}
 	for _, j := range r.jobs {
 		t := j.plan.test
 		if byAgent[t.agent] == nil {
@@ -66,6 +68,7 @@ func (r *runner) planAgainst(ctx context.Context) error {
 			compared.NotRun, lastErr = other.err.Error(), other.err
 			continue
 		}
+		comparison.SameRevision = comparison.SameRevision && other.swarm.rev.Digest == j.plan.rev.Digest
 		compared.Before = &Result{Position: t.Position, Name: t.name, Agent: other.swarm.rev.ID(), Model: j.result.Model}
 		jobs = append(jobs, &job{plan: newPlan(t, other.swarm), judge: j.judge, result: compared.Before, baseline: true})
 	}
@@ -139,6 +142,7 @@ func (c *Comparison) print(w io.Writer, results []*Result) {
 	}
 	var ran, changed int
 	var notes []string
+	failedBy := map[string][]string{} // test names, by why the other version failed them
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "\nTEST\tBEFORE (--against)\ttokens\ttime\tAFTER (-f)\ttokens\ttime\tCHANGE")
 	for i, compared := range c.Tests {
@@ -146,6 +150,10 @@ func (c *Comparison) print(w io.Writer, results []*Result) {
 		if compared.Before != nil {
 			before = cells(compared.Before.score(), compared.Before.Statistics)
 			ran++
+			if compared.Before.PassRate < 1 {
+				why := compared.Before.firstFailure()
+				failedBy[why] = append(failedBy[why], compared.Name)
+			}
 		} else {
 			notes = append(notes, "note: not run on --against: "+console.Brief(compared.NotRun, messageWidth))
 		}
@@ -156,6 +164,12 @@ func (c *Comparison) print(w io.Writer, results []*Result) {
 	}
 	fmt.Fprintf(table, "all\t%s\t%s\t%d of %d tests changed\n", cells(c.Before.percent(), c.Before), cells(c.After.percent(), c.After), changed, ran)
 	table.Flush()
+	for why, names := range failedBy {
+		notes = append(notes, fmt.Sprintf("note: %s failed on --against: %s", console.Brief(strings.Join(names, ", "), callWidth), console.Brief(why, messageWidth)))
+	}
+	if c.SameRevision {
+		notes = append(notes, "note: both versions compile to the same revision, so any difference is the model's own")
+	}
 	slices.Sort(notes)
 	for _, note := range slices.Compact(notes) {
 		fmt.Fprintln(w, note)

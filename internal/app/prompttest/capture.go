@@ -117,7 +117,7 @@ func (c *capture) call(call transcript.Call, ending string) *recordedCall {
 	switch {
 	case c.byScope[call.ID] != nil:
 		if result != nil && result.Status == transcript.StatusError {
-			ending = strings.TrimPrefix(transcript.Join(result.Parts), "The agent "+call.Name+" failed: ")
+			ending = subagentFailure(call.Name, result)
 		}
 		recorded.Steps = c.steps(call.ID, ending)
 	case call.Name == toolbridge.ReadResultTool, call.Searches, result != nil && result.Transfer != nil: // the runtime answers it again
@@ -130,9 +130,14 @@ func (c *capture) call(call transcript.Call, ending string) *recordedCall {
 	return recorded
 }
 
+func subagentFailure(name string, result *transcript.Result) string {
+	return strings.TrimPrefix(transcript.Join(result.Parts), "The agent "+name+" failed: ")
+}
+
 // agent records what an agent was offered. unasked reports whether a tool is known to have needed no approval.
 func (c *capture) agent(a *member, specs []*transcript.ToolSpec, unasked func(name string) bool) *recordedAgent {
 	recorded := &recordedAgent{Path: a.path, Model: modelName(a.config.Model), Prompt: c.scrub.text(a.config.Instruction), Output: c.scrub.text(outputSchema(a.owner.config))}
+	recorded.Settings, recorded.Sources = c.scrub.text(modelSettings(a.config.Model)), a.sources()
 	for _, spec := range specs {
 		if spec.Name == toolbridge.ReadResultTool || spec.Name == askUser {
 			continue
@@ -140,11 +145,13 @@ func (c *capture) agent(a *member, specs []*transcript.ToolSpec, unasked func(na
 		tool := recordedTool{Name: spec.Name, From: a.originOf(spec.Name), Description: c.scrub.text(spec.Description)}
 		if tool.From != fromAgent {
 			tool.Schema = c.scrub.text(indented(spec.Schema))
-			tool.Unasked = a.approval(spec.Name, tool.From) == unsettled && unasked(spec.Name)
 		}
 		recorded.Tools = append(recorded.Tools, tool)
 	}
 	recorded.Missing = a.unlisted(recorded.Tools)
+	for i, tool := range recorded.Tools {
+		recorded.Tools[i].Unasked = tool.From != fromAgent && a.approval(tool.Name, tool.From, recorded) == unsettled && unasked(tool.Name)
+	}
 	return recorded
 }
 

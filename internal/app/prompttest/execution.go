@@ -125,6 +125,7 @@ func (x *execution) playTurn(ctx context.Context, session *runtime.Session) {
 		// A wrong key would pass for the failure that the test expects.
 		x.note("turn %d failed as expected, and because of the model: %s", x.number+1, ended.Message)
 	}
+	x.checkSubagents(o.calls)
 	x.checkApprovals(o.calls, asked)
 	for _, c := range t.checks {
 		if miss := c.miss(o); miss != "" {
@@ -201,6 +202,26 @@ func (x *execution) decide(request transcript.Request, answers *[][]string) (_ t
 	}
 	decision.Approved = slices.ContainsFunc(x.turn().approve, applies)
 	return decision, unless(decision.Approved, "the call %s %s needs approval; name it under approve or reject", c.label(), c.Arguments)
+}
+
+// checkSubagents fails a turn in which a subagent failed unexpectedly. One whose model is down calls nothing and
+// says nothing, which meets many expectations.
+func (x *execution) checkSubagents(calls []*call) {
+	t := x.turn()
+	for _, c := range calls {
+		if !c.failedSubagent() {
+			continue
+		}
+		expected := slices.ContainsFunc(t.patterns, func(p *pattern) bool { return p.status != "" && p.matches(c) })
+		failed := c.label() + " failed: " + subagentFailure(c.Name, c.result)
+		if expected || t.state == transcript.Failed || x.replay != nil { // a replay repeats what was accepted then
+			x.note("%s", failed)
+			continue
+		}
+		x.complete = false
+		x.fail(t.Position, failed, nil)
+		x.attempt.Failures[len(x.attempt.Failures)-1].Advice = []string{fmt.Sprintf("if that is meant, expect calls: {name: %s, status: error}", c.label())}
+	}
 }
 
 // checkApprovals fails a turn in which a tool that the test approves or rejects by name ran without asking.

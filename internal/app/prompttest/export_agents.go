@@ -3,6 +3,7 @@ package prompttest
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -190,11 +191,19 @@ func (s *storedAgents) remarks(ctx context.Context, recorded *recordedTest, rev 
 			continue
 		}
 		stale = append(stale, p.changes(told, a.config.Instruction, compact(text(outputSchema(a.owner.config))), since)...)
-		if remark := untested(told.Model, a.config.Model); remark != "" {
+		if remark := p.untested(told, a.config.Model); remark != "" {
 			models = append(models, remark)
 		}
 	}
+	for i, each := range recorded.Turns {
+		eachCall(each.Steps, "", func(agent string, c *recordedCall) {
+			if p.skills[agent].editedSince(ctx, c, s.scrub) {
+				stale = append(stale, fmt.Sprintf("a skill of %s has changed since turn %d read it", p.nameOf(agent), i+1))
+			}
+		})
+	}
 	slices.Sort(stale)
+	stale = slices.Compact(stale)
 	slices.Sort(models)
 	if stale != nil {
 		stale = append(stale, "the recording has what each turn ran, so --replay fails as STALE; --record-model brings it up to date, and runs no tool")

@@ -32,6 +32,7 @@ type (
 	exportedCall struct {
 		Name   text       `yaml:"name"`
 		Args   *yaml.Node `yaml:"args,omitempty"`
+		Status string     `yaml:"status,omitempty"`
 		Reason text       `yaml:"reason,omitempty"`
 		Skip   int        `yaml:"skip,omitempty"`
 		Times  int        `yaml:"times,omitempty"`
@@ -61,7 +62,11 @@ func (c *capture) exportTurn(turn *transcript.Turn) (exported exportedTurn) {
 		byID[made.ID] = made
 		// What one agent asks of another is prose, which a live model words anew.
 		_, prose := made.arguments["request"]
-		exported.Expect.Path = append(exported.Expect.Path, c.exportCall(made, made.Name != askUser && !made.delegated && (!prose || len(made.arguments) > 1)))
+		step := c.exportCall(made, made.Name != askUser && !made.delegated && (!prose || len(made.arguments) > 1))
+		if made.failedSubagent() && exported.Expect.State != transcript.Failed {
+			step.Status = made.status()
+		}
+		exported.Expect.Path = append(exported.Expect.Path, step)
 	}
 
 	var asked *transcript.Asked

@@ -178,39 +178,3 @@ func (a *member) allows(name string, from origin) bool {
 	known, allowed := a.builtin(name)
 	return allowed || !known && a.config.Plugins != nil // a plugin brings servers of its own
 }
-
-// A gate says whether a tool needs approval.
-type gate int
-
-const (
-	open gate = iota
-	gated
-	// unsettled is for the shell, where the host decides, and for a tool that servers with different settings might have.
-	unsettled
-)
-
-func (a *member) approval(name string, from origin) gate {
-	if from == fromBuiltin {
-		if name == "bash" {
-			return unsettled
-		}
-		return open
-	}
-	servers, listed := a.serversOf(name)
-	gatedBy, all := map[string]bool{}, map[string]bool{}
-	for _, b := range servers {
-		all[b.name] = true
-		if b.among(b.approval.Tools, name) {
-			return gated
-		} else if b.approval.All {
-			gatedBy[b.name] = true
-		}
-	}
-	switch {
-	case len(gatedBy) == 0:
-		return open
-	case listed || len(gatedBy) == len(all):
-		return gated
-	}
-	return unsettled
-}

@@ -71,6 +71,10 @@ func (c *call) status() string {
 	return string(c.result.Status)
 }
 
+func (c *call) failedSubagent() bool {
+	return c.delegated && c.result != nil && c.result.Status == transcript.StatusError
+}
+
 // precedes reports whether c led to other, or had its result before other was made. Calls of one reply have no order.
 func (c *call) precedes(other *call) bool {
 	mine, theirs := c, other

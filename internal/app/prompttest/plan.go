@@ -3,6 +3,7 @@ package prompttest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -21,11 +22,17 @@ type swarm struct {
 	fixed map[string][]*toolbridge.Tool
 	// listed is what the real servers offer. Only Record has it.
 	listed []*recordedAgent
+	skills map[string]localSkills
+	// brokenSkills says why some local skills cannot be read.
+	brokenSkills error
 }
 
 func newSwarm(ctx context.Context, rev *revision.Revision, opts *Options) *swarm {
 	s := &swarm{rev: rev, scrub: newScrubber(opts.Env, rev, cmp.Or(opts.JudgeConfig, rev)), members: membersOf(rev.Config, rev.Name, opts.Subagents), fixed: map[string][]*toolbridge.Tool{}}
+	s.skills = map[string]localSkills{}
 	for _, a := range s.members {
+		local, err := readLocalSkills(ctx, a.config)
+		s.skills[a.path], s.brokenSkills = local, errors.Join(s.brokenSkills, err)
 		bare := &revision.Agent{SubAgents: a.config.SubAgents, BuiltinTools: a.config.BuiltinTools}
 		for _, remote := range a.config.RemoteAgents {
 			bare.RemoteAgents = append(bare.RemoteAgents, revision.RemoteAgent{Name: remote.Name, Description: remote.Description})
@@ -111,13 +118,13 @@ func (p *plan) offer(a *member) (offers []*offered) {
 		if !a.allows(tool.Name, as) || slices.ContainsFunc(tools, func(t recordedTool) bool { return t.Name == tool.Name }) {
 			return
 		}
-		gate := a.approval(tool.Name, as)
+		gate := a.approval(tool.Name, as, known)
 		tools, offers = append(tools, tool), append(offers, &offered{
 			spec: &transcript.ToolSpec{Name: tool.Name, Description: string(tool.Description), Schema: compact(tool.Schema)},
 			from: tool.From, gated: gate == gated || gate == unsettled && !tool.Unasked,
 		})
 	}
-	for _, tool := range recorded.Tools {
+	for _, tool := range p.skills[a.path].update(recorded.Tools) {
 		if tool.From != fromTest {
 			add(tool, tool.From)
 		}

@@ -50,7 +50,7 @@ func (x *execution) record() *recordedTest {
 			offers[tool.spec.Name] = tool
 		}
 		agent := c.agent(a, x.specs(a), func(name string) bool { return !offers[name].gated })
-		agent.Instructions = x.serverInstructions(a.path)
+		agent.Instructions, agent.Unlisted = x.serverInstructions(a.path), x.unlistedSources(a)
 		for i, tool := range agent.Tools {
 			if offer := offers[tool.Name]; offer != nil {
 				agent.Tools[i].From = offer.from

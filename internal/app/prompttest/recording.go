@@ -28,14 +28,19 @@ type recording struct {
 type recordedAgent struct {
 	Path string `yaml:"subagent,omitempty"`
 	// Model is PROVIDER/MODEL as the manifests had it, or the name of a fallback that replied. The first release left it out.
-	Model  text `yaml:"model,omitempty"`
-	Prompt text `yaml:"prompt"`
+	Model text `yaml:"model,omitempty"`
+	// Settings are those of the model that shape its replies.
+	Settings text `yaml:"model_settings,omitempty"`
+	Prompt   text `yaml:"prompt"`
 	// Instructions are those of its MCP servers, which follow the prompt.
 	Instructions text           `yaml:"server_instructions,omitempty"`
 	Output       text           `yaml:"output_schema,omitempty"`
 	Tools        []recordedTool `yaml:"tools,omitempty"`
 	// Missing is the names in allow-lists that no server had.
 	Missing []string `yaml:"missing,omitempty"`
+	// Sources is member.sources, and Unlisted those of them whose tools no real run has listed.
+	Sources  []string `yaml:"sources,omitempty"`
+	Unlisted []string `yaml:"unlisted_sources,omitempty"`
 }
 
 // An origin is the kind of source that a tool has.
@@ -122,6 +127,11 @@ func (c *recordedCall) arguments() map[string]any {
 
 // fromTool reports whether the result is one that a real tool gave.
 func (c *recordedCall) fromTool() bool { return c.Status != "" && !c.Made }
+
+// stopped reports whether the recorded turn was stopped at the call.
+func (c *recordedCall) stopped() bool {
+	return c.Status == transcript.StatusCanceled || c.Status == transcript.StatusInterrupted
+}
 
 func (c *recordedCall) result() transcript.Result {
 	return transcript.Result{Status: c.Status, Parts: joinParts(c.Result, c.Parts)}

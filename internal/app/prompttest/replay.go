@@ -174,7 +174,7 @@ func (r *replay) played(id string) *recordedCall {
 
 // resultOf returns the very call that was played, if a tool answered it or the recorded turn was stopped there.
 func (r *replay) resultOf(id string) *recordedCall {
-	if c := r.played(id); c != nil && (c.fromTool() || c.Status == transcript.StatusCanceled || c.Status == transcript.StatusInterrupted) {
+	if c := r.played(id); c != nil && (c.fromTool() || c.stopped()) {
 		return c
 	}
 	return nil

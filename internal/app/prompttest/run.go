@@ -185,6 +185,9 @@ func (r *runner) prepare(ctx context.Context, suite *Suite) error {
 
 func (r *runner) swarm(ctx context.Context, rev *revision.Revision) (*swarm, error) {
 	s := newSwarm(ctx, rev, r.opts)
+	if s.brokenSkills != nil {
+		return nil, fmt.Errorf("%s: %w", rev.ID(), s.brokenSkills)
+	}
 	if i := slices.IndexFunc(s.members, func(a *member) bool { return a.config.Model.BaseURL == manifest.AbsentURL }); i >= 0 && r.opts.Mode != Replay {
 		return nil, fmt.Errorf("the manifests have no model for %s: pass --model PROVIDER/MODEL, or use --replay", s.nameOf(s.members[i].path))
 	}

@@ -25,11 +25,11 @@ func (x *execution) compareAgent(recorded *recordedAgent, request *model.Request
 	for _, change := range x.changes(recorded, request.System, request.Output, since) {
 		x.addOnce(&x.attempt.Stale, change)
 	}
-	replied := recorded.Model
-	if replied == "" && recorded.Path == "" {
-		replied = x.recorded().Model
+	replied := *recorded
+	if replied.Model == "" && replied.Path == "" {
+		replied.Model = x.recorded().Model
 	}
-	if remark := untested(replied, x.member(request.Agent).config.Model); remark != "" {
+	if remark := x.untested(&replied, x.member(request.Agent).config.Model); remark != "" {
 		x.addOnce(&x.attempt.Untested, remark)
 	}
 }
@@ -43,6 +43,9 @@ func (p *plan) changes(recorded *recordedAgent, prompt string, output transcript
 	}
 	if !p.sameJSON(recorded.Output, output) {
 		changes = append(changes, fmt.Sprintf("the output schema of %s has changed since %s", name, since))
+	}
+	for _, source := range p.member(recorded.Path).gained(recorded) {
+		changes = append(changes, fmt.Sprintf("%s has gained %s since %s", name, source, since))
 	}
 	// A request lacks the tools that the model searches for.
 	if tools := p.toolChanges(recorded.Tools, p.specs(p.member(recorded.Path))); tools != nil {
@@ -59,7 +62,11 @@ func (p *plan) toolChanges(recorded []recordedTool, specs []*transcript.ToolSpec
 		case !p.scrub.same(text(authorsPart(tool.Name, string(tool.Description))), authorsPart(tool.Name, spec.Description)):
 			changes = append(changes, tool.Name+" has another description")
 		case tool.Schema != "" && !p.sameJSON(tool.Schema, spec.Schema):
-			changes = append(changes, tool.Name+" has another schema")
+			change := " has another schema"
+			if tool.Name == toolbridge.LoadSkillTool {
+				change = " describes other skills"
+			}
+			changes = append(changes, tool.Name+change)
 		}
 	}
 	for _, spec := range specs {

@@ -13,7 +13,7 @@ import (
 	"github.com/bridle/bridle/toolbridge"
 )
 
-// A toolbox is an agent's tools in one run. Without live, nothing in it can reach beyond the process.
+// A toolbox is an agent's tools in one run. Without live, nothing in it can reach beyond the process and local skills.
 type toolbox struct {
 	run  *execution
 	live toolbridge.Toolbox
@@ -40,9 +40,9 @@ func (t *toolbox) Offer(ctx context.Context, turn *toolbridge.Turn) toolbridge.O
 		offer.Instructions = string(t.run.serverInstructions(turn.Agent))
 	}
 	add := func(spec *transcript.ToolSpec, gated, searchable bool) {
-		tool, real := &toolbridge.Tool{Spec: spec, NeedsApproval: gated, Searchable: searchable}, (*toolbridge.Tool)(nil)
-		if i := slices.IndexFunc(live.Tools, func(other *toolbridge.Tool) bool { return other.Spec.Name == spec.Name }); i >= 0 {
-			real, tool.NeedsApproval = live.Tools[i], live.Tools[i].NeedsApproval
+		tool, real := &toolbridge.Tool{Spec: spec, NeedsApproval: gated, Searchable: searchable}, toolNamed(live.Tools, spec.Name)
+		if real != nil {
+			tool.NeedsApproval = real.NeedsApproval
 		}
 		tool.Run = func(ctx context.Context, given *toolbridge.Call) toolbridge.Outcome {
 			return t.run.answer(ctx, spec.Name, given, real)
@@ -60,6 +60,9 @@ func (t *toolbox) Offer(ctx context.Context, turn *toolbridge.Turn) toolbridge.O
 	if guessed != nil && t.run.opts.Mode != Replay {
 		t.run.note("no recorded schema, so the model has to guess the arguments (use --record, or give a schema under tools): %s", strings.Join(guessed, ", "))
 	}
+	for _, source := range t.run.unlistedSources(t.run.member(turn.Agent)) {
+		t.run.note("%s is untested with %s, which only --record can list", t.run.nameOf(turn.Agent), source)
+	}
 	for _, tool := range t.run.fixed[turn.Agent] {
 		if tool.Spec.Name == askUser && !t.run.member(turn.Agent).isRemote(askUser) {
 			offer.Tools = append(offer.Tools, tool)
@@ -68,6 +71,13 @@ func (t *toolbox) Offer(ctx context.Context, turn *toolbridge.Turn) toolbridge.O
 		}
 	}
 	return offer
+}
+
+func toolNamed(tools []*toolbridge.Tool, name string) *toolbridge.Tool {
+	if i := slices.IndexFunc(tools, func(tool *toolbridge.Tool) bool { return tool.Spec.Name == name }); i >= 0 {
+		return tools[i]
+	}
+	return nil
 }
 
 func (p *plan) serverInstructions(agent string) text {
@@ -85,11 +95,15 @@ func (x *execution) answer(ctx context.Context, name string, given *toolbridge.C
 		}
 		return toolbridge.Outcome{Result: *tool.result}
 	}
+	recorded := x.recordedFor(c)
+	if real == nil && (recorded == nil || !recorded.stopped()) {
+		real = x.skills[c.agent].reader(c.Call)
+	}
 	if real != nil {
 		x.mark(x.real, c.ID)
 		return real.Run(ctx, given)
 	}
-	if recorded := x.recordedFor(c); recorded != nil {
+	if recorded != nil {
 		x.mark(x.real, c.ID)
 		return toolbridge.Outcome{Result: recorded.result()}
 	}

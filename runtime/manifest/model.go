@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/bridle/bridle/internal/modelnames"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/internal/yamlfile"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -15,6 +16,11 @@ import (
 func (m *modelConfig) provider() revision.Provider {
 	provider, _ := revision.ParseProvider(cmp.Or(m.Provider, "OpenAI")) // the enum has reported any other
 	return provider
+}
+
+// isFor counts a misspelled provider too, so that a slip does not drop the model's address.
+func (m *modelConfig) isFor(provider revision.Provider) bool {
+	return m.provider() == provider || m.provider() == "" && textx.Nearest(m.Provider, []string{provider.ManifestName()}) != ""
 }
 
 // block returns the settings of a provider.
@@ -110,6 +116,9 @@ func (c *compilation) referredModel(from *resource, ref *objectRef, override *re
 	}
 	k, at := ref.key(kindModelConfig, from.namespace), ref.Field("name")
 	r, given := c.get(k), c.url(k)
+	if c.hiding(k) != nil { // get has reported the cause
+		return nil, false
+	}
 	if k.namespace != from.namespace && !from.isV3() {
 		c.fail(ResolvedRefs, at, "%s may not use %s from another namespace", from, k)
 		return nil, false
@@ -120,9 +129,12 @@ func (c *compilation) referredModel(from *resource, ref *objectRef, override *re
 	}
 	stream = spec.streams()
 	switch {
-	case override != nil && (spec == nil || spec.provider() != override.Type):
+	case override != nil && (spec == nil || !spec.isFor(override.Type)):
 		// Nothing that was meant for another provider carries over, least of all its key.
 		m = new(*override)
+		if r == nil && given == "" {
+			c.warnOfNearModel(at, k)
+		}
 	case r != nil:
 		if !c.use(r) {
 			return nil, false
@@ -141,6 +153,13 @@ func (c *compilation) referredModel(from *resource, ref *objectRef, override *re
 	m.SetAddress(given)
 	c.requireUsualKey(at, k, m)
 	return m, stream
+}
+
+// warnOfNearModel is for an absent ModelConfig that --model stands in for, and whose name may be a slip.
+func (c *compilation) warnOfNearModel(at yamlfile.Value, k key) {
+	if hint := c.hint(k); hint != "" {
+		c.warn(ResolvedRefs, at, "%s is not in the manifests%s, so --model runs without its address and key", k, hint)
+	}
 }
 
 // followGateway sends a model of --model that has no address to the --url of another one. The provider's usual

@@ -152,7 +152,7 @@ func readImage(address string) (transcript.Part, error) {
 	}
 	link, err := url.Parse(address)
 	if err != nil || link.Scheme != "https" && link.Scheme != "http" {
-		return transcript.Part{}, errors.New("an image's url must start with data:, https: or http:")
+		return transcript.Part{}, errors.New("an image's url must start with data:, https: or http:, and be valid")
 	}
 	mediaType := mime.TypeByExtension(path.Ext(link.Path))
 	if !strings.HasPrefix(mediaType, "image/") {

@@ -46,6 +46,14 @@ var providers = []provider{
 
 func (a agent) toolCount() int { return cmp.Or(a.tools, usualTools) }
 
+// offered is how many of the tools a request describes. The model has to search a large catalogue.
+func (a agent) offered() int {
+	if a.toolCount() == manyTools {
+		return 0
+	}
+	return a.toolCount()
+}
+
 // config returns the agent as kagent would compile it.
 func (a agent) config(b *backend, dataDir string) *revision.Agent {
 	model := providers[a.provider].model

@@ -101,14 +101,14 @@ func checkWork(seen *evidence, a agent, history []string, s script) error {
 		return fmt.Errorf("the model was called %d times, not %d", len(seen.requests), len(seen.steps))
 	}
 	for i, step := range seen.steps {
-		if err := checkRequest(seen.requests[i].Bytes(), a.toolCount(), slices.Concat(history, step.texts)); err != nil {
+		if err := checkRequest(seen.requests[i].Bytes(), a.offered(), slices.Concat(history, step.texts)); err != nil {
 			return fmt.Errorf("model request %d %w", i+1, err)
 		}
 	}
 	return nil
 }
 
-// checkRequest requires the prompt, every tool, and the texts whole and in order.
+// checkRequest requires the prompt, so many tools, and the texts whole and in order.
 func checkRequest(request []byte, tools int, texts []string) error {
 	if !bytes.Contains(request, []byte(systemPrompt)) {
 		return errors.New("lacks the system prompt")

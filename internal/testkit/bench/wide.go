@@ -53,7 +53,7 @@ func wide() table {
 			{name: "sizes", title: "Warm turn, new session", rounds: 3, variants: []variant{
 				{title: "The usual turn", measure: usual(setup{})},
 				{title: "Delegated to a subagent", measure: usual(delegating)},
-				{title: "500 tools", measure: usual(crowded)},
+				{title: "500 tools, behind a search", measure: usual(crowded)},
 				{title: "100 tool calls, one a step", measure: warm(setup{}, 3, shape{calls: 100})},
 				{title: "100 tool calls in a subagent", measure: warm(delegating, 3, shape{calls: 100})},
 			}},

@@ -11,7 +11,7 @@ import (
 	"runtime/debug"
 )
 
-func init() {
+func init() { //nolint:gochecknoinits // It must come before the libraries' own.
 	usual := debug.SetGCPercent(400)
 	if usual != 100 { // GOGC is set
 		debug.SetGCPercent(usual)

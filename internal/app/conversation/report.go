@@ -41,8 +41,8 @@ func (r *reporter) event(event a2a.Event) {
 			r.observe(Progress{Warning: notice, Retry: true})
 		}
 		if message := event.Status.Message; message != nil {
-			if a2awire.IsPartial(message) {
-				r.observe(Progress{Text: a2awire.Text(message.Parts)})
+			if text := a2awire.Text(message.Parts); text != "" && a2awire.IsPartial(message) {
+				r.observe(Progress{Text: text})
 			}
 			r.report(activity(message.Parts, message.Metadata))
 		}

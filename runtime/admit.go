@@ -148,7 +148,7 @@ func (s *Session) tryAdmit(ctx context.Context, l *sessionlog.Locked, rev *revis
 
 // askedSince reports whether a turn began to wait after a message had arrived. Only this process's times are compared.
 func (s *Session) askedSince(open *transcript.Turn, queued *ticket) bool {
-	asked := open.Entries[len(open.Entries)-1]
+	asked := open.Last()
 	return asked.Index >= queued.horizon || open.Runner().ID == s.rt.logs.Runner().ID && asked.Time.After(queued.arrived)
 }
 
@@ -226,7 +226,7 @@ func (s *Session) start(ctx context.Context, l *sessionlog.Locked, rev *revision
 		entries = append(entries, pin)
 	}
 	started := &transcript.Started{
-		TaskID: cmp.Or(in.NewTaskID, s.newTaskID()), MessageID: in.MessageID, Parts: in.Parts, Runner: s.runner(compiled, in),
+		TaskID: cmp.Or(in.NewTaskID, s.NewTaskID()), MessageID: in.MessageID, Parts: in.Parts, Runner: s.runner(compiled, in),
 	}
 	started.NoAsk = in.NoAsk
 	if in.Post != nil {

@@ -44,14 +44,10 @@ func newExpirer(rt *Runtime) *expirer { return &expirer{rt: rt, marked: map[stri
 
 // expireWaits ends overdue waits until the drain.
 func (s *Supervisor) expireWaits() {
-	expirer, failing := newExpirer(s.rt), false
-	for due := true; due; due = retry.Sleep(s.draining, scanInterval) == nil {
-		err := expirer.Expire(s.draining, s.agents()...)
-		if err != nil && !failing && !s.drains() {
-			s.rt.opts.Logger.Warn("expired waits may be left waiting", "error", err)
-		}
-		failing = err != nil
-	}
+	expirer := newExpirer(s.rt)
+	retry.Poll(s.draining, scanInterval, func() error { return expirer.Expire(s.draining, s.agents()...) }, func(err error) {
+		s.rt.opts.Logger.Warn("expired waits may be left waiting", "error", err)
+	})
 }
 
 // Expire ends the overdue waits of agents, and hands their turns over as Decide does.
@@ -78,11 +74,11 @@ func (e *expirer) Expire(ctx context.Context, agents ...*revision.Revision) (err
 	for _, mark := range marks {
 		key, digits, _ := strings.Cut(strings.TrimPrefix(mark, expiryPrefix), "/")
 		millis, err := strconv.ParseInt(digits, 10, 64)
-		at := time.UnixMilli(millis)
-		if err != nil || len(key) != keyLength || served[key[idKeyLength:]] == nil || time.Now().Before(at) {
+		at, agent := time.UnixMilli(millis), served[agentOfKey(key)]
+		if err != nil || len(key) != keyLength || agent == nil || time.Now().Before(at) {
 			continue
 		}
-		working, err := e.rt.expireWait(ctx, served[key[idKeyLength:]], key)
+		working, err := e.rt.expireWait(ctx, agent, key)
 		spent := err == nil || errors.Is(err, ErrNotFound) || IsDamage(err)
 		// A mark is written before its wait, which may be yet to come.
 		if spent && (!working || time.Since(at) > markPatience) {

@@ -150,7 +150,7 @@ func (s *Session) adopt(entry transcript.Entry, from string) *transcript.Entry {
 		return &transcript.Entry{Opened: &opened}
 	case entry.Started != nil:
 		started := *entry.Started
-		started.TaskID, entry.Started = s.newTaskID(), &started
+		started.TaskID, entry.Started = s.NewTaskID(), &started
 	}
 	return &entry
 }

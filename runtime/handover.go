@@ -61,7 +61,7 @@ type scopeState struct {
 
 // catchUp takes from the task's entries all that carries over a wait or a change of process. Nothing else reads them for that.
 func (t *turn) catchUp(soFar *transcript.Turn) {
-	t.startIndex, t.first = soFar.Entries[0].Index, soFar.Entries[len(soFar.Entries)-1]
+	t.startIndex, t.first = soFar.Entries[0].Index, soFar.Last()
 	t.began, t.budget.limits = soFar.Began(), t.limits
 	if t.first.Started != nil {
 		return

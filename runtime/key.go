@@ -4,6 +4,11 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
+
+	"github.com/bridle/bridle/internal/annex"
+	"github.com/bridle/bridle/runtime/internal/sessionlog"
+	"github.com/bridle/bridle/runtime/transcript"
 )
 
 // Key returns the session's key, as InfoOfKey takes it.
@@ -21,4 +26,53 @@ func (r *Runtime) InfoOfKey(ctx context.Context, key string) (Info, error) {
 
 func isKey(key string) bool {
 	return len(key) == keyLength && strings.Trim(key, "0123456789abcdef") == ""
+}
+
+func agentOfKey(key string) string { return key[min(len(key), idKeyLength):] }
+
+func refOf(opened *transcript.Opened) Ref {
+	return Ref{Agent: opened.Agent, ID: opened.Session, User: opened.User}
+}
+
+// storedRef returns whose session a log is. The log must not be empty.
+func storedRef(log *transcript.Log) (Ref, error) {
+	first, err := log.Entry(0)
+	if err != nil {
+		return Ref{}, err
+	}
+	return refOf(first.Opened), nil
+}
+
+// endedJustNow reports whether a log has a task's end, so recently that the session cannot well have been deleted since.
+func endedJustNow(log *transcript.Log, taskID string) bool {
+	n := log.TurnOf(taskID)
+	if n < 0 {
+		return false
+	}
+	turn, err := log.Turn(n)
+	return err == nil && turn.State().Final() && time.Since(turn.Updated()) < 5*time.Second
+}
+
+// FindTask returns the session that a task's id names, whoever owns it, or ErrNotFound.
+// The turn is nil if the session has no such task. It never writes.
+func (r *Runtime) FindTask(ctx context.Context, taskID string) (ref Ref, turn *transcript.Turn, err error) {
+	err = r.logs.Do(annex.SessionKey(taskID), func(l *sessionlog.Locked) (err error) {
+		if !endedJustNow(l.Log, taskID) { // reading the store would hold up the session's next turn
+			if err := l.Refresh(ctx); err != nil {
+				return err
+			}
+		}
+		if l.Len() == 0 {
+			return errNoTask(taskID)
+		}
+		ref, err = storedRef(l.Log)
+		if err != nil {
+			return err
+		}
+		if n := l.TurnOf(taskID); n >= 0 {
+			turn, err = l.Turn(n)
+		}
+		return err
+	})
+	return ref, turn, err
 }

@@ -196,7 +196,7 @@ func (r *Runtime) peekRef(ctx context.Context, key string) Ref {
 	if err != nil || entry.Opened == nil {
 		return Ref{}
 	}
-	return Ref{Agent: entry.Opened.Agent, ID: entry.Opened.Session, User: entry.Opened.User}
+	return refOf(entry.Opened)
 }
 
 func (r *Runtime) readListed(ctx context.Context, key string) (Listed, error) {
@@ -257,7 +257,7 @@ func (r *Runtime) infoOf(log *transcript.Log) (Info, error) {
 	}
 	opened := first.Opened
 	info := Info{
-		Ref: Ref{Agent: opened.Agent, ID: opened.Session, User: opened.User}, Revision: digest, ForkedFrom: opened.ForkedFrom,
+		Ref: refOf(opened), Revision: digest, ForkedFrom: opened.ForkedFrom,
 		Created: first.Time, Updated: last.Time, Turns: log.TurnCount(),
 	}
 	if info.Updated.Before(info.Created) { // a fork's entries are older than the fork

@@ -108,6 +108,3 @@ func (r *Runtime) makeWayForPosts(ctx context.Context, l *sessionlog.Locked, id,
 	defer r.observeStop(open.Started().TaskID)
 	return true, l.Commit(ctx, sessionlog.CloseCanceled(open))
 }
-
-// NewTaskID returns an id for a turn that is yet to start.
-func (s *Session) NewTaskID() string { return s.newTaskID() }

@@ -100,7 +100,7 @@ type Runtime struct {
 	unmarking sync.WaitGroup
 	observer  atomic.Pointer[Observer]
 	changes   *changes
-	pulse     pulse
+	heartbeat heartbeat
 	// supervisor is nil unless turns outlive the process.
 	supervisor atomic.Pointer[Supervisor]
 	// intakes bounds the large answers of models and tools that are on their way to the store.
@@ -158,9 +158,12 @@ func (r *Runtime) redactorFor(agent *compiledAgent) redact.Redactor {
 	return shared.Join(agent.redactor)
 }
 
+// Store returns the store that the runtime was made with.
+func (r *Runtime) Store() snapshot.Store { return r.store }
+
 // Close ends the tool connections that the runtime made itself. Call it once no turn is running.
 func (r *Runtime) Close() {
-	r.closePulse()
+	r.closeHeartbeat()
 	r.unmarking.Wait()
 	r.logs.Close()
 	if r.bridge != nil {

@@ -34,14 +34,14 @@ type scanner struct {
 
 // A runnerSighting is what the listings have shown of a process.
 type runnerSighting struct {
-	// pulse is its highest so far, and since when that was first listed.
-	pulse int
-	since time.Time
+	// heartbeat is its highest so far, and since when that was first listed.
+	heartbeat int
+	since     time.Time
 
 	// The rest is of the latest listing.
-	pulses  []string
-	working bool
-	silence time.Duration
+	heartbeats []string
+	working    bool
+	silence    time.Duration
 	// suspect means that its turns must be read to know whether they run.
 	suspect bool
 }
@@ -74,7 +74,7 @@ func (s *scanner) Scan(ctx context.Context, agents ...string) (cut []Ref, _ erro
 	var reading errgroup.Group
 	reading.SetLimit(inspectors)
 	for i, turn := range turns {
-		agent := served[turn.key[idKeyLength:]]
+		agent := served[agentOfKey(turn.key)]
 		if agent == "" || !s.runners[turn.runner].suspect {
 			continue
 		}
@@ -102,22 +102,22 @@ func (s *scanner) list(ctx context.Context) (turns []listedTurn, _ error) {
 	sighting := func(id string) *runnerSighting {
 		if runners[id] == nil {
 			before := cmp.Or(s.runners[id], &runnerSighting{since: now})
-			runners[id] = &runnerSighting{pulse: before.pulse, since: before.since}
+			runners[id] = &runnerSighting{heartbeat: before.heartbeat, since: before.since}
 		}
 		return runners[id]
 	}
 	for _, mark := range marks {
-		pulse, isPulse := strings.CutPrefix(mark, pulsePrefix)
-		name, rest, _ := strings.Cut(strings.TrimPrefix(pulse, workingPrefix), "/")
+		unprefixed, isHeartbeat := strings.CutPrefix(mark, heartbeatPrefix)
+		name, rest, _ := strings.Cut(strings.TrimPrefix(unprefixed, workingPrefix), "/")
 		digits, id, _ := strings.Cut(rest, "/")
 		number, err := strconv.Atoi(digits)
 		switch {
 		case err != nil:
-		case isPulse:
+		case isHeartbeat:
 			runner := sighting(name)
-			runner.pulses = append(runner.pulses, mark)
-			if number > runner.pulse {
-				runner.pulse, runner.since = number, now
+			runner.heartbeats = append(runner.heartbeats, mark)
+			if number > runner.heartbeat {
+				runner.heartbeat, runner.since = number, now
 			}
 		case len(name) == keyLength:
 			sighting(id).working = true
@@ -132,19 +132,19 @@ func (s *scanner) list(ctx context.Context) (turns []listedTurn, _ error) {
 
 // judgeRunners goes by when the listing was sent, so that its own slowness is not taken for another's silence.
 func (s *scanner) judgeRunners(sent time.Time, lag time.Duration) {
-	pulsing := map[string]bool{}
+	alive := map[string]bool{}
 	for id, runner := range s.runners {
 		runner.silence = max(sent.Sub(runner.since), 0)
 		silent := runner.silence > sessionlog.Patience(lag)
 		runner.suspect = id == "" || silent || s.rt.logs.IsLocalOrExited(id)
-		pulsing[id] = len(runner.pulses) > 0 && !silent
+		alive[id] = len(runner.heartbeats) > 0 && !silent
 		if silent && !runner.working {
-			for _, mark := range runner.pulses {
+			for _, mark := range runner.heartbeats {
 				s.rt.unmark(mark)
 			}
 		}
 	}
-	s.rt.logs.NotePulses(pulsing, lag)
+	s.rt.logs.NoteAlive(alive, lag)
 }
 
 // inspect returns the session of a mark if its turn is cut, and removes a mark that is out of date.
@@ -177,9 +177,5 @@ func (s *scanner) inspect(ctx context.Context, l *sessionlog.Locked, listed list
 	if !l.Abandoned(open) {
 		return Ref{}, nil
 	}
-	first, err := l.Entry(0)
-	if err != nil {
-		return Ref{}, err
-	}
-	return Ref{ID: first.Opened.Session, User: first.Opened.User}, nil
+	return storedRef(l.Log)
 }

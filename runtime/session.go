@@ -166,9 +166,10 @@ func (r *Runtime) sessionAt(ctx context.Context, agent, key string) (s *Session,
 		if l.Len() == 0 {
 			return ErrNotFound
 		}
-		first, err := l.Entry(0)
+		ref, err := storedRef(l.Log)
 		if err == nil {
-			s = &Session{rt: r, ref: Ref{Agent: agent, ID: first.Opened.Session, User: first.Opened.User}, key: key}
+			ref.Agent = agent // as the caller spells it
+			s = &Session{rt: r, ref: ref, key: key}
 		}
 		return err
 	})
@@ -191,8 +192,9 @@ func hashHex[T string | []byte](data T) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// newTaskID starts with the session's key, so that any replica finds a task without an index.
-func (s *Session) newTaskID() string { return s.key + "-" + randomHex(8) }
+// NewTaskID returns an id for a turn that is yet to start. It begins with the session's key, so that
+// any replica finds a task without an index.
+func (s *Session) NewTaskID() string { return s.key + "-" + randomHex(8) }
 
 func randomHex(bytes int) string {
 	random := make([]byte, bytes)

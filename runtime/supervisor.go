@@ -49,21 +49,22 @@ func (s *Supervisor) Run() {
 	var expiring sync.WaitGroup
 	defer expiring.Wait()
 	expiring.Go(s.expireWaits)
-	scanner, failing := &scanner{rt: s.rt}, false
-	for due := true; due; due = retry.Sleep(s.draining, scanInterval) == nil {
-		var agents []string
-		for _, agent := range s.agents() {
-			agents = append(agents, agent.ID())
-		}
-		cut, err := scanner.Scan(s.draining, agents...)
-		if err != nil && !failing && !s.drains() {
-			s.rt.opts.Logger.Warn("interrupted turns may be left waiting", "error", err)
-		}
-		failing = err != nil
-		for _, ref := range cut {
-			s.resume(s.rt.Session(ref))
-		}
+	scanner := &scanner{rt: s.rt}
+	retry.Poll(s.draining, scanInterval, func() error { return s.resumeCutTurns(scanner) }, func(err error) {
+		s.rt.opts.Logger.Warn("interrupted turns may be left waiting", "error", err)
+	})
+}
+
+func (s *Supervisor) resumeCutTurns(scanner *scanner) error {
+	var agents []string
+	for _, agent := range s.agents() {
+		agents = append(agents, agent.ID())
 	}
+	cut, err := scanner.Scan(s.draining, agents...)
+	for _, ref := range cut {
+		s.resume(s.rt.Session(ref))
+	}
+	return err
 }
 
 // Drain refuses new messages with ErrShutdown, and lets turns start no more tool calls.
@@ -130,12 +131,7 @@ func (s *Supervisor) agent(id string) *revision.Revision {
 	if s == nil {
 		return nil
 	}
-	agents := s.agents()
-	i := slices.IndexFunc(agents, func(agent *revision.Revision) bool { return agent.ID() == id })
-	if i < 0 {
-		return nil
-	}
-	return agents[i]
+	return revision.Find(s.agents(), id)
 }
 
 // resume runs a session's cut turn in the background. Clients follow it through the session.

@@ -124,7 +124,7 @@ func (t *turn) run() {
 		left -= t.first.Beat.Elapsed
 	}
 	if t.resumable {
-		defer t.rt.startPulse()()
+		defer t.rt.startHeartbeat()()
 	}
 	if t.endLastTry != nil {
 		defer t.endLastTry()

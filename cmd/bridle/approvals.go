@@ -43,28 +43,28 @@ After a decision in a store, a server on that store carries the turn on.`,
 }
 
 // command completes a command that works on the calls that wait. run is given those that could be listed.
-func (f *approvalFlags) command(command *cobra.Command, run func(context.Context, approvals.Desk, []approvals.Call, []string) error) *cobra.Command {
+func (f *approvalFlags) command(command *cobra.Command, run func(context.Context, approvals.Backend, []approvals.Call, []string) error) *cobra.Command {
 	command.Flags().Func("remote", "the `URL` of a running Bridle, in place of a store", into(&f.remote, httpURL))
 	command.Flags().StringVar(&f.agent, "agent", "", "look only at the agent with this `name`")
 	addHeaderFlag(command, f.header)
 	command.ValidArgsFunction = cobra.NoFileCompletions
 	command.RunE = func(command *cobra.Command, args []string) error {
 		ctx := command.Context()
-		desk, done, err := f.open(command)
+		backend, done, err := f.open(command)
 		if err != nil {
 			return err
 		}
 		defer done()
-		calls, err := desk.List(ctx, func(agent string) bool { return isAgent(agent, f.agent) })
+		calls, err := backend.List(ctx, func(agent string) bool { return isAgent(agent, f.agent) })
 		if err != nil && len(calls) == 0 {
 			return err
 		}
-		return errors.Join(run(ctx, desk, calls, args), err)
+		return errors.Join(run(ctx, backend, calls, args), err)
 	}
 	return command
 }
 
-func (f *approvalFlags) open(command *cobra.Command) (_ approvals.Desk, done func(), _ error) {
+func (f *approvalFlags) open(command *cobra.Command) (_ approvals.Backend, done func(), _ error) {
 	switch {
 	case f.remote != "" && command.Flags().Changed("store"):
 		return nil, nil, usagef("give one of --store and --remote")
@@ -97,7 +97,7 @@ func (f *approvalFlags) newList() *cobra.Command {
 		Example: "  bridle approvals list -o json | jq -r '.[].id'", Args: arguments(),
 	}
 	addOutputFlag(command, &asJSON)
-	return f.command(command, func(_ context.Context, _ approvals.Desk, calls []approvals.Call, _ []string) error {
+	return f.command(command, func(_ context.Context, _ approvals.Backend, calls []approvals.Call, _ []string) error {
 		slices.SortStableFunc(calls, func(a, b approvals.Call) int { return a.Since.Compare(b.Since) })
 		if asJSON {
 			return console.JSON(os.Stdout, calls)
@@ -140,10 +140,10 @@ func (f *approvalFlags) newDecide(verb, short string) *cobra.Command {
 	command.Flags().StringVar(&f.user, "user", "", "in a store, the `name` that the decision is stored under; by default, your login")
 	command.Flags().StringVar(&verdict.Reason, "reason", "", "`text` that tells the agent why a call is rejected")
 	command.Flags().BoolVar(&verdict.RejectRest, "reject-rest", false, "reject the calls that wait together with these")
-	return f.command(command, func(ctx context.Context, desk approvals.Desk, calls []approvals.Call, ids []string) error {
+	return f.command(command, func(ctx context.Context, backend approvals.Backend, calls []approvals.Call, ids []string) error {
 		batches, errs := verdict.On(calls, ids)
 		for _, batch := range batches {
-			note, err := desk.Decide(ctx, batch)
+			note, err := backend.Decide(ctx, batch)
 			if err != nil {
 				errs = errors.Join(errs, fmt.Errorf("%s: %w", batch.Calls[0].ID, err))
 				continue

@@ -110,7 +110,7 @@ func newSessionList(s *settings) *cobra.Command {
 }
 
 func printSessions(infos []runtime.Info) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable()
 	fmt.Fprintln(table, "SESSION\tAGENT\tTURNS\tSTATE\tUPDATED\tUSER\tFIRST MESSAGE")
 	for _, info := range infos {
 		state := shownState(info)
@@ -122,6 +122,8 @@ func printSessions(infos []runtime.Info) error {
 	}
 	return table.Flush()
 }
+
+func newTable() *tabwriter.Writer { return tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0) }
 
 // cell makes stored text safe for a table.
 func cell(text string) string { return cmp.Or(console.Line(text), "-") }

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -85,7 +84,7 @@ func serverAt(address string, header http.Header) (*revision.Agent, error) {
 
 func printTools(tools []transcript.ToolSpec) error {
 	const descriptionWidth = 100
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable()
 	fmt.Fprintln(table, "TOOL\tDESCRIPTION")
 	for _, tool := range tools {
 		fmt.Fprintf(table, "%s\t%s\n", console.Line(tool.Name), console.Brief(tool.Description, descriptionWidth))

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -101,16 +100,17 @@ func (t *tally) addSession(listed runtime.Listed) error {
 		for _, entry := range turn.Entries {
 			switch {
 			case entry.Reply != nil:
-				t.add(usageGroup{listed.User, listed.Agent, entry.Reply.Model}, entry, entry.Reply.Usage)
+				t.add(usageGroup{listed.User, listed.Agent, entry.Reply.Model}, entry)
 			case entry.Summary != nil:
-				t.add(usageGroup{listed.User, listed.Agent, entry.Summary.Model}, entry, entry.Summary.Usage)
+				t.add(usageGroup{listed.User, listed.Agent, entry.Summary.Model}, entry)
 			}
 		}
 	}
 	return nil
 }
 
-func (t *tally) add(whose usageGroup, entry *transcript.Entry, usage transcript.Usage) {
+func (t *tally) add(whose usageGroup, entry *transcript.Entry) {
+	usage := entry.Usage()
 	call := modelCall{entry.Time.UnixNano(), entry.Index, usage.Total()}
 	if call.tokens == 0 || entry.Time.Before(t.since) || t.counted[call] {
 		return
@@ -144,7 +144,7 @@ func (t *tally) rows() []usageRow {
 }
 
 func printUsage(by []string, rows []usageRow) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable()
 	fmt.Fprintln(table, strings.ToUpper(strings.Join(by, "\t"))+"\tINPUT\tCACHE READ\tCACHE WRITE\tOUTPUT\tTOTAL")
 	printCounts := func(r usageRow) {
 		fmt.Fprintf(table, "%d\t%d\t%d\t%d\t%d\n", r.Input, r.CacheRead, r.CacheWrite, r.Output, r.Total)

@@ -80,12 +80,12 @@ func (c *Client) getJSON(ctx context.Context, address *url.URL, limit int, into 
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return plain(err)
+		return httpx.Cause(err)
 	}
 	request.Header.Set(a2a.SvcParamVersion, string(a2a.Version))
 	response, err := httpx.Client(transport{&c.opts}).Do(request)
 	if err != nil {
-		return plain(err)
+		return httpx.Cause(err)
 	}
 	defer response.Body.Close()
 	if err := json.NewDecoder(http.MaxBytesReader(nil, response.Body, int64(limit))).Decode(into); err != nil {
@@ -143,12 +143,4 @@ type meteredBody struct {
 func (b *meteredBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	return n, cmp.Or(budget.IntakeOf(b.ctx).Grow(b.ctx, b.lines.Add(p[:n])), err)
-}
-
-// plain drops the layers around a failed request's cause. One of them quotes the URL, which can hold a credential.
-func plain(err error) error {
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		return request.Err
-	}
-	return err
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 // Post sends a message, and returns its task as soon as the agent has taken it.
@@ -15,7 +17,7 @@ func (c *Client) Post(ctx context.Context, message *a2a.Message) (*a2a.Task, err
 	}
 	result, err := conn.SendMessage(withHITL(ctx), &a2a.SendMessageRequest{Message: message, Config: &a2a.SendMessageConfig{ReturnImmediately: true}})
 	if err != nil {
-		return nil, plain(err)
+		return nil, httpx.Cause(err)
 	}
 	task, ok := result.(*a2a.Task)
 	if !ok {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/retry"
 )
 
@@ -45,7 +46,7 @@ func (conn *connection) rejoin(ctx context.Context, task *a2a.Task, progress *pr
 		latest, err := conn.GetTask(once, &a2a.GetTaskRequest{ID: task.ID})
 		cancel()
 		if err != nil && (time.Since(heard) > pollPatience || permanent(err)) {
-			return task, fmt.Errorf("lost touch with task %s: %w", task.ID, plain(err))
+			return task, fmt.Errorf("lost touch with task %s: %w", task.ID, httpx.Cause(err))
 		}
 		if err != nil {
 			continue
@@ -77,7 +78,7 @@ func (conn *connection) subscribe(ctx context.Context, id a2a.TaskID, show func(
 	defer quiet.Stop()
 	for event, err := range conn.SubscribeToTask(ctx, &a2a.SubscribeToTaskRequest{ID: id}) {
 		if err != nil || settles(event) {
-			return plain(err)
+			return httpx.Cause(err)
 		}
 		if err := show(event); err != nil {
 			return err

@@ -115,7 +115,7 @@ func (conn *connection) stream(ctx context.Context, message *a2a.Message, progre
 	})()
 	for event, err := range conn.SendStreamingMessage(httpx.TrackSent(streamCtx, &sent), &a2a.SendMessageRequest{Message: message}) {
 		if err != nil {
-			err = plain(err)
+			err = httpx.Cause(err)
 			if progress.task == nil && (!sent.Load() || refused(err)) {
 				return notDelivered{err}
 			}
@@ -156,7 +156,7 @@ func (c *Client) Task(ctx context.Context, id a2a.TaskID) (*a2a.Task, error) {
 		return nil, err
 	}
 	task, err := conn.GetTask(ctx, &a2a.GetTaskRequest{ID: id})
-	return task, plain(err)
+	return task, httpx.Cause(err)
 }
 
 // Cancel cancels a task that runs or waits.
@@ -172,7 +172,7 @@ func (c *Client) Cancel(ctx context.Context, id a2a.TaskID) (*a2a.Task, error) {
 		task, err = conn.CancelTask(ctx, &a2a.CancelTaskRequest{ID: id})
 		return err
 	})
-	return task, plain(err)
+	return task, httpx.Cause(err)
 }
 
 // Waiting returns the tasks of a context that wait for input, with their history. An empty id means any context.
@@ -186,7 +186,7 @@ func (c *Client) Waiting(ctx context.Context, contextID string) ([]*a2a.Task, er
 	for {
 		list, err := conn.ListTasks(ctx, request)
 		if err != nil {
-			return nil, plain(err)
+			return nil, httpx.Cause(err)
 		}
 		tasks = append(tasks, list.Tasks...)
 		if list.NextPageToken == "" || list.NextPageToken == request.PageToken {

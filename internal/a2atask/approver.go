@@ -28,7 +28,7 @@ func (t *Transcript) Outline(c *Call, ref runtime.Ref, turn *transcript.Turn) *V
 	case awaitsRequester(turn):
 		message = a2a.NewMessage(a2a.MessageRoleAgent, a2awire.TextPart("The task passes on its requester's credentials, so it goes on once they ask for it."))
 	}
-	last := turn.Entries[len(turn.Entries)-1]
+	last := turn.Last()
 	if message != nil {
 		v.Attach(last, v.ID("outline", last.Index), message)
 	}

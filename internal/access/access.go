@@ -58,13 +58,10 @@ func (id Identity) Usable(agents []*revision.Revision) []*revision.Revision {
 	return slices.DeleteFunc(slices.Clone(agents), func(agent *revision.Revision) bool { return !id.MayUse(agent.ID()) })
 }
 
-// MayNameUsers reports whether the identity is believed when it says for whom it calls.
-func (id Identity) MayNameUsers() bool { return id.Has(Proxy) }
-
 // For returns the user whom a proxy names, with the proxy's agents and none of its roles.
-// If the name is empty, or the identity may not name users, it returns the identity itself.
+// If the name is empty, or the identity is no proxy, it returns the identity itself.
 func (id Identity) For(user string) Identity {
-	if user == "" || !id.MayNameUsers() {
+	if user == "" || !id.Has(Proxy) {
 		return id
 	}
 	return Identity{User: user, Agents: id.Agents}

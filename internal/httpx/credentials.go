@@ -55,6 +55,14 @@ func Scrub(err error) error {
 	return &scrubbed{strings.ReplaceAll(err.Error(), failure.Error(), clean.Error()), err}
 }
 
+// Cause drops the layers around a failed request's cause. One of them quotes the URL, which can hold a credential.
+func Cause(err error) error {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	}
+	return err
+}
+
 type scrubbed struct {
 	message string
 	cause   error

@@ -74,7 +74,7 @@ func importEvents(events []*event) []*transcript.Turn {
 		}
 	}
 	for _, turn := range im.turns {
-		if reply := turn.Entries[len(turn.Entries)-1].Reply; reply != nil && len(reply.Calls) == 0 {
+		if reply := turn.Last().Reply; reply != nil && len(reply.Calls) == 0 {
 			turn.Entries = append(turn.Entries, &transcript.Entry{Time: time.Now(), Ended: &transcript.Ended{State: transcript.Completed}})
 		}
 	}

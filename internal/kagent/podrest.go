@@ -97,8 +97,8 @@ func (c *restClient) exchange(ctx context.Context, r request) error {
 		return err
 	}
 	response, err := c.http.Do(outgoing)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err // the URL can hold a share's token
+	if err != nil {
+		return httpx.Cause(err) // the URL can hold a share's token
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {

@@ -1,4 +1,4 @@
-// Package retry has the project's one back-off, and a sleep that a context can cut short.
+// Package retry has the project's one back-off, and a sleep and a polling loop that a context can cut short.
 package retry
 
 import (
@@ -41,5 +41,20 @@ func Sleep(ctx context.Context, duration time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+// Poll runs step now, and after each interval until ctx ends. Of several errors in a row, report gets only the first.
+func Poll(ctx context.Context, interval time.Duration, step func() error, report func(error)) {
+	failing := false
+	for {
+		err := step()
+		if err != nil && !failing && ctx.Err() == nil {
+			report(err)
+		}
+		failing = err != nil
+		if Sleep(ctx, interval) != nil {
+			return
+		}
 	}
 }

@@ -3,6 +3,7 @@ package retry_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -39,5 +40,25 @@ func TestDoReturnsTheLastError(t *testing.T) {
 		if calls != len(c.results) || !errors.Is(err, c.results[calls-1]) {
 			t.Errorf("%v: got %v after %d calls", c.results, err, calls)
 		}
+	}
+}
+
+func TestPollReportsEachOutageOnce(t *testing.T) {
+	first, second := errors.New("first"), errors.New("second")
+	results := []error{first, first, nil, second, second, nil, context.Canceled}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var reported []error
+	retry.Poll(ctx, time.Millisecond, func() error {
+		err := results[0]
+		if len(results) == 1 {
+			cancel()
+		} else {
+			results = results[1:]
+		}
+		return err
+	}, func(err error) { reported = append(reported, err) })
+	if !slices.Equal(reported, []error{first, second}) {
+		t.Errorf("reported %v, want the first error of each outage, and none after the end", reported)
 	}
 }

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"google.golang.org/genai"
 
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/blocks"
 	"github.com/bridle/bridle/model/internal/wire"
@@ -55,11 +55,8 @@ func (e *embedder) Embed(ctx context.Context, texts []string, dimensions int, ca
 			contents = append(contents, genai.NewContentFromText(text, genai.RoleUser))
 		}
 		answer, err := e.ask(ctx, sdk, contents, config)
-		if failure, ok := errors.AsType[*url.Error](err); ok {
-			return nil, failure.Err // as the endpoint returned it
-		}
 		if err != nil {
-			return nil, err
+			return nil, httpx.Cause(err) // as the endpoint returned it
 		}
 		for _, embedding := range answer.Embeddings {
 			if embedding == nil || len(embedding.Values) == 0 {

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	goruntime "runtime"
 	"strings"
-
-	"github.com/bridle/bridle/snapshot"
 )
 
 // Location returns where sessions are kept. It is empty if Options.Store was given.
@@ -95,6 +93,3 @@ func storeName(location string) string {
 }
 
 func isURL(location string) bool { return strings.Contains(location, "://") }
-
-// Store returns the store that holds the sessions.
-func (h *Host) Store() snapshot.Store { return h.store }

@@ -197,7 +197,7 @@ func (s *Set) Compile(name string) (*revision.Revision, diag.Findings, error) {
 		return nil, nil, err
 	}
 	result := s.Analyze(agent)
-	warnings, err := slices.Concat(result.Findings[:]...).Sorted().Split()
+	warnings, err := result.Split()
 	return result.Revision, warnings, err
 }
 

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/bridle/bridle/runtime/manifest/diag"
 	"github.com/bridle/bridle/runtime/revision"
@@ -17,6 +18,11 @@ type Result struct {
 
 	secrets map[string]secretUse // by variable
 	env     revision.Env
+}
+
+// Split is [diag.Findings.Split] for the findings of all stages, in order.
+func (r *Result) Split() (warnings diag.Findings, _ error) {
+	return slices.Concat(r.Findings[:]...).Sorted().Split()
 }
 
 // Resolve returns the Config of one of the result's servers with its credentials in it, even if the rest of

@@ -41,6 +41,16 @@ type Revision struct {
 // ID returns "namespace/name".
 func (r *Revision) ID() string { return r.Namespace + "/" + r.Name }
 
+// Find returns the agent with that "namespace/name", or nil.
+func Find(agents []*Revision, id string) *Revision {
+	for _, agent := range agents {
+		if agent.ID() == id {
+			return agent
+		}
+	}
+	return nil
+}
+
 // New makes a revision of a config built in Go, which it copies. A nil card gives kagent's default card.
 // An empty namespace is [DefaultNamespace], and an empty name is taken from the card.
 func New(namespace, name string, config *Agent, card json.RawMessage) (*Revision, error) {

@@ -41,6 +41,17 @@ type Entry struct {
 // AskedModel reports whether the entry is a reply that took a call of the agent's model, which makes it a step.
 func (e *Entry) AskedModel() bool { return e.Reply != nil && e.Reply.Relayed == "" }
 
+// Usage returns the tokens that a reply or a summary took. Any other entry took none.
+func (e *Entry) Usage() Usage {
+	switch {
+	case e.Reply != nil:
+		return e.Reply.Usage
+	case e.Summary != nil:
+		return e.Summary.Usage
+	}
+	return Usage{}
+}
+
 // Opened is the first entry of every session.
 type Opened struct {
 	Session    string `json:"session"`

@@ -33,19 +33,20 @@ func Turns(entries []*Entry) []*Turn {
 func (t *Turn) Started() *Started { return t.Entries[0].Started }
 
 // Ended returns the entry that closed the turn, or nil.
-func (t *Turn) Ended() *Ended { return t.last().Ended }
+func (t *Turn) Ended() *Ended { return t.Last().Ended }
 
 // Asked returns what the turn waits for, or nil.
-func (t *Turn) Asked() *Asked { return t.last().Asked }
+func (t *Turn) Asked() *Asked { return t.Last().Asked }
 
 // Updated returns the time of the latest entry.
-func (t *Turn) Updated() time.Time { return t.last().Time }
+func (t *Turn) Updated() time.Time { return t.Last().Time }
 
-func (t *Turn) last() *Entry { return t.Entries[len(t.Entries)-1] }
+// Last returns the latest entry.
+func (t *Turn) Last() *Entry { return t.Entries[len(t.Entries)-1] }
 
 // State returns where the turn stands.
 func (t *Turn) State() State {
-	switch last := t.last(); {
+	switch last := t.Last(); {
 	case last.Ended != nil:
 		return last.Ended.State
 	case last.Asked != nil:
@@ -74,12 +75,7 @@ func (t *Turn) Answer() string {
 func (t *Turn) Usage() Usage {
 	var sum Usage
 	for _, e := range t.Entries {
-		switch {
-		case e.Reply != nil:
-			sum = sum.Plus(e.Reply.Usage)
-		case e.Summary != nil:
-			sum = sum.Plus(e.Summary.Usage)
-		}
+		sum = sum.Plus(e.Usage())
 	}
 	return sum
 }
@@ -175,4 +171,4 @@ func (t *Turn) Began() *Entry {
 }
 
 // Handover returns how the turn was left to the next process, or nil if it was not or one has come.
-func (t *Turn) Handover() *Handover { return t.last().Handover() }
+func (t *Turn) Handover() *Handover { return t.Last().Handover() }

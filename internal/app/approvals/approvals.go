@@ -11,8 +11,8 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// A Desk is where calls wait.
-type Desk interface {
+// A Backend is where calls wait.
+type Backend interface {
 	// List returns the calls of the agents, by "namespace/name", that wanted selects. With an error it returns those that it found.
 	List(ctx context.Context, wanted func(agent string) bool) ([]Call, error)
 	// Decide returns once the decisions are stored, with what the person should know of the turn, if anything.

@@ -20,7 +20,7 @@ import (
 
 const requestTimeout = time.Minute
 
-// Server is the Desk of a running Bridle, reached by A2A's own methods.
+// Server is the Backend of a running Bridle, reached by A2A's own methods.
 type Server struct {
 	remote *frontdoor.Remote
 	opts   *a2aclient.Options
@@ -28,13 +28,13 @@ type Server struct {
 	clients map[string]*a2aclient.Client
 }
 
-// NewServer returns the desk at an address. It does no I/O.
+// NewServer returns the backend at an address. It does no I/O.
 func NewServer(address string, opts *a2aclient.Options) (*Server, error) {
 	remote, err := frontdoor.NewRemote(address, opts)
 	return &Server{remote, opts, map[string]*a2aclient.Client{}}, err
 }
 
-// List implements Desk.
+// List implements Backend.
 func (s *Server) List(ctx context.Context, wanted func(agent string) bool) (calls []Call, errs error) {
 	agents, err := s.remote.Agents(ctx)
 	if err != nil {
@@ -81,7 +81,7 @@ func (s *Server) list(ctx context.Context, agent string) (calls []Call, _ error)
 	return calls, nil
 }
 
-// Decide implements Desk.
+// Decide implements Backend.
 func (s *Server) Decide(ctx context.Context, batch Batch) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()

@@ -9,14 +9,14 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// Store is the Desk of someone who can write to the store, and so is believed about their name.
+// Store is the Backend of someone who can write to the store, and so is believed about their name.
 type Store struct {
 	Runtime *runtime.Runtime
 	User    string
 	Logger  *slog.Logger
 }
 
-// List implements Desk.
+// List implements Backend.
 func (s Store) List(ctx context.Context, wanted func(agent string) bool) (calls []Call, errs error) {
 	for pending, err := range s.Runtime.Approvals(ctx, runtime.Filter{Agents: wanted}) {
 		switch ref := pending.Ref; {
@@ -33,7 +33,7 @@ func (s Store) List(ctx context.Context, wanted func(agent string) bool) (calls 
 	return calls, errs
 }
 
-// Decide implements Desk.
+// Decide implements Backend.
 func (s Store) Decide(ctx context.Context, batch Batch) (string, error) {
 	wait := batch.Calls[0].Wait
 	session := s.Runtime.Session(runtime.Ref{Agent: wait.Agent, ID: wait.Session, User: wait.Requester})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/revision"
@@ -52,7 +51,7 @@ func boundServer(set *manifest.Set, agentName, name string) (*manifest.Result, m
 			}
 		}
 	}
-	_, err = slices.Concat(result.Findings[:]...).Sorted().Split()
+	_, err = result.Split()
 	if err == nil {
 		err = fmt.Errorf("the agent %s has no MCP server %q", agent.ID(), name)
 	}

@@ -30,11 +30,10 @@ func (t *Totals) Add(entry *transcript.Entry) {
 	case entry.Reply != nil:
 		t.ModelCalls++
 		t.ToolCalls += len(entry.Reply.Calls)
-		t.Usage = t.Usage.Plus(entry.Reply.Usage)
 	case entry.Summary != nil:
 		t.ModelCalls++
-		t.Usage = t.Usage.Plus(entry.Summary.Usage)
 	}
+	t.Usage = t.Usage.Plus(entry.Usage())
 	if !t.latest.IsZero() && entry.Time.After(t.latest) {
 		t.Elapsed += entry.Time.Sub(t.latest)
 		t.latest = entry.Time

@@ -30,12 +30,11 @@ func (l Local) Agents(ctx context.Context) ([]Agent, error) {
 
 // Converse implements Backend.
 func (l Local) Converse(agent Agent, session string, header http.Header) (conversation.Conversation, error) {
-	caller := a2aserver.Caller(header)
-	for _, rev := range l.Revisions() {
-		if rev.ID() == agent.ID() {
-			ref := runtime.Ref{Agent: rev.ID(), ID: session, User: caller.User}
-			return &conversation.Local{Session: l.Runtime.Session(ref), Revision: rev, Caller: caller}, nil
-		}
+	rev := revision.Find(l.Revisions(), agent.ID())
+	if rev == nil {
+		return nil, fmt.Errorf("%s has just been removed", agent.ID())
 	}
-	return nil, fmt.Errorf("%s has just been removed", agent.ID())
+	caller := a2aserver.Caller(header)
+	ref := runtime.Ref{Agent: rev.ID(), ID: session, User: caller.User}
+	return &conversation.Local{Session: l.Runtime.Session(ref), Revision: rev, Caller: caller}, nil
 }

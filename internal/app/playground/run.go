@@ -29,7 +29,7 @@ type message struct {
 
 // follows reports whether a message's tab shows a session's last turn. A tab that shows it waiting sends only decisions.
 func (m *message) follows(last *transcript.Turn) bool {
-	return lastIndex(last) == m.Seen && (last.Asked() == nil || len(m.Decisions) > 0)
+	return last.Last().Index == m.Seen && (last.Asked() == nil || len(m.Decisions) > 0)
 }
 
 // send starts or resumes a turn, and returns its session. A new turn runs the manifests as they are now.
@@ -64,8 +64,6 @@ func (s *Server) send(r *http.Request, m message) (runtime.Ref, error) {
 	}
 	return session.Ref(), s.start(session, rev, in)
 }
-
-func lastIndex(turn *transcript.Turn) int { return turn.Entries[len(turn.Entries)-1].Index }
 
 // requestOf returns the whole request of a turn, counted from 1. The turns may hold it abridged.
 func requestOf(ctx context.Context, session *runtime.Session, turns []pinnedTurn, number int) ([]transcript.Part, error) {

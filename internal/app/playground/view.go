@@ -56,7 +56,7 @@ func view(turn *transcript.Turn, seen sighting) *turnView {
 	started, steps := turn.Started(), turn.Tree()
 	v := &turnView{
 		Task: started.TaskID, State: turn.State(), Started: turn.Entries[0].Time, Request: transcript.Join(started.Parts), Usage: turn.Usage(),
-		Message: started.MessageID, Seen: lastIndex(turn), Warnings: warningsOf(turn, seen), Failures: failedCalls(turn), Remarks: remarksOn(turn),
+		Message: started.MessageID, Seen: turn.Last().Index, Warnings: warningsOf(turn, seen), Failures: failedCalls(turn), Remarks: remarksOn(turn),
 	}
 	laidOut := layOut(turn, steps, seen)
 	v.Rows, v.Elapsed = laidOut.rows, laidOut.now

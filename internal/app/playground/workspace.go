@@ -81,10 +81,8 @@ func modelName(config *revision.Model) string { return string(config.Type) + "/"
 
 // current returns the latest good revision of an agent.
 func (s *Server) current(agent string) (*revision.Revision, error) {
-	for _, rev := range s.opts.Revisions() {
-		if rev.ID() == agent {
-			return rev, nil
-		}
+	if rev := revision.Find(s.opts.Revisions(), agent); rev != nil {
+		return rev, nil
 	}
 	return nil, fmt.Errorf("a working agent %.100q in the manifests: %w", agent, runtime.ErrNotFound)
 }

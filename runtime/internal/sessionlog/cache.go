@@ -50,8 +50,8 @@ type Cache struct {
 
 	mu        sync.Mutex
 	sightings *simplelru.LRU[string, sighting] // by task id
-	// pulsing has the runners that the last listing showed to be alive, and lag is how long it took.
-	pulsing   map[string]bool
+	// alive has the runners that the last listing showed to be alive, and lag is how long it took.
+	alive     map[string]bool
 	lag       time.Duration
 	inUse     map[string]*Log
 	idle      *simplelru.LRU[string, *Log]

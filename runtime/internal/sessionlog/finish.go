@@ -130,7 +130,7 @@ func (w *Writer) salvage(l *Locked, cause error, asked []transcript.Request) (*t
 		return nil, ErrMoved
 	}
 	if stored.State() != transcript.Working {
-		return stored.Entries[len(stored.Entries)-1], nil
+		return stored.Last(), nil
 	}
 	if errors.Is(cause, snapshot.ErrConflict) {
 		return nil, cause

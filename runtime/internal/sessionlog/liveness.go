@@ -37,17 +37,17 @@ func (l *Locked) Abandoned(turn *transcript.Turn) bool {
 // Patience returns how long a silence may last, given the time that the store has just taken for a request.
 func Patience(lag time.Duration) time.Duration { return min(staleAfter+3*lag, maxPatience) }
 
-// NotePulses tells the cache which runners a listing has shown to be alive, and how long it took.
-func (c *Cache) NotePulses(pulsing map[string]bool, lag time.Duration) {
+// NoteAlive tells the cache which runners a listing has shown to be alive, and how long it took.
+func (c *Cache) NoteAlive(alive map[string]bool, lag time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.pulsing, c.lag = pulsing, lag
+	c.alive, c.lag = alive, lag
 }
 
 func (c *Cache) patienceWith(turn *transcript.Turn) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pulsing[turn.Runner().ID] {
+	if c.alive[turn.Runner().ID] {
 		return maxPatience
 	}
 	return Patience(c.lag)
@@ -122,7 +122,7 @@ func (l *Locked) awaitSilence(ctx context.Context, turn *transcript.Turn) error 
 
 // silence returns for how long this process has seen a turn stand still, which from now on is at least known.
 func (c *Cache) silence(turn *transcript.Turn, known time.Duration) time.Duration {
-	taskID, index := turn.Started().TaskID, turn.Entries[len(turn.Entries)-1].Index
+	taskID, index := turn.Started().TaskID, turn.Last().Index
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	seen, found := c.sightings.Get(taskID)

@@ -227,5 +227,3 @@ func (r *Runtime) ofAgents(ctx context.Context, summaries []Summary, wanted func
 	}
 	return slices.DeleteFunc(summaries, func(s Summary) bool { return unwanted[agentOfKey(s.row.Key)] })
 }
-
-func agentOfKey(key string) string { return key[min(len(key), idKeyLength):] }

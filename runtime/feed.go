@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/bridle/bridle/runtime/transcript"
@@ -53,6 +54,22 @@ func (f *feed) warnings() (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// unfinished returns the text for the user that has been streamed since the last whole reply.
+func (f *feed) unfinished() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var text strings.Builder
+	for _, event := range f.events {
+		switch {
+		case event.Entry != nil && event.Entry.Reply != nil:
+			text.Reset()
+		case event.Delta != nil && event.Delta.ForUser():
+			text.WriteString(event.Delta.Text)
+		}
+	}
+	return text.String()
 }
 
 func (f *feed) wake() {

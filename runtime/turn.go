@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bridle/bridle/internal/redact"
+	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -190,7 +191,7 @@ func (t *turn) lastEntry(reply *transcript.Reply, err error) *transcript.Entry {
 	case errors.Is(err, ErrShutdown):
 		ended.Reason, ended.Message = transcript.ReasonInterrupted, ErrShutdown.Error()
 	case t.ctx.Err() != nil:
-		ended.State = transcript.Canceled
+		ended.State, ended.Unfinished = transcript.Canceled, textx.Cut(t.redactor.Text(t.feed.unfinished()), transcript.AbridgedBytes)
 	default:
 		ended.Reason, ended.Message = transcript.ReasonInternal, t.redactor.Text(ForClient(err))
 		t.logger.Error("the turn failed", "error", t.redactor.Text(err.Error()))

@@ -132,6 +132,8 @@ type Ended struct {
 	Message string `json:"message,omitzero"`
 	// Output is the validated answer of an agent that has an output schema.
 	Output JSON `json:"output,omitzero"`
+	// Unfinished is what the user had been streamed of the reply that a cancel cut off, up to AbridgedBytes. No model sees it.
+	Unfinished string `json:"unfinished,omitzero"`
 }
 
 // State is where a turn stands.

@@ -23,7 +23,7 @@ type turnView struct {
 	Rows []row `json:"rows"`
 	// Texts is what the root agent said, as Markdown. The last is the answer, or as much of it as there is.
 	Texts []string `json:"texts"`
-	// Unfinished means that the last of Texts is not a whole reply, and so is not stored.
+	// Unfinished means that the last of Texts is not a whole reply.
 	Unfinished bool `json:"unfinished"`
 	// Speaker is the subagent whose words the answer is, after a handover or by relay.
 	Speaker string `json:"speaker"`
@@ -69,8 +69,12 @@ func view(turn *transcript.Turn, seen sighting) *turnView {
 				v.Texts, v.Speaker = append(v.Texts, reply.Text), cmp.Or(reply.Relayed, step.Entry.Agent)
 			}
 		}
-		if laidOut.streamed != "" {
-			v.Texts, v.Speaker, v.Unfinished = append(v.Texts, laidOut.streamed), "", true
+		unfinished := laidOut.streamed
+		if ended := turn.Ended(); ended != nil {
+			unfinished = cmp.Or(ended.Unfinished, unfinished)
+		}
+		if unfinished != "" {
+			v.Texts, v.Speaker, v.Unfinished = append(v.Texts, unfinished), "", true
 		}
 	}
 	if ended := turn.Ended(); ended != nil {

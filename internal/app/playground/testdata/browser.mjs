@@ -41,6 +41,8 @@ await play({
   async "an approval outlasts a reload"() {
     await say("File a ticket for that.", "waiting");
     await page.setViewportSize({ width: 1440, height: 1030 });
+    await lastTurn.getByRole("button", { name: "Approve" }).click({ trial: true });
+    await page.mouse.move(0, 0);
     await screenshot("swarm");
     await page.setViewportSize({ width: 1440, height: 900 });
     await page.reload();

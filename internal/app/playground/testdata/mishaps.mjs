@@ -193,7 +193,7 @@ await play({
     await tab.close();
   },
 
-  async "Stop works with seven tabs on a running turn, and keeps what was streamed"() {
+  async "Stop works with seven tabs on a running turn, and what was streamed outlasts a restart"() {
     await newSession();
     await say("Talk slowly", "working");
     const tabs = [];
@@ -202,6 +202,7 @@ await play({
     await page.locator("#stop").click();
     await reaches("canceled");
     for (const tab of tabs) await tab.close();
+    await restart();
     await page.reload();
     await sees(answer, "It starts here and");
     await sees(lastTurn, "The reply was cut off here");

@@ -126,7 +126,7 @@ function notesOn(view) {
   const as = (kind, ...texts) => texts.flatMap((text) => (text ? [[kind, text]] : []));
   return [
     ...as("output", view.output),
-    ...as("hint", view.unfinished && !isOpen(view) && "The reply was cut off here. This part is not stored, and the model will not see it.", ...view.remarks),
+    ...as("hint", view.unfinished && !isOpen(view) && "The reply was cut off here. The model will not see this part.", ...view.remarks),
     ...as("warning", ...view.warnings, ...failures.slice(0, failuresShown), more > 0 && `${count(more, "more call")} failed.`),
     ...as("hint", view.state === "completed" && failures.length > 0 && "The answer may lack these results. If a server is down, start it and send the request again."),
     ...as("failure", view.error),

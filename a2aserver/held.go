@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bridle/bridle/internal/a2atask"
-	"github.com/bridle/bridle/internal/annex"
 	"github.com/bridle/bridle/internal/inbox"
 	"github.com/bridle/bridle/internal/retry"
+	"github.com/bridle/bridle/internal/sidelog"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -71,7 +71,7 @@ func (s *Server) sendHeld(ctx context.Context, taskID string, _ time.Duration) (
 			return false, err
 		}
 	}
-	defer s.held.Wake(annex.SessionKey(taskID)) // the turn may have ended already
+	defer s.held.Wake(sidelog.SessionKey(taskID)) // the turn may have ended already
 	return oldest == taskID, box.Remove(ctx, oldest)
 }
 

@@ -2,17 +2,12 @@ package a2aserver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/a2atask"
-	"github.com/bridle/bridle/internal/annex"
-	"github.com/bridle/bridle/internal/push"
-	"github.com/bridle/bridle/runtime"
-	"github.com/bridle/bridle/runtime/revision"
 )
 
 // Push configures the notifications of a task's waits and end. Its zero value sends none. Replicas need the same.
@@ -24,51 +19,6 @@ type Push struct {
 	// NotifyURL is notified for every task, with NotifyToken as a bearer token unless that is empty.
 	NotifyURL   string
 	NotifyToken string
-}
-
-// observeTurns has held posts sent, and notifications delivered, as turns stop.
-func (s *Server) observeTurns() (err error) {
-	process := annex.Process{Store: s.rt.Store(), Logger: s.opts.Logger, Go: s.work.Go, Draining: s.draining, Life: s.turns}
-	s.pusher, err = push.New(push.Settings(s.opts.Push), push.Server{
-		Process: process, Runtime: s.rt, Memory: s.memory, Serves: func(agent string) bool { return s.served(agent) != nil },
-	})
-	switch {
-	case err != nil:
-		return err
-	case s.opts.Kagent != nil && s.pusher != nil:
-		return errors.New("under kagent's controller, which keeps the tasks, Bridle sends no notifications: unset BRIDLE_PUSH_ALLOW and BRIDLE_NOTIFY_URL")
-	case s.opts.Kagent != nil:
-		return nil
-	}
-	s.held = annex.NewWorker(process, annex.Inbox, s.sendHeld)
-	observer := runtime.Observer{Stopped: func(taskID string) {
-		s.held.Wake(annex.SessionKey(taskID))
-		if s.pusher != nil {
-			s.pusher.Stopped(taskID)
-		}
-	}}
-	if s.pusher != nil {
-		observer.Started = s.pusher.Started
-	}
-	s.rt.Observe(observer)
-	return nil
-}
-
-// scanAnnexes takes on the held posts and notifications that other processes have left.
-func (s *Server) scanAnnexes() {
-	s.work.Go(s.held.Scan)
-	if s.pusher != nil {
-		s.work.Go(s.pusher.Scan)
-	}
-}
-
-// served returns an agent for work that no request stands behind, or nil.
-func (s *Server) served(id string) *revision.Revision {
-	agents := s.agents()
-	if i := slices.IndexFunc(agents, func(agent *revision.Revision) bool { return agent.ID() == id }); i >= 0 {
-		return agents[i]
-	}
-	return nil
 }
 
 var errNoPush = a2a.NewError(a2a.ErrPushNotificationNotSupported, "the operator allows no push notifications: stream, or poll the task")

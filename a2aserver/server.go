@@ -20,10 +20,10 @@ import (
 
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/access"
-	"github.com/bridle/bridle/internal/annex"
 	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/kagent"
 	"github.com/bridle/bridle/internal/push"
+	"github.com/bridle/bridle/internal/sidelog"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 )
@@ -101,8 +101,8 @@ type Server struct {
 	memory *budget.Budget
 	// supervisor is nil under a controller, which recovers turns in its own way.
 	supervisor *runtime.Supervisor
-	held       *annex.Worker // nil under a controller
-	pusher     *push.Pusher  // nil for no notifications
+	held       *sidelog.Worker // nil under a controller
+	pusher     *push.Pusher    // nil for no notifications
 
 	// turns ends, with the cause runtime.ErrShutdown, when the time to drain is up.
 	turns     context.Context
@@ -225,7 +225,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	if s.supervisor != nil {
 		s.work.Go(s.supervisor.Run)
-		s.scanAnnexes()
+		s.scanSideLogs()
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

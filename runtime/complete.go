@@ -16,7 +16,7 @@ import (
 var ErrModel = errors.New("the model failed")
 
 // Complete asks an agent's model once, without the agent's prompt or tools, and stores nothing.
-// It is for chores such as a chat's title, and counts against Limits.ConcurrentTurns.
+// It is for auxiliary requests such as a chat's title, and counts against Limits.ConcurrentTurns.
 func (r *Runtime) Complete(ctx context.Context, rev *revision.Revision, caller toolbridge.Caller, system string, message []transcript.Part) (*transcript.Reply, error) {
 	queued, err := r.queue.enter(queueKey{randomHex(8), caller.User})
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bridle/bridle/internal/annex"
+	"github.com/bridle/bridle/internal/sidelog"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/snapshot"
 )
@@ -25,7 +25,7 @@ func (r *Runtime) deleted(ctx context.Context, key string, err error) error {
 	}
 	marked := r.markChanged(ctx, key)
 	defer marked(nil)
-	err = annex.Remove(context.WithoutCancel(ctx), r.store, key) // no later deletion would find what this one left
+	err = sidelog.Remove(context.WithoutCancel(ctx), r.store, key) // no later deletion would find what this one left
 	if r.opts.Deleted != nil {
 		err = errors.Join(err, r.opts.Deleted(key))
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bridle/bridle/internal/annex"
+	"github.com/bridle/bridle/internal/sidelog"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -56,7 +56,7 @@ func endedJustNow(log *transcript.Log, taskID string) bool {
 // FindTask returns the session that a task's id names, whoever owns it, or ErrNotFound.
 // The turn is nil if the session has no such task. It never writes.
 func (r *Runtime) FindTask(ctx context.Context, taskID string) (ref Ref, turn *transcript.Turn, err error) {
-	err = r.logs.Do(annex.SessionKey(taskID), func(l *sessionlog.Locked) (err error) {
+	err = r.logs.Do(sidelog.SessionKey(taskID), func(l *sessionlog.Locked) (err error) {
 		if !endedJustNow(l.Log, taskID) { // reading the store would hold up the session's next turn
 			if err := l.Refresh(ctx); err != nil {
 				return err

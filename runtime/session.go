@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/bridle/bridle/internal/sidelog"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -149,7 +150,7 @@ func (r *Runtime) SessionOfTask(ctx context.Context, agent, user, taskID string)
 
 // AnySessionOfTask is SessionOfTask for whichever user has the session. The handle acts as that user.
 func (r *Runtime) AnySessionOfTask(ctx context.Context, agent, taskID string) (*Session, error) {
-	key, _, _ := strings.Cut(taskID, "-")
+	key := sidelog.SessionKey(taskID)
 	if !isKey(key) || !strings.HasSuffix(key, agentKey(agent)) {
 		return nil, errNoTask(taskID)
 	}

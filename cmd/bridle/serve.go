@@ -63,7 +63,7 @@ func serveAgents(ctx context.Context, s *settings, src *source) error {
 	}
 	if !h.HasController() {
 		h.Handle("/mcp", mcpHandler(h, cmp.Or(s.host.Serving.PublicURL, h.URL())))
-		chats := &chat.Door{Runtime: h.Runtime, Store: h.Store(), Agents: h.Agents, Logger: h.Logger()}
+		chats := &chat.API{Runtime: h.Runtime, Agents: h.Agents, Logger: h.Logger()}
 		for pattern, handler := range chats.Routes() {
 			h.Handle(pattern, handler)
 		}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bridle/bridle/internal/annex"
+	"github.com/bridle/bridle/internal/sidelog"
 	"github.com/bridle/bridle/snapshot"
 )
 
@@ -34,7 +34,7 @@ type record struct {
 	Time     time.Time `json:"time,omitzero"`
 }
 
-type log = annex.Log[record]
+type log = sidelog.Log[record]
 
 // A Batch is the posts of one task to be.
 type Batch struct {
@@ -99,15 +99,15 @@ type Inbox struct {
 }
 
 // Of returns the inbox of a task's session.
-func Of(store snapshot.Store, taskID string) Inbox { return Inbox{store, annex.SessionKey(taskID)} }
+func Of(store snapshot.Store, taskID string) Inbox { return Inbox{store, sidelog.SessionKey(taskID)} }
 
 func (in Inbox) update(ctx context.Context, change func(*log, Batches) error) error {
-	return annex.Update(ctx, in.store, annex.Inbox, in.sessionKey, func(l *log) error { return change(l, batchesOf(l)) })
+	return sidelog.Update(ctx, in.store, sidelog.Inbox, in.sessionKey, func(l *log) error { return change(l, batchesOf(l)) })
 }
 
 // Read returns the batches that are yet to be sent.
 func (in Inbox) Read(ctx context.Context) (Batches, error) {
-	l, err := annex.Read[record](ctx, in.store, annex.Inbox, in.sessionKey)
+	l, err := sidelog.Read[record](ctx, in.store, sidelog.Inbox, in.sessionKey)
 	if err != nil {
 		return nil, err
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/annex"
 	"github.com/bridle/bridle/internal/inbox"
+	"github.com/bridle/bridle/internal/sidelog"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -53,7 +53,7 @@ func (p *Pusher) visit(ctx context.Context, taskID string, quiet time.Duration) 
 	task := subject{taskID, ref, turn}
 	switch missing := errors.Is(err, runtime.ErrNotFound); {
 	case missing && quiet > markPatience: // a config may have been stored as the session was deleted
-		return true, annex.Remove(ctx, p.server.Store, annex.SessionKey(taskID))
+		return true, sidelog.Remove(ctx, p.server.Store, sidelog.SessionKey(taskID))
 	case missing:
 		return false, nil
 	case err != nil, !p.server.Serves(ref.Agent):
@@ -93,7 +93,7 @@ func (p *Pusher) attempt(ctx context.Context, task subject, id string) (at progr
 	err = p.update(ctx, task.id, func(l *log, s state) error {
 		at, sealed = s.progress[id], s.sealed[id]
 		if id != operatorID && sealed == nil { // it has been deleted
-			at.Past = task.turn.Entries[len(task.turn.Entries)-1].Index
+			at.Past = task.turn.Last().Index
 		}
 		claimed = task.next(at.Past) != nil && !time.Now().Before(at.Due)
 		if !claimed {
@@ -111,7 +111,7 @@ func (p *Pusher) attempt(ctx context.Context, task subject, id string) (at progr
 	// A shutdown must not lose the outcome, or the notification would be sent again.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), noteTimeout)
 	defer cancel()
-	at = progress{Past: turn.Entries[len(turn.Entries)-1].Index}
+	at = progress{Past: turn.Last().Index}
 	switch {
 	case err == nil:
 	case claim.Attempts >= maxAttempts:

@@ -1,7 +1,7 @@
 // Package push sends A2A's push notifications: one for each wait and end of a task, to the addresses that its client
 // has set and to the operator's.
 //
-// The transcript says what is to be sent, and the session's annex holds the configs and how far each has come.
+// The transcript says what is to be sent, and the session's side log holds the configs and how far each has come.
 // A task is marked until its end is delivered, so any process on the store can finish the work.
 package push
 
@@ -16,8 +16,8 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/bridle/bridle/internal/annex"
 	"github.com/bridle/bridle/internal/budget"
+	"github.com/bridle/bridle/internal/sidelog"
 	"github.com/bridle/bridle/runtime"
 )
 
@@ -33,7 +33,7 @@ type Settings struct {
 
 // A Server is what a Pusher needs of the server that it runs in.
 type Server struct {
-	annex.Process
+	sidelog.Process
 	Runtime *runtime.Runtime
 	Memory  *budget.Budget
 	// Serves reports whether an agent is this server's.
@@ -43,7 +43,7 @@ type Server struct {
 // A Pusher keeps configs and delivers notifications.
 type Pusher struct {
 	server   Server
-	worker   *annex.Worker
+	worker   *sidelog.Worker
 	logs     *lru.Cache[string, *cachedLog]
 	allow    allowList
 	sealer   cipher.AEAD // nil unless clients may set configs
@@ -57,7 +57,7 @@ func New(settings Settings, server Server) (p *Pusher, err error) {
 	}
 	p = &Pusher{server: server}
 	p.logs, _ = lru.New[string, *cachedLog](cachedLogs) // fails only for a size below 1
-	p.worker = annex.NewWorker(server.Process, annex.Push, p.visit)
+	p.worker = sidelog.NewWorker(server.Process, sidelog.Push, p.visit)
 	if settings.NotifyURL != "" {
 		if _, err := parseURL(settings.NotifyURL); err != nil {
 			return nil, fmt.Errorf("the address to notify: %w", err)
@@ -113,6 +113,6 @@ func (p *Pusher) Stopped(taskID string) {
 	if p.operator != nil {
 		p.worker.Add(taskID)
 	} else {
-		p.worker.Wake(annex.SessionKey(taskID))
+		p.worker.Wake(sidelog.SessionKey(taskID))
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -70,19 +69,11 @@ func (r *receiver) send(ctx context.Context, task *a2a.Task) error {
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return fmt.Errorf("%s: %w", request.URL.Host, causeOf(err))
+		return fmt.Errorf("%s: %w", request.URL.Host, httpx.Cause(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
 		return fmt.Errorf("%s answered HTTP %d", request.URL.Host, response.StatusCode)
 	}
 	return nil
-}
-
-// causeOf strips the URL from an error of the client.
-func causeOf(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
 }

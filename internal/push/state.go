@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bridle/bridle/internal/annex"
+	"github.com/bridle/bridle/internal/sidelog"
 	"github.com/bridle/bridle/snapshot"
 )
 
@@ -34,7 +34,7 @@ type progress struct {
 	Due      time.Time `json:"due,omitzero"`
 }
 
-type log = annex.Log[record]
+type log = sidelog.Log[record]
 
 // A state is a task's sealed configs and their progress, by id.
 type state struct {
@@ -64,7 +64,7 @@ func stateOf(l *log, taskID string) state {
 
 func (s state) ids() []string { return slices.Sorted(maps.Keys(s.sealed)) }
 
-// The annexes of this many sessions are kept in memory, unless they are large.
+// The side logs of this many sessions are kept in memory, unless they are large.
 const cachedLogs, cachedLogBytes = 64, 256 << 10
 
 // A cachedLog spares a commit the read before it, and keeps this process's writers from conflicting.
@@ -83,7 +83,7 @@ func (p *Pusher) read(ctx context.Context, taskID string) (current state, err er
 
 // update calls change until it has appended a record, or has declined to on the state that the store has now.
 func (p *Pusher) update(ctx context.Context, taskID string, change func(*log, state) error) (err error) {
-	key, cached := annex.SessionKey(taskID), &cachedLog{}
+	key, cached := sidelog.SessionKey(taskID), &cachedLog{}
 	if earlier, found, _ := p.logs.PeekOrAdd(key, cached); found {
 		cached = earlier
 	}
@@ -92,7 +92,7 @@ func (p *Pusher) update(ctx context.Context, taskID string, change func(*log, st
 	l, fresh := cached.log, cached.log == nil
 	cached.log = nil
 	if fresh {
-		l, err = annex.Read[record](ctx, p.server.Store, annex.Push, key)
+		l, err = sidelog.Read[record](ctx, p.server.Store, sidelog.Push, key)
 	}
 	for ; err == nil; fresh = true {
 		before := len(l.Records)

@@ -63,14 +63,7 @@ func (s *agentState) removed(pin *manifest.Pin) bool {
 func (h *Host) Agents() []*revision.Revision { return h.agents.current.Load().revisions }
 
 // Agent returns the current revision of the agent "namespace/name", or nil.
-func (h *Host) Agent(id string) *revision.Revision {
-	for _, rev := range h.Agents() {
-		if rev.ID() == id {
-			return rev
-		}
-	}
-	return nil
-}
+func (h *Host) Agent(id string) *revision.Revision { return revision.Find(h.Agents(), id) }
 
 // Root returns the "namespace/name" of the agent that Options.Root means. It is empty if there is none.
 func (h *Host) Root() string { return h.agents.root }

@@ -64,7 +64,7 @@ func (s *Set) CompileModel(name string) (*revision.Revision, error) {
 	if c.use(r) {
 		config.Model = c.declaredModel(r, r.spec.(*modelConfig), nil)
 	}
-	if _, err := c.Result.Split(); err != nil {
+	if _, err := c.Split(); err != nil {
 		return nil, err
 	}
 	rev, err := revision.New(r.namespace, r.name, config, nil)

@@ -34,6 +34,6 @@ func (s *Set) FindServer(name string) (*Result, Server, error) {
 	c.root = k
 	c.env = c.secretValues(k.namespace).Or(s.options.Env)
 	server := Server{Name: Name{k.name, r.Position}, Config: c.server(r, r.Value, k, nil), NeedsToken: c.needsToken(k)}
-	_, err := c.Result.Split()
+	_, err := c.Split()
 	return &c.Result, server, err
 }

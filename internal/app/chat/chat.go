@@ -16,7 +16,7 @@ import (
 
 // A chat is one user's conversation with one agent, for the length of a request.
 type chat struct {
-	*Door
+	*API
 	agent   *revision.Revision
 	caller  toolbridge.Caller
 	request *request
@@ -39,8 +39,8 @@ const tokenLength = 16
 func randomToken() string { return digest(rand.Text())[:tokenLength] }
 
 // open names a chat by its user and the client's id for it, and never by its content, which two people can share.
-func (d *Door) open(agent *revision.Revision, caller toolbridge.Caller, request *request, out *reply) (*chat, error) {
-	c := &chat{Door: d, agent: agent, caller: caller, request: request, out: out}
+func (api *API) open(agent *revision.Revision, caller toolbridge.Caller, request *request, out *reply) (*chat, error) {
+	c := &chat{API: api, agent: agent, caller: caller, request: request, out: out}
 	switch token := request.token(); {
 	case request.chatID() != "":
 	case token != "":
@@ -179,12 +179,12 @@ func (c *chat) start(ctx context.Context, p point, firstOfBranch bool) error {
 		in.Parts = append(in.Parts, transcript.Part{Text: systemPreamble + c.request.system})
 	}
 	if firstOfBranch {
-		deeds, err := c.deeds(ctx)
+		note, err := c.abandonedNote(ctx)
 		if err != nil {
 			return err
 		}
-		if deeds != "" {
-			in.Parts = append(in.Parts, transcript.Part{Text: deeds})
+		if note != "" {
+			in.Parts = append(in.Parts, transcript.Part{Text: note})
 		}
 	}
 	err := c.show(c.session().Turn(ctx, c.agent, in), nil, 0)

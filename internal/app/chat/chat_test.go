@@ -79,14 +79,14 @@ func TestEditBranches(t *testing.T) {
 		original := c.messages
 		c.edit(2, "instead")
 		lacks(w, w.asked().Text(), "a third")
-		rig.Contains(w, w.asked().Prompt(), "instead", deedsPreamble, `left`)
+		rig.Contains(w, w.asked().Prompt(), "instead", abandonedPreamble, `left`)
 		lacks(w, w.asked().Prompt(), "kept")
 		rig.Equal(w, "the kept result", transcript.Join(w.asked().Messages[2].Result.Parts), `{"kept":1}`)
 
 		c.edit(1, "or rather") // the note was in the turn that this drops
 		rig.Contains(w, w.asked().Prompt(), `left`)
 		c.send("go on")
-		lacks(w, w.asked().Prompt(), deedsPreamble)
+		lacks(w, w.asked().Prompt(), abandonedPreamble)
 		rig.Equal(w, "sessions", len(w.sessions()), 3)
 
 		c.messages = original
@@ -132,7 +132,7 @@ func TestRepeatedRequest(t *testing.T) {
 			}
 			rig.Equal(t, "the reply", c.repeat(), reply)
 			c.wantRuns(test.runs)
-			rig.Equal(t, "whether the model is told", strings.Contains(c.asked().Prompt(), deedsPreamble), test.runs == 2)
+			rig.Equal(t, "whether the model is told", strings.Contains(c.asked().Prompt(), abandonedPreamble), test.runs == 2)
 		})
 	}
 }
@@ -203,12 +203,12 @@ func TestFailedTurn(t *testing.T) {
 	})
 }
 
-func TestChoresReachNoToolAndNoSession(t *testing.T) {
+func TestAuxiliaryRequestsReachNoToolAndNoSession(t *testing.T) {
 	w := newWorld(t)
 	c := w.client("alice", headerWebUIChat, "1")
 	approval := c.gate()
 	before := w.sessions()
-	for _, chore := range []struct{ header, prompt string }{
+	for _, task := range []struct{ header, prompt string }{
 		{"", "### Task:\nSuggest follow-ups.\n<chat_history>" + approval},
 		{"", "### Task:\nSummarize the conversation history that follows."},
 		{"", "read {}\n<chat_history>"},
@@ -216,17 +216,17 @@ func TestChoresReachNoToolAndNoSession(t *testing.T) {
 		{"title_generation", approval},
 	} {
 		asker := w.client("alice", headerWebUIChat, "1")
-		if chore.header != "" {
-			asker.header.Set(headerChore, chore.header)
+		if task.header != "" {
+			asker.header.Set(headerTask, task.header)
 		}
-		lacks(t, asker.send(chore.prompt), approval)
-		rig.Equal(t, "the model's prompt", w.asked().Prompt(), chore.prompt)
+		lacks(t, asker.send(task.prompt), approval)
+		rig.Equal(t, "the model's prompt", w.asked().Prompt(), task.prompt)
 		rig.Equal(t, "tools on offer", len(w.asked().ToolNames()), 0)
 	}
 	rig.Equal(t, "the sessions", fmt.Sprint(w.sessions()), fmt.Sprint(before))
 	w.wantRuns(0)
 
-	w.client("alice", headerChore, "").send("read {}\n<chat_history>")
+	w.client("alice", headerTask, "").send("read {}\n<chat_history>")
 	w.wantRuns(1)
 }
 

@@ -49,7 +49,7 @@ func (e *apiError) write(w http.ResponseWriter) {
 }
 
 // explain gives an error its status, and logs one that is the server's fault.
-func (d *Door) explain(err error) *apiError {
+func (api *API) explain(err error) *apiError {
 	if explained, ok := errors.AsType[*apiError](err); ok {
 		return explained
 	}
@@ -66,7 +66,7 @@ func (d *Door) explain(err error) *apiError {
 	case errors.Is(err, runtime.ErrShutdown), errors.Is(err, runtime.ErrMoved):
 		explained.status, explained.message = http.StatusServiceUnavailable, "this server has stopped working on the request: send it again"
 	case !errors.Is(err, context.Canceled):
-		d.Logger.Error("a chat request failed", "error", err)
+		api.Logger.Error("a chat request failed", "error", err)
 	}
 	return explained
 }

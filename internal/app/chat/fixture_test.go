@@ -104,7 +104,7 @@ func newWorld(t *testing.T, configure ...func(*revision.Agent)) *world {
 		return a2aserver.Grant{Identity: id}, nil
 	}
 	server := rig.Value(a2aserver.New(w.rt, agents, &a2aserver.Options{Guard: a2aserver.Guard{Users: users}, MaxRequestBytes: 1 << 20, MemoryBudget: 16 << 20}))
-	for pattern, handler := range (&Door{Runtime: w.rt, Store: store, Agents: agents, Logger: slog.Default()}).Routes() {
+	for pattern, handler := range (&API{Runtime: w.rt, Agents: agents, Logger: slog.Default()}).Routes() {
 		server.Handle(pattern, handler)
 	}
 	listening := httptest.NewServer(server)

@@ -31,7 +31,7 @@ type input struct {
 	index int
 }
 
-// inputOf returns nil for any other entry, such as a decision that came by another door.
+// inputOf returns nil for any other entry, such as a decision that came over A2A.
 func inputOf(turn *transcript.Turn, entry *transcript.Entry) *input {
 	in := &input{turn: turn, index: entry.Index}
 	var id string

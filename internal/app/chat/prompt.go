@@ -23,7 +23,7 @@ const notPassedOn = "Your message was not passed on, since the agent waits for t
 func (c *chat) remind(turn *transcript.Turn, notice string) error {
 	c.out.paragraph(noticePrefix + notice)
 	if turn != nil && turn.Asked() != nil {
-		c.out.paragraph(c.prompt(turn.Entries[len(turn.Entries)-1]))
+		c.out.paragraph(c.prompt(turn.Last()))
 	}
 	return nil
 }

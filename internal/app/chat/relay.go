@@ -26,9 +26,9 @@ func (c *chat) show(events iter.Seq2[runtime.Event, error], turn *transcript.Tur
 //
 // Calls go into the reasoning: a client would run tool_calls itself, and send content back as history.
 func (c *chat) relay(events iter.Seq2[runtime.Event, error], turn *transcript.Turn, from int) (last *transcript.Entry, _ error) {
-	speaker := &speaker{out: c.out}
+	writer := &turnWriter{out: c.out}
 	if turn != nil {
-		last, speaker.structured = turn.Entries[len(turn.Entries)-1], turn.Started().OutputSHA256 != ""
+		last, writer.structured = turn.Last(), turn.Started().OutputSHA256 != ""
 	}
 	c.out.endParagraph()
 	for event, err := range events {
@@ -38,12 +38,12 @@ func (c *chat) relay(events iter.Seq2[runtime.Event, error], turn *transcript.Tu
 		c.out.begin()
 		switch entry := event.Entry; {
 		case event.RetryIn > 0:
-			speaker.progress(codeSpan(event.Warning))
+			writer.progress(codeSpan(event.Warning))
 		case event.Delta != nil:
-			speaker.delta(event.Delta)
+			writer.delta(event.Delta)
 		case entry == nil, entry.Index < from:
 		case entry.Decided == nil:
-			speaker.entry(entry)
+			writer.entry(entry)
 		case last != nil && last.Asked != nil && (entry.Decided.Expired || entry.Decided.MessageID != c.request.label().String()):
 			c.tellDecision(last, entry.Decided)
 		}
@@ -54,8 +54,8 @@ func (c *chat) relay(events iter.Seq2[runtime.Event, error], turn *transcript.Tu
 	return last, nil
 }
 
-// A speaker writes the agent's side of a turn.
-type speaker struct {
+// A turnWriter writes the agent's side of a turn.
+type turnWriter struct {
 	out *reply
 	// structured means that only the validated output may be shown.
 	structured bool
@@ -66,50 +66,50 @@ type speaker struct {
 	scope string
 }
 
-func (s *speaker) delta(delta *runtime.Delta) {
-	if !delta.ForUser() || !s.out.request.Stream {
+func (w *turnWriter) delta(delta *runtime.Delta) {
+	if !delta.ForUser() || !w.out.request.Stream {
 		return
 	}
-	s.out.think(delta.Reasoning)
-	s.out.say(delta.Text)
-	s.streamed.WriteString(delta.Text)
-	s.scope = delta.Scope
-	s.reasoned = s.reasoned || delta.Reasoning != ""
+	w.out.think(delta.Reasoning)
+	w.out.say(delta.Text)
+	w.streamed.WriteString(delta.Text)
+	w.scope = delta.Scope
+	w.reasoned = w.reasoned || delta.Reasoning != ""
 }
 
-func (s *speaker) entry(entry *transcript.Entry) {
-	s.out.usage = s.out.usage.Plus((&transcript.Turn{Entries: []*transcript.Entry{entry}}).Usage())
+func (w *turnWriter) entry(entry *transcript.Entry) {
+	w.out.usage = w.out.usage.Plus(entry.Usage())
 	switch {
 	case entry.Started != nil:
-		s.structured = entry.Started.OutputSHA256 != ""
+		w.structured = entry.Started.OutputSHA256 != ""
 	case entry.Reply != nil:
 		// A subagent's last reply is left to the root's, which repeats it.
-		if !s.structured && (entry.Scope == "" || entry.Scope == s.scope && len(entry.Reply.Calls) > 0) {
-			s.finishReply(entry.Reply)
+		if !w.structured && (entry.Scope == "" || entry.Scope == w.scope && len(entry.Reply.Calls) > 0) {
+			w.finishReply(entry.Reply)
 		}
 		for _, call := range entry.Reply.Calls {
-			s.progress("Calling " + codeSpan(call.Name))
+			w.progress("Calling " + codeSpan(call.Name))
 		}
 	case entry.Result != nil && entry.Result.Status != transcript.StatusOK:
-		s.progress(codeSpan(entry.Result.Name) + ": " + string(entry.Result.Status))
+		w.progress(codeSpan(entry.Result.Name) + ": " + string(entry.Result.Status))
 	case entry.Ended != nil:
-		s.out.say(string(entry.Ended.Output))
+		w.out.say(string(entry.Ended.Output))
 	}
 }
 
 // finishReply sends what the deltas have not.
-func (s *speaker) finishReply(reply *transcript.Reply) {
-	if !s.reasoned {
-		s.out.think(reply.Reasoning)
+func (w *turnWriter) finishReply(reply *transcript.Reply) {
+	if !w.reasoned {
+		w.out.think(reply.Reasoning)
 	}
-	rest, continues := strings.CutPrefix(reply.Text, s.streamed.String())
+	rest, continues := strings.CutPrefix(reply.Text, w.streamed.String())
 	if !continues { // the model was asked again, and what has been sent cannot be taken back
-		s.out.endParagraph()
+		w.out.endParagraph()
 	}
-	s.out.say(rest)
-	s.out.endParagraph()
-	s.streamed.Reset()
-	s.reasoned = false
+	w.out.say(rest)
+	w.out.endParagraph()
+	w.streamed.Reset()
+	w.reasoned = false
 }
 
-func (s *speaker) progress(line string) { s.out.think("\n\n" + line + "\n\n") }
+func (w *turnWriter) progress(line string) { w.out.think("\n\n" + line + "\n\n") }

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	headerChat  = "X-Chat-Id"
-	headerChore = "X-Chat-Task"
-	headerKey   = "Idempotency-Key"
+	headerChat = "X-Chat-Id"
+	headerTask = "X-Chat-Task"
+	headerKey  = "Idempotency-Key"
 	// OpenAI's SDKs count their own retries in headerRetries.
 	headerRetries = "X-Stainless-Retry-Count"
 

@@ -1,4 +1,4 @@
-package annex
+package sidelog
 
 import (
 	"context"
@@ -107,19 +107,22 @@ func signal(wake chan<- struct{}) {
 
 // Scan takes on the tasks that are marked in the store, until the process drains.
 func (w *Worker) Scan() {
-	failing := false
-	for due := w.marks != nil; due; due = retry.Sleep(w.Draining, scanInterval) == nil {
-		tasks, err := w.Marked(w.Draining)
-		if err != nil && !failing && w.Draining.Err() == nil {
-			w.Logger.Warn("held messages or notifications may be left waiting", "error", err)
-		}
-		failing = err != nil
-		w.mu.Lock()
-		for _, taskID := range tasks {
-			w.start(taskID)
-		}
-		w.mu.Unlock()
+	if w.marks == nil {
+		return
 	}
+	retry.Poll(w.Draining, scanInterval, w.startMarked, func(err error) {
+		w.Logger.Warn("held messages or notifications may be left waiting", "error", err)
+	})
+}
+
+func (w *Worker) startMarked() error {
+	tasks, err := w.Marked(w.Draining)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, taskID := range tasks {
+		w.start(taskID)
+	}
+	return err
 }
 
 // start reports whether a task is new. The caller holds mu.

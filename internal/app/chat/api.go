@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
 
 	"github.com/sashabaranov/go-openai"
 
@@ -18,26 +17,23 @@ import (
 	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
-	"github.com/bridle/bridle/snapshot"
 )
 
-// A Door serves the API under /v1/. It keeps nothing between requests, so any replica can answer.
+// An API serves the routes under /v1/. It keeps nothing between requests, so any replica can answer.
 // Its server guards it and limits its requests' size.
-type Door struct {
+type API struct {
 	Runtime *runtime.Runtime
-	// Store is the Runtime's. It also holds the list of each chat's branches.
-	Store snapshot.Store
 	// Agents is called for every request, so the list may change.
 	Agents func() []*revision.Revision
 	Logger *slog.Logger
 }
 
-// Routes returns the door's handlers by their patterns.
-func (d *Door) Routes() map[string]http.Handler {
+// Routes returns the handlers by their patterns.
+func (api *API) Routes() map[string]http.Handler {
 	return map[string]http.Handler{
-		"GET /v1/models":            route(d.listModels),
-		"GET /v1/models/{id...}":    route(d.getModel),
-		"POST /v1/chat/completions": route(d.complete),
+		"GET /v1/models":            route(api.listModels),
+		"GET /v1/models/{id...}":    route(api.getModel),
+		"POST /v1/chat/completions": route(api.complete),
 	}
 }
 
@@ -56,9 +52,9 @@ func (route) User(header http.Header) string {
 	return cmp.Or(header.Get(headerWebUIEmail), header.Get(headerWebUIUser))
 }
 
-func (d *Door) listModels(w http.ResponseWriter, r *http.Request) {
+func (api *API) listModels(w http.ResponseWriter, r *http.Request) {
 	models := []openai.Model{}
-	for _, agent := range access.From(r.Context()).Usable(d.Agents()) {
+	for _, agent := range access.From(r.Context()).Usable(api.Agents()) {
 		models = append(models, asModel(agent))
 	}
 	writeJSON(w, http.StatusOK, struct {
@@ -67,10 +63,10 @@ func (d *Door) listModels(w http.ResponseWriter, r *http.Request) {
 	}{"list", models})
 }
 
-func (d *Door) getModel(w http.ResponseWriter, r *http.Request) {
-	agent, err := d.agent(r.Context(), r.PathValue("id"))
+func (api *API) getModel(w http.ResponseWriter, r *http.Request) {
+	agent, err := api.agent(r.Context(), r.PathValue("id"))
 	if err != nil {
-		d.explain(err).write(w)
+		api.explain(err).write(w)
 		return
 	}
 	writeJSON(w, http.StatusOK, asModel(agent))
@@ -80,26 +76,25 @@ func asModel(agent *revision.Revision) openai.Model {
 	return openai.Model{ID: agent.ID(), Object: "model", OwnedBy: agent.Namespace, Permission: []openai.Permission{}}
 }
 
-func (d *Door) agent(ctx context.Context, id string) (*revision.Revision, error) {
-	agents := access.From(ctx).Usable(d.Agents())
-	i := slices.IndexFunc(agents, func(agent *revision.Revision) bool { return agent.ID() == id })
-	if i < 0 {
+func (api *API) agent(ctx context.Context, id string) (*revision.Revision, error) {
+	agent := revision.Find(access.From(ctx).Usable(api.Agents()), id)
+	if agent == nil {
 		message := fmt.Sprintf("no agent %.100q is served here: GET /v1/models lists those that are", id)
 		return nil, &apiError{status: http.StatusNotFound, code: "model_not_found", message: message}
 	}
-	return agents[i], nil
+	return agent, nil
 }
 
-func (d *Door) complete(w http.ResponseWriter, r *http.Request) {
+func (api *API) complete(w http.ResponseWriter, r *http.Request) {
 	request, err := readRequest(r)
 	if err != nil {
-		d.explain(err).write(w)
+		api.explain(err).write(w)
 		return
 	}
 	out := newReply(w, request)
 	defer out.keepAlive()()
-	if err := d.answer(r, request, out); err != nil {
-		failure := d.explain(err)
+	if err := api.answer(r, request, out); err != nil {
+		failure := api.explain(err)
 		failure.final = failure.final || !request.recognizable()
 		out.fail(failure)
 		return
@@ -107,16 +102,16 @@ func (d *Door) complete(w http.ResponseWriter, r *http.Request) {
 	out.finish()
 }
 
-func (d *Door) answer(r *http.Request, request *request, out *reply) error {
-	agent, err := d.agent(r.Context(), request.Model)
+func (api *API) answer(r *http.Request, request *request, out *reply) error {
+	agent, err := api.agent(r.Context(), request.Model)
 	if err != nil {
 		return err
 	}
 	caller := a2aserver.Caller(r.Header)
-	if request.isChore() {
-		return d.doChore(r.Context(), agent, caller, request, out)
+	if request.isAuxiliary() {
+		return api.answerAuxiliary(r.Context(), agent, caller, request, out)
 	}
-	chat, err := d.open(agent, caller, request, out)
+	chat, err := api.open(agent, caller, request, out)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,6 @@
-// Package annex keeps small logs beside a session, for what must be stored while a turn holds the session's own log,
+// Package sidelog keeps small logs beside a session, for what must be stored while a turn holds the session's own log,
 // and works off the tasks that have something due in them. They are deleted with their session.
-package annex
+package sidelog
 
 import (
 	"context"
@@ -26,13 +26,15 @@ const (
 // Mark returns the mark which says that a task has something due.
 func (k Kind) Mark(taskID string) string { return string(k) + taskID }
 
+func (k Kind) key(sessionKey string) string { return string(k) + sessionKey }
+
 // SessionKey returns the key of a task's session.
 func SessionKey(taskID string) string {
 	key, _, _ := strings.Cut(taskID, "-")
 	return key
 }
 
-// A Log is an annex as it was read. Changing it fails with snapshot.ErrConflict if another writer has since.
+// A Log is a side log as it was read. Changing it fails with snapshot.ErrConflict if another writer has since.
 type Log[T any] struct {
 	Records []T
 	// Bytes is the size of the records.
@@ -43,9 +45,9 @@ type Log[T any] struct {
 	head  snapshot.Head
 }
 
-// Read returns a session's annex, which may be empty.
+// Read returns a session's side log, which may be empty.
 func Read[T any](ctx context.Context, store snapshot.Store, kind Kind, sessionKey string) (*Log[T], error) {
-	l := &Log[T]{store: store, key: string(kind) + sessionKey}
+	l := &Log[T]{store: store, key: kind.key(sessionKey)}
 	return l, l.Refresh(ctx)
 }
 
@@ -69,7 +71,7 @@ func (l *Log[T]) Refresh(ctx context.Context) error {
 	return nil
 }
 
-// Update calls change with a session's annex, and again for as long as it loses to another writer.
+// Update calls change with a session's side log, and again for as long as it loses to another writer.
 func Update[T any](ctx context.Context, store snapshot.Store, kind Kind, sessionKey string, change func(*Log[T]) error) error {
 	for ctx.Err() == nil {
 		l, err := Read[T](ctx, store, kind, sessionKey)
@@ -96,11 +98,11 @@ func (l *Log[T]) Append(ctx context.Context, record T) error {
 	return err
 }
 
-// Delete empties the annex. It is the last use of l.
+// Delete empties the log. It is the last use of l.
 func (l *Log[T]) Delete(ctx context.Context) error { return l.store.Delete(ctx, l.key, l.head) }
 
-// A claim names a log elsewhere in the store, which is a session's while it ends with a certain record.
-type claim struct {
+// An ownedLog names a log elsewhere in the store, which is a session's while it ends with a certain record.
+type ownedLog struct {
 	Key  string `json:"key,omitzero"`
 	Last string `json:"last,omitzero"`
 }
@@ -108,35 +110,40 @@ type claim struct {
 // Own has the log at key deleted with a session, if its last record is then the given one. It is for a log that
 // passes from session to session, and is called before that record is appended.
 func Own(ctx context.Context, store snapshot.Store, sessionKey, key string, last []byte) error {
-	return Update(ctx, store, owned, sessionKey, func(l *Log[claim]) error { return l.Append(ctx, claim{key, string(last)}) })
+	return Update(ctx, store, owned, sessionKey, func(l *Log[ownedLog]) error { return l.Append(ctx, ownedLog{key, string(last)}) })
 }
 
-func (c claim) remove(ctx context.Context, store snapshot.Store) error {
-	tail, err := store.Read(ctx, c.Key, snapshot.Head{})
+func (o ownedLog) remove(ctx context.Context, store snapshot.Store) error {
+	tail, err := store.Read(ctx, o.Key, snapshot.Head{})
 	switch {
 	case errors.Is(err, snapshot.ErrCorrupt):
-		return snapshot.Remove(ctx, store, c.Key)
-	case err != nil || len(tail.Records) == 0 || string(tail.Records[len(tail.Records)-1]) != c.Last:
+		return snapshot.Remove(ctx, store, o.Key)
+	case err != nil || len(tail.Records) == 0 || string(tail.Records[len(tail.Records)-1]) != o.Last:
 		return err
 	}
-	return store.Delete(ctx, c.Key, tail.Head)
+	return store.Delete(ctx, o.Key, tail.Head)
 }
 
-// Remove deletes a session's annexes, and the logs that it owns.
-func Remove(ctx context.Context, store snapshot.Store, sessionKey string) (errs error) {
-	for _, kind := range []Kind{Inbox, Push, owned} {
-		err := Update(ctx, store, kind, sessionKey, func(l *Log[claim]) error {
-			for i := 0; kind == owned && i < len(l.Records); i++ {
-				if err := l.Records[i].remove(ctx, store); err != nil {
-					return err
-				}
+// Remove deletes a session's side logs, and the logs that it owns.
+func Remove(ctx context.Context, store snapshot.Store, sessionKey string) error {
+	return errors.Join(
+		snapshot.Remove(ctx, store, Inbox.key(sessionKey)),
+		snapshot.Remove(ctx, store, Push.key(sessionKey)),
+		removeOwned(ctx, store, sessionKey),
+	)
+}
+
+func removeOwned(ctx context.Context, store snapshot.Store, sessionKey string) error {
+	err := Update(ctx, store, owned, sessionKey, func(l *Log[ownedLog]) error {
+		for _, log := range l.Records {
+			if err := log.remove(ctx, store); err != nil {
+				return err
 			}
-			return l.Delete(ctx)
-		})
-		if discarder, ok := store.(snapshot.Discarder); ok && errors.Is(err, snapshot.ErrCorrupt) {
-			err = discarder.Discard(ctx, string(kind)+sessionKey)
 		}
-		errs = errors.Join(errs, err)
+		return l.Delete(ctx)
+	})
+	if discarder, ok := store.(snapshot.Discarder); ok && errors.Is(err, snapshot.ErrCorrupt) {
+		return discarder.Discard(ctx, owned.key(sessionKey))
 	}
-	return errs
+	return err
 }

@@ -142,7 +142,7 @@ func TestFlippedBitInABucket(t *testing.T) {
 	agent := newPuppet(t, inBucket(s3))
 	task := dial(t, agent.start(t).url).say("s", "call fetch 10", a2a.TaskStateCompleted)
 	bits, slots := random("bits"), 0
-	for object := range s3.Client.ListObjectsIter(t.Context(), s3.Bucket, minio.ListObjectsOptions{Prefix: "soak/logs/", Recursive: true}) {
+	for object := range s3.Client.ListObjectsIter(t.Context(), s3.Bucket, minio.ListObjectsOptions{Prefix: "soak/logs/sessions", Recursive: true}) {
 		rig.Must(t, object.Err)
 		body, err := s3.Client.GetObject(t.Context(), s3.Bucket, object.Key, minio.GetObjectOptions{})
 		rig.Must(t, err)

@@ -39,6 +39,7 @@ type exchange struct {
 	timer    *time.Timer
 	allowed  time.Duration
 	answered bool
+	drained  bool
 }
 
 type exchangeKey struct{}
@@ -100,17 +101,28 @@ func (x *exchange) noteProgress() {
 	}
 }
 
+// noteDrained says that the answer's stream has ended. Waiting for drainTime would keep the whole turn in memory.
+func (x *exchange) noteDrained() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.drained = true
+	if x.answered {
+		x.timer.Stop()
+		x.cancel(nil)
+	}
+}
+
 // finish ends the exchange, and returns the real cause of err.
 func (x *exchange) finish(err error) error {
 	x.detach()
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.answered = true
-	if err == nil {
+	if err == nil && !x.drained {
 		x.timer.Reset(drainTime)
 		return nil
 	}
-	if x.ctx.Err() != nil {
+	if err != nil && x.ctx.Err() != nil {
 		err = context.Cause(x.ctx)
 	}
 	x.timer.Stop()

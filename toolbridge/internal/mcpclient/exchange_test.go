@@ -19,3 +19,18 @@ func TestProgressRestartsTheTimeoutUpToAMaximum(t *testing.T) {
 		_ = x.finish(errTimeout)
 	})
 }
+
+func TestAnExchangeEndsWithItsStream(t *testing.T) {
+	for name, steps := range map[string]func(*exchange){
+		"the stream ends first": func(x *exchange) { x.noteDrained(); _ = x.finish(nil) },
+		"the call ends first":   func(x *exchange) { _ = x.finish(nil); x.noteDrained() },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			x := newExchange(t.Context(), time.Minute, 0)
+			steps(x)
+			if x.ctx.Err() == nil || x.timer.Stop() {
+				t.Errorf("%s: its timer still holds the turn's context", name)
+			}
+		})
+	}
+}

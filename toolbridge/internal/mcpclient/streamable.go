@@ -101,6 +101,9 @@ func (c *streamable) Write(ctx context.Context, message jsonrpc.Message) error {
 		if err := c.readAnswer(ctx, request.ID, response); err != nil {
 			c.deliver(&jsonrpc.Response{ID: request.ID, Error: err})
 		}
+		if x := exchangeOf(ctx); x != nil && request.Method == "tools/call" { // which is its exchange's only request
+			x.noteDrained()
+		}
 	}()
 	return nil
 }

@@ -28,11 +28,16 @@ type balancer struct {
 func newBalancer(t *testing.T) *balancer {
 	b := &balancer{}
 	b.changed = sync.NewCond(&b.mu)
-	server := httptest.NewServer(&httputil.ReverseProxy{
+	proxy := &httputil.ReverseProxy{
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", b.next() },
 		Transport: &http.Transport{MaxIdleConnsPerHost: 64},
 		ErrorLog:  log.New(io.Discard, "", 0),
-	})
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Otherwise a quick first event closes the request's body under the transport, which then drops the stream.
+		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 always has it
+		proxy.ServeHTTP(w, r)
+	}))
 	b.url = server.URL
 	t.Cleanup(func() {
 		b.update(func() { b.closed = true })

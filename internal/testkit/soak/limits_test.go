@@ -86,7 +86,7 @@ func TestTurnLimits(t *testing.T) {
 		"time":       {env: "BRIDLE_TURN_TIMEOUT=100ms", message: "stall", want: "time_budget: the turn used up its time budget of 100ms"},
 		"repeats":    {message: "call fetch 1" + strings.Repeat(" then fetch 1", 9), want: "repeated_call: the repeat detector stopped the turn: fetch was called 8 times"},
 		"first byte": {env: "BRIDLE_MODEL_FIRST_BYTE_TIMEOUT=100ms", message: "stall", want: "100ms"},
-		"reply":      {message: fmt.Sprint("write ", 128*mebibyte), want: "over 134217728 bytes", slow: true},
+		"reply":      {message: fmt.Sprint("write ", 17*mebibyte), want: "over 16777216 bytes", slow: true},
 		"reply, set": {env: "BRIDLE_MAX_REPLY_BYTES=1MiB", message: fmt.Sprint("write ", mebibyte), want: "over 1048576 bytes"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -108,10 +109,13 @@ func TestAKillInMidCommandLeavesTheLastReportedFiles(t *testing.T) {
 	}
 	a := replica(disk)
 	rig.Output(t, say(a, `call bash {"command":"echo whole >notes"}`))
-	client := rig.Start(t, say(a, `call bash {"command":"echo torn >notes; echo under-way >extra; sleep 600"}`))
+	client := rig.Start(t, say(a, `call bash {"command":"echo $$ >pid; echo torn >notes; echo under-way >extra; sleep 600"}`))
 	rig.Eventually(t, "the command's start", func() bool { return anyFileHolds(disk, "under-way") })
+	pidFile := rig.Value(filepath.Glob(filepath.Join(disk, "workspaces", "*", "pid")))[0]
+	pid := rig.Value(strconv.Atoi(strings.TrimSpace(string(rig.Value(os.ReadFile(pidFile))))))
 	p.server.End(syscall.SIGKILL)
 	client.Stop()
+	rig.Eventually(t, "the command's end with its server", func() bool { return syscall.Kill(pid, 0) != nil })
 
 	b := replica(t.TempDir())
 	rig.Eventually(t, "the turn's end on another disk", func() bool { return strings.Contains(p.server.Log(), "state=completed") })

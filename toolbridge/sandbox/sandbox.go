@@ -89,7 +89,7 @@ func (s *Sandbox) Start(cmd *exec.Cmd, policy *Policy) error {
 	cmd.Env = append(slices.Clip(cmd.Env), "HOME="+home, "TMPDIR="+home, "GIT_CONFIG_NOSYSTEM=1")
 	env := cmd.Environ()
 	plan := &plan{Path: cmd.Path, Args: cmd.Args, Env: env, Files: s.files(cmd.Path, env, policy), Network: policy.Network}
-	plan.Open, plan.Closed = s.Ports, s.Closed
+	plan.Open, plan.Closed, plan.Parent = s.Ports, s.Closed, os.Getpid()
 	usual := slices.DeleteFunc(append(proxyPorts(env), 53, 443), func(port uint16) bool { return slices.Contains(s.Closed, port) })
 	plan.AnyHost = slices.Concat(usual, s.Ports)
 	plan.MaxMemory, plan.MaxThreads = s.MaxMemory, cmp.Or(s.MaxThreads, 1024)
@@ -110,6 +110,8 @@ type plan struct {
 	MaxThreads            int
 	GraceNanos            int64
 	Hint                  string
+	// Parent is the id of the process that wants the command, and that keeps its time.
+	Parent int
 }
 
 func proxyPorts(env []string) (ports []uint16) {

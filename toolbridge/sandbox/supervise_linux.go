@@ -46,6 +46,10 @@ func supervise(p *plan, planned *os.File) (int, error) {
 		case <-graceOver:
 			return 128 + int(unix.SIGKILL), nil
 		case <-tick:
+			// After a crash the turn goes on elsewhere, and nothing would end the command. Pdeathsig would also fire when a thread ends.
+			if os.Getppid() != p.Parent {
+				return 128 + int(unix.SIGKILL), nil
+			}
 			if err := p.checkUsage(family.scan()); err != nil {
 				return 0, err
 			}

@@ -134,6 +134,9 @@ func AddressOf(err error) string {
 	if failure, ok := errors.AsType[*ProviderError](err); ok {
 		return failure.Address
 	}
+	if lost, ok := errors.AsType[*ConnectionError](err); ok {
+		return lost.Address
+	}
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return httpx.RedactURL(failure.URL)
 	}

@@ -68,16 +68,6 @@ type transport struct {
 	maxBytes                        int64
 }
 
-// A connectionError is a failure to get any response.
-type connectionError struct {
-	error
-	// reused is set if the connection had served an earlier request. The server may have closed it since.
-	reused bool
-}
-
-func (e connectionError) Unwrap() error     { return e.error }
-func (connectionError) Is(class error) bool { return class == ErrUnreachable }
-
 // A timeout is an ErrTimeout that names the limit.
 type timeout struct {
 	what  string
@@ -104,9 +94,16 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	// net/http sends a POST again only on proof that the server did not take it. Any other failure is left to WithRetries.
 	response, err := t.next.RoundTrip(sent)
 	if err != nil {
-		err = cmp.Or(context.Cause(ctx), error(connectionError{err, reused.Load()}))
-		body.release()
-		return nil, err
+		defer body.release()
+		address := httpx.RedactURL(request.URL.String())
+		switch cause := context.Cause(ctx); {
+		case cause == nil:
+			return nil, &ConnectionError{Address: address, Err: err, reused: reused.Load()}
+		case errors.Is(cause, ErrTimeout):
+			return nil, &ConnectionError{Address: address, Err: cause}
+		default:
+			return nil, cause
+		}
 	}
 	body.source, response.Body = response.Body, body
 	body.binary = response.Header.Get("Content-Type") == "application/vnd.amazon.eventstream"

@@ -3,7 +3,6 @@ package model
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -101,11 +100,14 @@ func withRetries[T any](ctx context.Context, opts *Options, notify func(Notice),
 			timeouts++
 		}
 		wait := waits.NextBackOff()
-		if lost, ok := errors.AsType[connectionError](err); ok && lost.reused && attempt == 1 {
-			wait = 0 // no sign of overload: llama.cpp closes its connection after each stream, without notice
+		if lost, ok := errors.AsType[*ConnectionError](err); ok {
+			err = lost // without the wrappers of net/http and the SDK
+			if lost.reused && attempt == 1 {
+				wait = 0 // no sign of overload: llama.cpp closes its connection after each stream, without notice
+			}
 		}
 		if failure, ok := errors.AsType[*ProviderError](err); ok {
-			err = failure // without the wrappers of net/http and the SDK
+			err = failure // likewise
 			if failure.RetryAfter > 0 {
 				wait = failure.RetryAfter
 			}
@@ -142,11 +144,8 @@ func retryable(err error) bool {
 	if failure, ok := errors.AsType[*ProviderError](err); ok {
 		return failure.retryable()
 	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return false
-	}
-	if _, ok := errors.AsType[connectionError](err); ok {
-		return !errors.Is(err, httpx.ErrTrust) && !errors.Is(err, http.ErrSchemeMismatch)
+	if lost, ok := errors.AsType[*ConnectionError](err); ok {
+		return lost.retryable()
 	}
 	return errors.Is(err, ErrCutShort) || errors.Is(err, ErrTimeout) || errors.Is(err, io.ErrUnexpectedEOF)
 }

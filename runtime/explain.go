@@ -34,7 +34,10 @@ func (a *agentRun) explain(config *revision.Model, err error) *failure {
 
 func (a *agentRun) advice(config *revision.Model, err error) string {
 	_, answered := errors.AsType[*model.ProviderError](err)
+	lost, unreachable := errors.AsType[*model.ConnectionError](err)
 	switch {
+	case unreachable:
+		return lost.Advice()
 	case errors.Is(err, model.ErrUnauthorized):
 		return a.keyAdvice(config)
 	case errors.Is(err, model.ErrQuota):
@@ -43,8 +46,6 @@ func (a *agentRun) advice(config *revision.Model, err error) string {
 		return fmt.Sprintf(`check the address and the model's name, or run "ollama pull %s"`, config.Model)
 	case errors.Is(err, model.ErrNotFound):
 		return "check the address and the model's name"
-	case errors.Is(err, model.ErrUnreachable):
-		return "check the address, and that the server is running"
 	case errors.Is(err, model.ErrNoToolSupport), errors.Is(err, model.ErrPrintedCall), errors.Is(err, model.ErrDroppedCall):
 		return "choose a model that can call tools, or turn tool calling on in its server"
 	case errors.Is(err, model.ErrContextOverflow) && config.Type == revision.Ollama:

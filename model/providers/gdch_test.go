@@ -154,7 +154,7 @@ func TestGDCHKeys(t *testing.T) {
 		"parameters first": {with(asPEM("EC PARAMETERS", []byte{6, 0}) + g.sec1(g.key)), signedIn},
 		"a file":           {file("\uFEFF" + g.config().GoogleKeyJSON + "\r\n"), signedIn},
 		"unverified":       {func(m *revision.Model) { m.TLS = revision.TLS{InsecureSkipVerify: true} }, signedIn},
-		"untrusted":        {func(m *revision.Model) { m.TLS = revision.TLS{} }, "/authenticate\": tls: failed to verify"},
+		"untrusted":        {func(m *revision.Model) { m.TLS = revision.TLS{} }, "/authenticate: its certificate is from an unknown authority"},
 		"another key":      {with(g.sec1(newKey(t, elliptic.P256()))), "signing in to Google Distributed Cloud: cannot verify [redacted]"},
 		"another curve":    {with(g.sec1(newKey(t, elliptic.P384()))), "not a P-256 key"},
 		"another file":     {file(`{"type":"hidden"}`), "not JSON of the type gdch_service_account"},

@@ -61,6 +61,10 @@ func (l *Login) Token(ctx context.Context) (string, error) {
 		}
 		return "", failure
 	}
+	if lost, ok := errors.AsType[*model.ConnectionError](err); ok {
+		lost.Service = l.Service
+		return "", lost
+	}
 	if err != nil {
 		return "", fmt.Errorf("signing in to %s: %w", l.Service, err)
 	}

@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"time"
 
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/runtime/internal/history"
-	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
@@ -28,7 +26,7 @@ func (a *agentRun) compactIfDue() (trial, error) {
 	case due:
 		hideBefore = thread.HideInstead(cut, a.agent.compaction.TokenThreshold)
 	case !a.begun:
-		hideBefore = thread.WorthHiding(a.turn.limits.RecentSteps, cacheLifetime(a.agent.model.config))
+		hideBefore = thread.WorthHiding(a.turn.limits.RecentSteps)
 	}
 	if hideBefore > 0 && a.listFor(thread).hasReader() {
 		return a.newTrial(history.Change{HideBefore: hideBefore})
@@ -42,15 +40,6 @@ func (a *agentRun) compactIfDue() (trial, error) {
 		return whole, nil
 	}
 	return compacted, context.Cause(a.ctx)
-}
-
-// cacheLifetime returns the pause after which a model's prompt cache is taken to be gone.
-// Claude's is as configured. The others' vary with their load, and by default mostly end within the hour.
-func cacheLifetime(config *revision.Model) time.Duration {
-	if strings.Contains(strings.ToLower(config.Model), "claude") && config.CacheTTL != "1h" {
-		return 5 * time.Minute
-	}
-	return time.Hour
 }
 
 // A summarizer is the model that writes a summary. A lossy one leaves out what that model will not summarise.

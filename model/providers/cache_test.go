@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bridle/bridle/internal/testkit/providertest"
 	"github.com/bridle/bridle/internal/testkit/rig"
@@ -48,11 +49,13 @@ func TestCachingIsOnWhereItPays(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(c.cfg.Type, " ", c.cfg.Model), func(t *testing.T) {
 			e, request := serveModel(t, c.cfg, c.ok), secondStep()
-			e.ask(request)
+			reply := e.ask(request)
 			rig.Equal(t, "marks in "+e.Last().Body, e.cacheMarks(), c.marks)
+			breakpoints := c.marks > 0 && !strings.Contains(e.Last().Body, "prompt_cache_key")
+			rig.Equal(t, "the cache lasts five minutes", reply.CacheTTL == 5*time.Minute, breakpoints)
 
 			request.NoCache = true
-			e.ask(request)
+			rig.Equal(t, "its lifetime with NoCache", e.ask(request).CacheTTL, 0)
 			rig.Equal(t, "marks with NoCache", e.cacheMarks(), 0)
 
 			c.cfg.PromptCaching = new(false)
@@ -76,7 +79,7 @@ func TestTheOptionDecidesOnlyWhatTheConfigLeavesOpen(t *testing.T) {
 func TestBreakpointsInChatCompletions(t *testing.T) {
 	const mark = `"cache_control":{"type":"ephemeral","ttl":"1h"}`
 	e, request := serveModel(t, revision.Model{Model: "claude", CacheTTL: "1h"}, okChat), secondStep()
-	e.ask(request)
+	rig.Equal(t, "the cache's lifetime", e.ask(request).CacheTTL, time.Hour)
 	bt.SameJSON(t, e.Last().Get(`[messages.0,messages.1,messages.3,messages.4]`).Raw, `[
 		{"role":"system","content":[{"type":"text","text":"s",`+mark+`}]}, {"role":"user","content":[{"type":"text","text":"go",`+mark+`}]},
 		{"role":"tool","tool_call_id":"a","content":""}, {"role":"tool","tool_call_id":"b","content":"",`+mark+`}]`)

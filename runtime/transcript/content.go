@@ -75,6 +75,8 @@ type Reply struct {
 	Model   string        `json:"model,omitzero"`
 	Usage   Usage         `json:"usage,omitzero"`
 	Elapsed time.Duration `json:"elapsed_ns,omitzero"`
+	// CacheTTL is how long the provider was asked to cache the request. It is zero where that is up to the provider.
+	CacheTTL time.Duration `json:"cache_ttl_ns,omitzero"`
 	// Offer is the digest of the list of tools that the model was offered.
 	Offer string `json:"offer,omitzero"`
 	// Instructions is the digest of what their servers added to the system prompt.

@@ -97,6 +97,7 @@ func (m *adapting) Generate(ctx context.Context, request *model.Request, stream 
 			m.remember(known, current, sent)
 			m.report(ctx, sent, tried)
 			sent.restoreArguments(reply)
+			reply.CacheTTL = sent.cacheTTL()
 			return reply, nil
 		}
 		refusal, refused := errors.AsType[*model.ProviderError](err)

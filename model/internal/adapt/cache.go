@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/bridle/bridle/model"
 	"github.com/bridle/bridle/model/internal/chat"
@@ -43,15 +44,29 @@ func (d *draft) asksToCache() bool {
 	if d.NoCache || cfg.BaseURL == "" && (cfg.Type == revision.OpenAI || cfg.Type == revision.Anthropic) {
 		return false
 	}
-	switch {
+	takesKey := cfg.Type == revision.OpenAI || cfg.Type == revision.AzureOpenAI || cfg.Type == revision.Foundry && cfg.APIFormat != "anthropic"
+	return d.hasBreakpoints() || takesKey && chat.SendsCacheKey(cfg, &d.Request)
+}
+
+func (d *draft) hasBreakpoints() bool {
+	switch cfg := &d.form.cfg; {
+	case d.NoCache:
+		return false
 	case cfg.Type == revision.Bedrock:
 		return wire.CachesOnBedrock(cfg)
 	case cfg.Type == revision.Anthropic, cfg.Type == revision.AnthropicVertex, cfg.APIFormat == "anthropic":
 		return wire.Caches(cfg, true)
-	case cfg.Type == revision.OpenAI, cfg.Type == revision.AzureOpenAI, cfg.Type == revision.Foundry:
-		return chat.AsksToCache(cfg, &d.Request)
+	default:
+		return cfg.APIFormat != "responses" && chat.MarksCache(cfg)
 	}
-	return false
+}
+
+// cacheTTL returns the transcript.Reply.CacheTTL of the request.
+func (d *draft) cacheTTL() time.Duration {
+	if !d.hasBreakpoints() {
+		return 0
+	}
+	return wire.CacheLifetime(&d.form.cfg)
 }
 
 // countCures follows accepted requests, and reports whether they show that the endpoint refuses caching.

@@ -10,17 +10,15 @@ import (
 	"github.com/bridle/bridle/runtime/revision"
 )
 
-// AsksToCache reports whether a request in one of OpenAI's formats has breakpoints or a cache key.
-func AsksToCache(cfg *revision.Model, request *model.Request) bool {
-	if marksCache(cfg) && cfg.APIFormat != "responses" {
-		return true
-	}
+// SendsCacheKey reports whether a request has a cache key.
+func SendsCacheKey(cfg *revision.Model, request *model.Request) bool {
 	service, err := Locate(cfg, nil)
 	return err == nil && service.CacheKey(request) != nil
 }
 
-// marksCache takes prompt_caching on a gateway's alias to mean that Claude is behind it.
-func marksCache(cfg *revision.Model) bool {
+// MarksCache reports whether a model's chat completions have breakpoints.
+// It takes prompt_caching on a gateway's alias to mean that Claude is behind it.
+func MarksCache(cfg *revision.Model) bool {
 	gateway := cfg.Type == revision.OpenAI && cfg.BaseURL != "" && !strings.HasPrefix(cfg.BaseURL, openAIAddress)
 	return gateway && modelnames.GPTVersion(cfg.Model).Major == 0 && wire.Caches(cfg, strings.Contains(strings.ToLower(cfg.Model), "claude"))
 }
@@ -41,7 +39,7 @@ func (s *Service) CacheKey(request *model.Request) wire.JSON {
 
 // Breakpoint returns the Codec.Breakpoint of a model.
 func Breakpoint(cfg *revision.Model) (wire.JSON, error) {
-	if !marksCache(cfg) {
+	if !MarksCache(cfg) {
 		return nil, nil
 	}
 	ttl, err := wire.CacheTTL(cfg)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/bridle/bridle/internal/modelnames"
 	"github.com/bridle/bridle/model"
@@ -38,6 +39,14 @@ func CacheTTL(cfg *revision.Model) (string, error) {
 		return cfg.CacheTTL, nil
 	}
 	return "", fmt.Errorf("cache_ttl is %q; it must be 5m or 1h", cfg.CacheTTL)
+}
+
+// CacheLifetime returns how long a cache breakpoint lasts.
+func CacheLifetime(cfg *revision.Model) time.Duration {
+	if cfg.CacheTTL == "1h" {
+		return time.Hour
+	}
+	return 5 * time.Minute
 }
 
 // LastReply returns the index of the last reply, or -1. The last request ended just before it, so a breakpoint there hits

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -13,6 +14,8 @@ import (
 const (
 	// Claude's prices for a cached token and for one that is written to the cache. A plain one costs 1.
 	readPrice, writePrice = 0.1, 1.25
+	// usualCacheTTL is for a provider that caches as it sees fit. That varies with its load, and mostly ends within the hour.
+	usualCacheTTL = time.Hour
 	// smallestHidden is the size below which a note would save too little.
 	smallestHidden = 1 << 10
 	// noteBytes is about the size of the note for a hidden result, and frameBytes that of the ids and keys around a message.
@@ -24,16 +27,16 @@ const (
 //
 // Hiding voids the cache, so what stays is written once more, in place of being read. Each request then reads less.
 // Nobody knows whether another turn will come, so the batch has to pay within this one, if that is as long as its forerunners.
-// After a pause longer than cacheLifetime there is no cache to void, and a batch need only be worth the loss of earlier thinking.
-func (h *Thread) WorthHiding(recentSteps int, cacheLifetime time.Duration) int {
+// After a pause that outlasts the cache there is none to void, and a batch need only be worth the loss of earlier thinking.
+func (h *Thread) WorthHiding(recentSteps int) int {
 	keep, replies := 0, 0
-	var pause time.Duration
+	expired := false
 	for pos, message := range slices.Backward(h.messages[:h.request]) {
 		if message.Reply == nil || message.Reply.Relayed != "" {
 			continue
 		}
 		if replies == 0 {
-			pause = h.sources[h.request].Time.Sub(h.sources[pos].Time)
+			expired = h.sources[h.request].Time.Sub(h.sources[pos].Time) > cmp.Or(h.sources[pos].Reply.CacheTTL, usualCacheTTL)
 		}
 		replies++
 		if len(message.Reply.Calls) > 0 && recentSteps > 0 {
@@ -48,7 +51,7 @@ func (h *Thread) WorthHiding(recentSteps int, cacheLifetime time.Duration) int {
 	total := Size(h.messages[:h.request]) + h.request*frameBytes
 	requests := float64(replies) / float64(max(h.turnsBehind(), 1))
 	pays := requests*readPrice*float64(freed) >= (writePrice-readPrice)*float64(total-freed)
-	if pays || pause > cacheLifetime && freed > total/4 {
+	if pays || expired && freed > total/4 {
 		return h.sources[keep].Index
 	}
 	return 0

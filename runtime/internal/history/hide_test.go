@@ -16,7 +16,7 @@ func TestABatchPaysWithinItsTurn(t *testing.T) {
 		s, batches := newSession(t), 0
 		for turn := range 80 {
 			s.add(user("go"))
-			hide := s.WorthHiding(10, time.Hour)
+			hide := s.WorthHiding(10)
 			if hide > 0 {
 				batches++
 				after := rig.Value(s.With(&s.log, history.Change{HideBefore: hide})).SeenBy("")
@@ -42,20 +42,20 @@ func TestABatchPaysWithinItsTurn(t *testing.T) {
 
 func TestHidingIsFreeOnceTheCacheHasExpired(t *testing.T) {
 	for _, c := range []struct {
-		turns int
-		pause time.Duration
-		hides bool
-	}{{20, 4 * time.Minute, false}, {20, 6 * time.Minute, true}, {11, 6 * time.Minute, false}} {
+		turns      int
+		ttl, pause int // in minutes
+		hides      bool
+	}{{20, 5, 4, false}, {20, 5, 6, true}, {11, 5, 6, false}, {20, 0, 59, false}, {20, 0, 61, true}} {
 		s, now := newSession(t), time.Now()
 		for turn := range c.turns {
 			id, answer := fmt.Sprint(turn), reply(strings.Repeat("a", 1000))
-			answer.Time = now
+			answer.Time, answer.Reply.CacheTTL = now, time.Duration(c.ttl)*time.Minute
 			s.add(user("go"), reply("", id), result(id, strings.Repeat("x", 5000)), answer)
 		}
 		next := user("go")
-		next.Time = now.Add(c.pause)
+		next.Time = now.Add(time.Duration(c.pause) * time.Minute)
 		s.add(next)
-		rig.Equal(t, fmt.Sprint("hiding in ", c), s.WorthHiding(10, 5*time.Minute) > 0, c.hides)
+		rig.Equal(t, fmt.Sprint("hiding in ", c), s.WorthHiding(10) > 0, c.hides)
 	}
 }
 

@@ -228,7 +228,9 @@ func TestAHooksTurnHasNoAskUser(t *testing.T) {
 	rig.Equal(t, "any offers ask_user", slices.ContainsFunc(w.model.Requests(), asks), false)
 
 	rig.Value(c.send(text(rig.Value(c.get(id)).ContextID, "say hi")))
-	rig.Equal(t, "a person's turn offers ask_user", asks(w.model.Requests()[4]), true)
+	rig.Equal(t, "a person's turn in that session offers ask_user", asks(w.model.Requests()[4]), false)
+	rig.Value(c.send(text("", "say hi")))
+	rig.Equal(t, "a person's own session offers ask_user", asks(w.model.Requests()[5]), true)
 }
 
 func TestHooksRefuseWhatOtherPathsDo(t *testing.T) {

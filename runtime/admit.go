@@ -197,11 +197,17 @@ func checkAnswerable(log *transcript.Log, open *transcript.Turn, in *Input) erro
 }
 
 func (s *Session) start(ctx context.Context, l *sessionlog.Locked, rev *revision.Revision, in *Input, entries []*transcript.Entry) (admission, error) {
-	digest := rev.Digest
+	digest, noAsk := rev.Digest, in.NoAsk
 	var pin *transcript.Entry
 	if l.Len() == 0 {
-		pin = &transcript.Entry{Opened: &transcript.Opened{Session: s.ref.ID, Agent: s.ref.Agent, User: s.ref.User, Revision: digest}}
+		pin = &transcript.Entry{Opened: &transcript.Opened{Session: s.ref.ID, Agent: s.ref.Agent, User: s.ref.User, Revision: digest, NoAsk: noAsk}}
 	} else {
+		first, err := l.Entry(0)
+		if err != nil {
+			return admission{}, err
+		}
+		// A tool that came and went between turns would void the provider's cache each time.
+		noAsk = noAsk || first.Opened.NoAsk
 		pinned, err := l.Revision()
 		switch {
 		case err != nil:
@@ -228,7 +234,7 @@ func (s *Session) start(ctx context.Context, l *sessionlog.Locked, rev *revision
 	started := &transcript.Started{
 		TaskID: cmp.Or(in.NewTaskID, s.NewTaskID()), MessageID: in.MessageID, Parts: in.Parts, Runner: s.runner(compiled, in),
 	}
-	started.NoAsk = in.NoAsk
+	started.NoAsk = noAsk
 	if in.Post != nil {
 		started.TaskID, started.Posts = cmp.Or(in.Post.TaskID, started.TaskID), in.Post.Digests
 	}

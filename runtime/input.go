@@ -33,6 +33,7 @@ type Input struct {
 	// and may call only what both allow.
 	Repin bool
 	// NoAsk keeps ask_user from the turn that the message starts, and from its subagents.
+	// On a session's first message it holds for the whole session.
 	NoAsk bool
 	// Post is set for a message from a program.
 	Post *Post

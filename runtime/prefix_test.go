@@ -91,8 +91,10 @@ func TestThePrefixIsStableOverASession(t *testing.T) {
 				down.Store(random.IntN(3) == 0)
 				return turn
 			}
-			for range 12 {
-				turn := send(say("go"))
+			for number := range 12 {
+				in := say("go")
+				in.NoAsk = seed%2 == 0 && number%3 == 0 // a hook's session, in which a person joins
+				turn := send(in)
 				for turn.State() == transcript.Waiting {
 					turn = send(approveAll(turn))
 				}

@@ -59,6 +59,8 @@ type Opened struct {
 	User       string `json:"user,omitzero"`
 	Revision   string `json:"revision"`
 	ForkedFrom string `json:"forked_from,omitzero"`
+	// NoAsk means that the session began with Started.NoAsk, which all of its turns then have.
+	NoAsk bool `json:"no_ask,omitzero"`
 }
 
 // Revised moves the session to another revision from the next turn on.
@@ -75,7 +77,7 @@ type Started struct {
 	// the answer is Ended.Output.
 	OutputSHA256 string `json:"output_sha256,omitzero"`
 	Runner       Runner `json:"runner,omitzero"`
-	// NoAsk means that nobody is there to answer questions.
+	// NoAsk means that the turn has no ask_user.
 	NoAsk bool `json:"no_ask,omitzero"`
 	// Posts has the digests of the bodies that a hook made the message of.
 	Posts []string `json:"posts,omitzero"`

@@ -36,7 +36,7 @@ type agentSet struct {
 	logged    map[string]bool          // what the last update said, which the next need not repeat
 	files     map[string]string        // where each agent was last declared
 	good      map[string]*manifest.Set // what each agent's revision was compiled from
-	restored  map[string]*servedRecord // or else the record that it was restored from
+	restored  map[string]*servedRecord // or else the record that it was, or is to be, restored from
 	unaudited []*revision.Revision     // new since the last audit
 	held      []*revision.Revision     // edits that compile, and name a tool that its server lacks
 	vetted    time.Time                // when that was last so
@@ -102,6 +102,9 @@ func (h *Host) loadAgents(ctx context.Context) (err error) {
 	if notFound != nil && needsRoot && !mayHideAgents {
 		return notFound
 	}
+	if err := h.recallEdited(ctx); err != nil {
+		h.logger.Warn("other replicas' last good revisions cannot be read for now", "error", err)
+	}
 	warnings := h.update(ctx)
 	if mayHideAgents || a.servedLog != nil && len(h.Failures()) > 0 {
 		warnings = h.joinPeers(ctx, warnings)
@@ -117,6 +120,32 @@ func (h *Host) loadAgents(ctx context.Context) (err error) {
 	}
 	h.logProblems(warnings, h.Failures())
 	return nil
+}
+
+// recallEdited gets the last good revision of each agent that has been edited since, so that the edit is vetted at
+// start-up as at a reload. Otherwise a new replica would serve an edit that its peers hold back, and they would follow.
+func (h *Host) recallEdited(ctx context.Context) error {
+	a := &h.agents
+	if a.servedLog == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, vetTimeout)
+	defer cancel()
+	if err := a.servedLog.read(ctx); err != nil {
+		return err
+	}
+	var errs []error
+	for id, record := range a.servedLog.records {
+		if rev, _, err := a.set.Compile(id); err != nil || rev.Digest == record.Digest {
+			continue
+		}
+		if err := a.servedLog.fetch(ctx, record); err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		a.restored[id] = record
+	}
+	return errors.Join(errs...)
 }
 
 // joinPeers gives broken agents the revisions that other replicas serve, and returns the warnings as they are then.

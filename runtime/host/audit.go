@@ -12,7 +12,7 @@ import (
 
 const (
 	parallelAudits = 16
-	// vetTimeout is how long a reload waits for MCP servers, and vetInterval how often they are asked about a held edit.
+	// vetTimeout is how long a load waits for the store or for MCP servers, and vetInterval how often those are asked about a held edit.
 	vetTimeout  = 5 * time.Second
 	vetInterval = 5 * time.Second
 )
@@ -25,7 +25,7 @@ func (h *Host) vet(ctx context.Context, edits []*revision.Revision) map[string]e
 	group.SetLimit(parallelAudits)
 	found := make([]diag.Findings, len(edits))
 	for i, rev := range edits {
-		last := h.Agent(rev.ID())
+		last := h.beforeEdit(rev.ID())
 		if last == nil || last.Digest == rev.Digest {
 			continue
 		}
@@ -48,6 +48,15 @@ func (h *Host) vet(ctx context.Context, edits []*revision.Revision) map[string]e
 		}
 	}
 	return errs
+}
+
+// beforeEdit returns the revision that an agent's edit is compared with, or nil: the one that runs, else the one in the store.
+func (h *Host) beforeEdit(id string) *revision.Revision {
+	rev := h.Agent(id)
+	if record := h.agents.restored[id]; rev == nil && record != nil {
+		rev, _ = revision.Decode(record.revision) // a damaged one holds no edit back
+	}
+	return rev
 }
 
 // heldEditWorks reports whether servers have gained the tools that some edit was held for.

@@ -61,7 +61,8 @@ type Host struct {
 }
 
 // New returns a host whose agents are ready to run. It reads their manifests and fetches their skills, but contacts no
-// model or MCP server. In the mode Kagent the error is revision.ErrNoConfig if kagent has left no config.
+// model, and an MCP server only in the mode Server, if its allow-list has grown since the store's last good revision.
+// In the mode Kagent the error is revision.ErrNoConfig if kagent has left no config.
 func New(ctx context.Context, opts *Options) (*Host, error) {
 	h := &Host{opts: *cmp.Or(opts, &Options{})}
 	if h.opts.Env == nil {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/bridle/bridle/internal/testkit/rig"
+	"github.com/bridle/bridle/internal/testkit/testmcp"
 	"github.com/bridle/bridle/runtime/host"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -160,4 +161,37 @@ func TestTheServedLogHoldsNoCredential(t *testing.T) {
 		}
 		return err
 	}))
+}
+
+func TestAReplicaThatStartsOnAMisspelledToolServesTheLastGoodRevision(t *testing.T) {
+	t.Parallel()
+	server, opts := testmcp.Serve(t, nil, testmcp.Echo("read"), testmcp.Echo("write")), options(t)
+	path := opts.Manifests[0]
+	write(t, path, allowing(server.URL, "read, retired", "One"))
+	old := start(t, opts)
+	rig.Equal(t, "requests to the server with no stored revision", len(server.Requests()), 0)
+	good := serveStarted(t, old).Agent(helper).Digest
+	awaitServedLog(t, opts.Store, good)
+
+	write(t, path, allowing(server.URL, "read, retired, wrte", "Two"))
+	fresh := serve(t, opts)
+	rig.Equal(t, "the new replica's revision", fresh.Agent(helper).Digest, good)
+	rig.ErrorContains(t, fresh.Failures()[helper], `no tool "wrte"`)
+	rig.Eventually(t, "the old replica sees the edit", func() bool { return len(old.Failures()) == 1 })
+	rig.Equal(t, "the old replica's revision", old.Agent(helper).Digest, good)
+	rig.Equal(t, "both doubt the agent", fresh.Doubted(helper) && old.Doubted(helper), true)
+
+	server.Add(testmcp.Echo("wrte"))
+	rig.Eventually(t, "the edit runs once the server has the tool", func() bool { return fresh.Agent(helper).Config.Instruction == "Two" })
+}
+
+func TestAReplicaStartsOnAnEditWhoseToolsExist(t *testing.T) {
+	t.Parallel()
+	server, opts := testmcp.Serve(t, nil, testmcp.Echo("read"), testmcp.Echo("write")), options(t)
+	write(t, opts.Manifests[0], allowing(server.URL, "read, retired", "One"))
+	awaitServedLog(t, opts.Store, serve(t, opts).Agent(helper).Digest)
+	write(t, opts.Manifests[0], allowing(server.URL, "read, retired, write", "Two"))
+	fresh := start(t, opts)
+	rig.Equal(t, "the prompt", fresh.Agent(helper).Config.Instruction, "Two")
+	rig.Equal(t, "failures", len(fresh.Failures()), 0)
 }

@@ -136,13 +136,9 @@ func (l *servedLog) exchange(ctx context.Context, state *agentState, root string
 		if state.good[id] == state.set || state.removed(&record.Pin) {
 			continue
 		}
-		if record.revision == nil {
-			encoded, readErr := l.store.Blob(ctx, revisionKey(record.Digest))
-			if readErr != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", id, readErr))
-				continue
-			}
-			record.revision = encoded
+		if fetchErr := l.fetch(ctx, record); fetchErr != nil {
+			err = errors.Join(err, fetchErr)
+			continue
 		}
 		next.records[id] = record
 	}
@@ -151,6 +147,19 @@ func (l *servedLog) exchange(ctx context.Context, state *agentState, root string
 		l.unseen.Store(true)
 	}
 	return err
+}
+
+// fetch gives a record its revision.
+func (l *servedLog) fetch(ctx context.Context, record *servedRecord) error {
+	if record.revision != nil {
+		return nil
+	}
+	encoded, err := l.store.Blob(ctx, revisionKey(record.Digest))
+	if err != nil {
+		return fmt.Errorf("%s: %w", record.Agent, err)
+	}
+	record.revision = encoded
+	return nil
 }
 
 func revisionKey(digest string) string { return "revisions/" + digest }

@@ -129,8 +129,8 @@ func (t *tester) checkFlags() error {
 		return errNoManifests
 	case t.replay && records, t.record && t.recordModel:
 		return usagef("give only one of --replay, --record and --record-model")
-	case t.replay && (len(t.models) > 0 || t.judge != ""):
-		return usagef("--replay asks no model, so --model and --judge have no effect")
+	case t.replay && len(t.models) > 0:
+		return usagef("--replay asks no model, so --model has no effect")
 	case t.judgeURL != "" && t.judge == "":
 		return usagef("--judge-url needs --judge")
 	case !t.replay && t.options.AllowStale:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -66,30 +67,74 @@ func TestExportKeepsTheInstructionsOfServers(t *testing.T) {
 	r.want(Live, true)
 }
 
+func (r *fixture) wantAllTested() {
+	r.t.Helper()
+	if out := printed(r.want(Replay, true)); strings.Contains(out, "untested") {
+		r.t.Error(out)
+	}
+}
+
 func TestReplayNamesAnUntestedModel(t *testing.T) {
 	r := newFixture(t)
-	wantNoRemark := func() {
-		t.Helper()
-		if out := printed(r.want(Replay, true)); strings.Contains(out, "untested") {
-			t.Error(out)
-		}
-	}
 	r.write(`{user: '` + askHelper + `', expect: {contains: count}}`)
 	r.want(Record, true)
-	wantNoRemark()
+	r.wantAllTested()
 	r.config.SubAgents[0].Model.Model = "newer"
 	junit, err := r.want(Replay, true, "openai/newer is untested: the replies come from openai/scripted (1 test)").JUnit()
 	rig.Must(t, err)
 	rig.Contains(t, string(junit), "openai/newer is untested")
 	r.want(RecordModel, true)
-	wantNoRemark()
+	r.wantAllTested()
 
 	// The first release kept only the name that the root's server gave.
 	released := regexp.MustCompile(`(?m)^ +model: openai/.*\n`).ReplaceAllString(r.recording(), "")
 	rig.Must(t, os.WriteFile(RecordingPath(r.file), []byte(strings.Replace(released, "model: scripted", "model: scripted-2026-01-31", 1)), 0o600))
-	wantNoRemark()
+	r.wantAllTested()
 	r.config.Model.Model = "script"
 	r.want(Replay, true, "openai/script is untested: the replies come from scripted-2026-01-31")
+}
+
+func TestReplayNamesAnUntestedSummariser(t *testing.T) {
+	r := newFixture(t)
+	compaction := &revision.Compaction{Interval: 1}
+	r.config.ContextConfig = &revision.ContextConfig{Compaction: compaction}
+	r.write(`turns: [{user: say a}, {user: '` + askHelper + `', expect: {contains: count}}]`)
+	r.want(Record, true)
+	compaction.SummarizerModel = &revision.Model{Type: revision.OpenAI, Model: "small", APIKey: apiKey}
+	r.want(Replay, true, "openai/small is untested as the summariser: the recording has openai/scripted")
+	r.want(RecordModel, true)
+	r.wantAllTested()
+	compaction.SummarizerModel.Temperature = new(0.5)
+	r.want(Replay, true, `openai/small is untested as the summariser with {"temperature":0.5}: the recording has it with its defaults`)
+	compaction.SummarizerModel = nil
+	r.want(Replay, true, "openai/scripted is untested as the summariser: the recording has openai/small")
+
+	r.file = filepath.Join(t.TempDir(), "b.test.yaml")
+	compaction.SummarizerModel = &revision.Model{Type: revision.OpenAI, Model: "small", APIKey: apiKey}
+	r.edit = func(a *revision.Agent) { a.ContextConfig.Compaction.SummarizerModel.Model = "tiny" }
+	rig.Contains(t, strings.Join(r.export("say a", "say b", "edit", "say c").Remarks, "\n"), "openai/tiny is untested as the summariser")
+}
+
+func TestReplayNamesAnUntestedJudge(t *testing.T) {
+	r := newFixture(t)
+	r.write(`{user: say a, expect: {rubric: polite}}`)
+	r.want(Record, true)
+	r.wantAllTested()
+	r.config.Model.Model = "newer"
+	r.want(Replay, true, "openai/newer is untested as the judge: the verdicts come from openai/scripted")
+
+	r.options.Judge = &revision.Model{Type: revision.OpenAI, Model: "large"}
+	r.want(RecordModel, true)
+	r.wantAllTested()
+	r.options.Judge = nil
+	r.want(Replay, true, "openai/newer is untested as the judge: the verdicts come from openai/large")
+	r.options.JudgeConfig = rig.Value(revision.New("", "judge", &revision.Agent{Model: &revision.Model{Type: revision.OpenAI, Model: "large", Seed: new(int64(7))}}, nil))
+	r.want(Replay, true, `openai/large is untested as the judge with {"seed":7}`)
+
+	// The first release did not name the judge.
+	released := regexp.MustCompile(`(?m)^ +judge:\n.*\n`).ReplaceAllString(r.recording(), "")
+	rig.Must(t, os.WriteFile(RecordingPath(r.file), []byte(released), 0o600))
+	r.wantAllTested()
 }
 
 func TestExportNamesTheModelThatReplied(t *testing.T) {

@@ -136,8 +136,8 @@ func subagentFailure(name string, result *transcript.Result) string {
 
 // agent records what an agent was offered. unasked reports whether a tool is known to have needed no approval.
 func (c *capture) agent(a *member, specs []*transcript.ToolSpec, unasked func(name string) bool) *recordedAgent {
-	recorded := &recordedAgent{Path: a.path, Model: modelName(a.config.Model), Prompt: c.scrub.text(a.config.Instruction), Output: c.scrub.text(outputSchema(a.owner.config))}
-	recorded.Settings, recorded.Sources = c.scrub.text(modelSettings(a.config.Model)), a.sources()
+	recorded := &recordedAgent{Path: a.path, Prompt: c.scrub.text(a.config.Instruction), Output: c.scrub.text(outputSchema(a.owner.config))}
+	recorded.recordedModel, recorded.Summarizer, recorded.Sources = c.scrub.model(a.config.Model), c.scrub.model(a.summarizer), a.sources()
 	for _, spec := range specs {
 		if spec.Name == toolbridge.ReadResultTool || spec.Name == askUser {
 			continue

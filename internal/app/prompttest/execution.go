@@ -20,10 +20,10 @@ import (
 // An execution is one run of a test, in a runtime and a store of its own.
 type execution struct {
 	*plan
-	opts       *Options
-	judgeModel func() (model.Model, error)
-	replay     *replay // nil unless the model is frozen
-	cancel     context.CancelCauseFunc
+	opts   *Options
+	grader judge
+	replay *replay // nil unless the model is frozen
+	cancel context.CancelCauseFunc
 
 	// These change only between turns.
 	number   int // of the turn, from 0
@@ -41,9 +41,9 @@ type execution struct {
 	prepared map[string]bool // those that got one of the test file's
 }
 
-func newExecution(p *plan, opts *Options, judge func() (model.Model, error)) *execution {
+func newExecution(p *plan, opts *Options, grader judge) *execution {
 	x := &execution{
-		plan: p, opts: opts, judgeModel: judge, verdicts: map[int][]verdict{}, complete: true,
+		plan: p, opts: opts, grader: grader, verdicts: map[int][]verdict{}, complete: true,
 		attempt: &Attempt{}, uses: map[*rule]int{}, real: map[string]bool{}, prepared: map[string]bool{},
 	}
 	if opts.Mode != Record {

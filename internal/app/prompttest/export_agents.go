@@ -191,9 +191,7 @@ func (s *storedAgents) remarks(ctx context.Context, recorded *recordedTest, rev 
 			continue
 		}
 		stale = append(stale, p.changes(told, a.config.Instruction, compact(text(outputSchema(a.owner.config))), since)...)
-		if remark := p.untested(told, a.config.Model); remark != "" {
-			models = append(models, remark)
-		}
+		models = append(models, p.untestedModels(told, a)...)
 	}
 	for i, each := range recorded.Turns {
 		eachCall(each.Steps, "", func(agent string, c *recordedCall) {

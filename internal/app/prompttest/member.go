@@ -18,6 +18,8 @@ type member struct {
 	path    string // binding names from the root; empty for the root
 	config  *revision.Agent
 	servers []binding
+	// summarizer is nil if its own model summarises.
+	summarizer *revision.Model
 	// owner is the agent whose conversation it speaks in: itself, unless it is transferred to.
 	owner  *member
 	routes *toolbridge.Routes // nil if it can transfer to nobody
@@ -39,6 +41,11 @@ func membersOf(root *revision.Agent, name string, mode revision.Mode) (members [
 		a.owner, a.routes = a, plan[at]
 		if parent != nil && cmp.Or(config.Mode, mode) == revision.Transfer {
 			a.owner = parent.owner
+		}
+		if own := config.ContextConfig; own != nil && own.Compaction != nil {
+			a.summarizer = own.Compaction.SummarizerModel
+		} else if parent != nil {
+			a.summarizer = parent.summarizer
 		}
 		members = append(members, a)
 		for _, child := range config.SubAgents {

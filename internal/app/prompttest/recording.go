@@ -26,12 +26,11 @@ type recording struct {
 
 // A recordedAgent is what an agent's model was told.
 type recordedAgent struct {
-	Path string `yaml:"subagent,omitempty"`
-	// Model is PROVIDER/MODEL as the manifests had it, or the name of a fallback that replied. The first release left it out.
-	Model text `yaml:"model,omitempty"`
-	// Settings are those of the model that shape its replies.
-	Settings text `yaml:"model_settings,omitempty"`
-	Prompt   text `yaml:"prompt"`
+	Path          string `yaml:"subagent,omitempty"`
+	recordedModel `yaml:",inline"`
+	// Summarizer is empty if the agent's own model summarises.
+	Summarizer recordedModel `yaml:"summarizer,omitempty"`
+	Prompt     text          `yaml:"prompt"`
 	// Instructions are those of its MCP servers, which follow the prompt.
 	Instructions text           `yaml:"server_instructions,omitempty"`
 	Output       text           `yaml:"output_schema,omitempty"`
@@ -41,6 +40,14 @@ type recordedAgent struct {
 	// Sources is member.sources, and Unlisted those of them whose tools no real run has listed.
 	Sources  []string `yaml:"sources,omitempty"`
 	Unlisted []string `yaml:"unlisted_sources,omitempty"`
+}
+
+// A recordedModel is a model that answered. The first release left it out.
+type recordedModel struct {
+	// Model is PROVIDER/MODEL as the manifests had it, or the name of a fallback that replied.
+	Model text `yaml:"model,omitempty"`
+	// Settings are those of the model that shape its replies.
+	Settings text `yaml:"model_settings,omitempty"`
 }
 
 // An origin is the kind of source that a tool has.

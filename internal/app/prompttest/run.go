@@ -139,7 +139,7 @@ type runner struct {
 // A job is one test on one target.
 type job struct {
 	plan   *plan
-	judge  func() (model.Model, error)
+	judge  judge
 	result *Result
 	// baseline means that it runs on the version of Options.Against.
 	baseline bool
@@ -166,7 +166,7 @@ func (r *runner) prepare(ctx context.Context, suite *Suite) error {
 		}
 		byAgent[t.agent] = swarms
 		for i, s := range swarms {
-			j := &job{plan: newPlan(t, s), judge: func() (model.Model, error) { return r.judge(swarms) }}
+			j := &job{plan: newPlan(t, s), judge: r.opts.judge(swarms)}
 			j.result = &Result{Position: t.Position, Name: t.name, Agent: s.rev.ID(), Model: r.opts.Targets[i].Model}
 			r.jobs = append(r.jobs, j)
 			if i == 0 {

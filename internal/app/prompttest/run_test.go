@@ -233,14 +233,14 @@ func TestAJudgeGoesWhereTheAgentsModelGoes(t *testing.T) {
 		{Type: revision.OpenAI, Model: "b", BaseURL: "https://own.example"}: "b https://own.example ",
 	} {
 		var got string
-		r := &runner{opts: &Options{
+		opts := &Options{
 			Judge: named, Env: revision.MapEnv(map[string]string{"ANTHROPIC_API_KEY": "Anthropic's"}),
 			Models: func(config *revision.Model) (model.Model, error) {
 				got = config.Model + " " + config.BaseURL + " " + config.APIKey
 				return scripted.Replies(), nil
 			},
-		}}
-		if _, err := r.judge([]*swarm{{rev: rev}}); err != nil || got != want {
+		}
+		if _, err := opts.judge([]*swarm{{rev: rev}}).model(opts); err != nil || got != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	}

@@ -25,11 +25,15 @@ func (x *execution) compareAgent(recorded *recordedAgent, request *model.Request
 	for _, change := range x.changes(recorded, request.System, request.Output, since) {
 		x.addOnce(&x.attempt.Stale, change)
 	}
-	replied := *recorded
-	if replied.Model == "" && replied.Path == "" {
-		replied.Model = x.recorded().Model
+	a := x.member(request.Agent)
+	x.noteUntested(x.untestedModels(recorded, a))
+	if recorded.Model == "" && recorded.Path == "" { // the first release named only the root's model
+		x.noteUntested(x.untested(replying, recordedModel{Model: x.recorded().Model}, a.config.Model))
 	}
-	if remark := x.untested(&replied, x.member(request.Agent).config.Model); remark != "" {
+}
+
+func (x *execution) noteUntested(remarks []string) {
+	for _, remark := range remarks {
 		x.addOnce(&x.attempt.Untested, remark)
 	}
 }

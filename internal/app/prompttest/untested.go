@@ -33,17 +33,44 @@ func modelSettings(m *revision.Model) string {
 	return unless(!found, "{%s", settings)
 }
 
-// untested returns the remark for an agent whose model is not the one that replied, or "".
-func (s *swarm) untested(replied *recordedAgent, m *revision.Model) string {
-	switch settings := modelSettings(m); {
-	case replied.Model == "":
-	case m.BaseURL == manifest.AbsentURL:
-		return fmt.Sprintf("a model that the manifests lack is untested: the replies come from %s", replied.Model)
-	case !isModel(replied.Model, m):
-		return fmt.Sprintf("%s is untested: the replies come from %s", modelName(m), replied.Model)
-	case replied.Model == modelName(m) && !s.scrub.same(replied.Settings, settings):
-		const defaults = "its defaults"
-		return fmt.Sprintf("%s is untested with %s: the replies come from it with %s", replied.Model, cmp.Or(s.scrub.text(settings), defaults), cmp.Or(replied.Settings, defaults))
+// model returns what a recording keeps of a model, which may be nil.
+func (s scrubber) model(m *revision.Model) recordedModel {
+	if m == nil {
+		return recordedModel{}
 	}
-	return ""
+	return recordedModel{modelName(m), s.text(modelSettings(m))}
+}
+
+// A duty is what a model is asked for, in the words of a remark.
+type duty struct{ as, source string }
+
+var (
+	replying    = duty{"", "the replies come from"}
+	summarizing = duty{" as the summariser", "the recording has"}
+	judging     = duty{" as the judge", "the verdicts come from"}
+)
+
+// untestedModels returns a remark for each model of an agent that is not the recorded one.
+func (s *swarm) untestedModels(recorded *recordedAgent, a *member) []string {
+	remarks := s.untested(replying, recorded.recordedModel, a.config.Model)
+	if recorded.Summarizer.Model == "" && a.summarizer == nil {
+		return remarks
+	}
+	was, is := cmp.Or(recorded.Summarizer, recorded.recordedModel), cmp.Or(a.summarizer, a.config.Model)
+	return append(remarks, s.untested(summarizing, was, is)...)
+}
+
+// untested returns the remark, if any, for a model that is not the one that was recorded on a duty.
+func (s *swarm) untested(d duty, was recordedModel, m *revision.Model) []string {
+	switch settings := modelSettings(m); {
+	case was.Model == "":
+	case m.BaseURL == manifest.AbsentURL:
+		return []string{fmt.Sprintf("a model that the manifests lack is untested%s: %s %s", d.as, d.source, was.Model)}
+	case !isModel(was.Model, m):
+		return []string{fmt.Sprintf("%s is untested%s: %s %s", modelName(m), d.as, d.source, was.Model)}
+	case was.Model == modelName(m) && !s.scrub.same(was.Settings, settings):
+		const defaults = "its defaults"
+		return []string{fmt.Sprintf("%s is untested%s with %s: %s it with %s", was.Model, d.as, cmp.Or(s.scrub.text(settings), defaults), d.source, cmp.Or(was.Settings, defaults))}
+	}
+	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/textx"
 )
 
@@ -99,8 +99,8 @@ func port(text string) (string, error) {
 }
 
 func httpURL(text string) (string, error) {
-	if u, err := url.Parse(text); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return "", errors.New("want a URL that begins with http:// or https://")
+	if _, err := httpx.ParseURL(text); err != nil {
+		return "", err
 	}
 	return text, nil
 }

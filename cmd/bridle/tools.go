@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/bridle/bridle/internal/app/check"
 	"github.com/bridle/bridle/internal/app/console"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -67,8 +67,8 @@ A URL whose path ends in /sse is asked over SSE. The JSON has whole descriptions
 }
 
 func serverAt(address string, header http.Header) (*revision.Agent, error) {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	parsed, err := httpx.ParseURL(address)
+	if err != nil {
 		return nil, usagef("the server's URL must be http://HOST/PATH or https://HOST/PATH")
 	}
 	params := revision.MCPParams{URL: address, Headers: map[string]string{}}

@@ -59,9 +59,9 @@ func New(address string, opts *Options) *Client {
 }
 
 func (c *Client) base() (*url.URL, error) {
-	base, err := url.Parse(c.address)
-	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
-		return nil, errors.New("an agent's address must be a URL that begins with http:// or https://")
+	base, err := httpx.ParseURL(c.address)
+	if err != nil {
+		return nil, fmt.Errorf("an agent's address: %w", err)
 	}
 	return base, nil
 }

@@ -49,7 +49,7 @@ func TestAddresses(t *testing.T) {
 			t.Errorf("%s: %v", address, err)
 		}
 	}
-	for address, want := range map[string]string{base + "/other?key=hunter2": "HTTP 404", "localhost:8080": "must be a URL", "file:///card.json": "must be a URL"} {
+	for address, want := range map[string]string{base + "/other?key=hunter2": "HTTP 404", "localhost:8080": "want a URL", "file:///card.json": "want a URL"} {
 		_, err := a2aclient.New(address, nil).Send(t.Context(), say("you"), nil)
 		if !errors.Is(err, a2aclient.ErrNotDelivered) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v, want %s", address, err, want)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 
 	"github.com/bridle/bridle/internal/a2atask"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/runtime"
 )
 
@@ -47,8 +48,8 @@ func (c *Controller) Tasks(rt *runtime.Runtime, work *a2atask.Group) (a2atask.Se
 }
 
 func (c *Controller) address() (*url.URL, error) {
-	u, err := url.Parse(c.URL)
-	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+	u, err := httpx.ParseURL(c.URL)
+	if err != nil {
 		return nil, fmt.Errorf("the controller's URL %q must look like http://host:port", c.URL)
 	}
 	return u, nil

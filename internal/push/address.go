@@ -11,21 +11,12 @@ import (
 
 var errNotAllowed = errors.New("the operator does not allow notifications to this address")
 
-// parseURL never quotes the URL, which may hold a key.
-func parseURL(text string) (*url.URL, error) {
-	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("want a URL that begins with http:// or https://")
-	}
-	return u, nil
-}
-
 // An allowList holds origins, each with a path at or below which a client's address must lie.
 type allowList []*url.URL
 
 func parseAllowList(texts []string) (list allowList, _ error) {
 	for _, text := range texts {
-		u, err := parseURL(text)
+		u, err := httpx.ParseURL(text)
 		if err != nil {
 			return nil, err
 		}
@@ -38,7 +29,7 @@ func parseAllowList(texts []string) (list allowList, _ error) {
 }
 
 func (list allowList) check(address string) error {
-	u, err := parseURL(address)
+	u, err := httpx.ParseURL(address)
 	if err != nil {
 		return err
 	}

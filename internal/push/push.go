@@ -17,6 +17,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/bridle/bridle/internal/budget"
+	"github.com/bridle/bridle/internal/httpx"
 	"github.com/bridle/bridle/internal/sidelog"
 	"github.com/bridle/bridle/runtime"
 )
@@ -59,7 +60,7 @@ func New(settings Settings, server Server) (p *Pusher, err error) {
 	p.logs, _ = lru.New[string, *cachedLog](cachedLogs) // fails only for a size below 1
 	p.worker = sidelog.NewWorker(server.Process, sidelog.Push, p.visit)
 	if settings.NotifyURL != "" {
-		if _, err := parseURL(settings.NotifyURL); err != nil {
+		if _, err := httpx.ParseURL(settings.NotifyURL); err != nil {
 			return nil, fmt.Errorf("the address to notify: %w", err)
 		}
 		p.operator = &receiver{URL: settings.NotifyURL, Scheme: "Bearer", Credentials: settings.NotifyToken}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/s3utils"
 
 	"github.com/bridle/bridle/internal/awskeys"
+	"github.com/bridle/bridle/internal/httpx"
 )
 
 // Parallel is how many requests at once a client keeps connections for.
@@ -42,9 +42,8 @@ func New(env func(string) (string, bool), opts *Options) (*Client, error) {
 	opts = cmp.Or(opts, &Options{})
 	vars := awskeys.Variables(env)
 	own := vars.First("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
-	endpoint, err := url.Parse(cmp.Or(opts.Endpoint, own, "https://s3.amazonaws.com"))
-	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" ||
-		endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {
+	endpoint, err := httpx.ParseURL(cmp.Or(opts.Endpoint, own, "https://s3.amazonaws.com"))
+	if err != nil || endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {
 		return nil, errors.New("the S3 endpoint (AWS_ENDPOINT_URL) must be http://HOST[:PORT] or https://HOST[:PORT], with no path or password")
 	}
 	transport, err := newTransport(endpoint.Scheme == "https", vars.First("AWS_CA_BUNDLE"))

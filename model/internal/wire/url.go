@@ -9,6 +9,7 @@ import (
 )
 
 // BaseURL parses a provider's address. It takes off the routes that people paste along with it, in order.
+// Unlike httpx.ParseURL, it takes a port alone, as OLLAMA_HOST may have it.
 func BaseURL(address string, routes ...string) (*url.URL, error) {
 	base, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {

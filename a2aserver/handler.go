@@ -26,7 +26,8 @@ type handler struct {
 func (h *handler) accept(ctx context.Context, method, tenant string) (context.Context, *a2atask.Call, error) {
 	arrived := arrivalOf(ctx)
 	transport, _ := a2asrv.CallContextFrom(ctx)
-	if asked := arrived.header.Get(a2a.SvcParamVersion); !isServed(asked) {
+	versions, _ := transport.ServiceParams().Get(a2a.SvcParamVersion) // from a header, or the URL's query
+	if asked := cmp.Or(versions...); !isServed(asked) {
 		return ctx, nil, fmt.Errorf("%w: %q; this server speaks 1.0 and 0.3", a2a.ErrVersionNotSupported, asked)
 	}
 	if h.opts.Kagent != nil {

@@ -60,6 +60,8 @@ func TestErrorsHaveTheirCodeAndCause(t *testing.T) {
 		{"POST", "/", `{"jsonrpc":"2.0","id":1,"method":"tasks/get"`, 200, -32700, "parse error"},
 		{"POST", "/", rpc("ListTasks", `{"status":"DONE"}`), 200, -32602, "DONE"},
 		{"POST", "/", rpc("SubscribeToTask", `{"id":"none"}`), 200, -32001, "none"},
+		{"POST", "/?A2A-Version=2.0", rpc("ListTasks", `{}`), 200, -32009, "2.0"},
+		{"GET", "/tasks?A2A-Version=2.0", "", 400, 400, "VERSION_NOT_SUPPORTED"},
 		{"GET", "/tasks?status=DONE", "", 400, 400, "DONE"},
 		{"POST", "/tasks/none:subscribe", "", 404, 404, "none"},
 		{"POST", "/message:stream", `{"message":{"parts":[]}}`, 400, 400, "no parts"},

@@ -13,6 +13,7 @@ import (
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/budget"
+	"github.com/bridle/bridle/internal/chanx"
 	"github.com/bridle/bridle/runtime"
 )
 
@@ -144,7 +145,7 @@ func (h *handler) SubscribeToTask(ctx context.Context, request *a2a.SubscribeToT
 			}
 			// A person may take days, which is no work for a drain to wait for.
 			defer context.AfterFunc(h.draining, func() {
-				if task := r.Task(); task != nil && task.Status.State == a2a.TaskStateInputRequired && !a2atask.IsClosed(r.Done()) {
+				if task := r.Task(); task != nil && task.Status.State == a2a.TaskStateInputRequired && !chanx.IsClosed(r.Done()) {
 					cancel(runtime.ErrShutdown)
 				}
 			})()

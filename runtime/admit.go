@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bridle/bridle/internal/chanx"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -84,7 +85,7 @@ func awaitTurn(ctx context.Context, l *sessionlog.Locked, in *Input, queued *tic
 		limit = min(limit, l.PollInterval())
 	}
 	err := l.Wait(ctx, limit, changed)
-	if isClosed(in.Gone) {
+	if chanx.IsClosed(in.Gone) {
 		return context.Canceled
 	}
 	return err
@@ -123,7 +124,7 @@ func (s *Session) tryAdmit(ctx context.Context, l *sessionlog.Locked, rev *revis
 		return admission{}, err
 	}
 	var entries []*transcript.Entry
-	queued.behind = !isClosed(queued.front)
+	queued.behind = !chanx.IsClosed(queued.front)
 	switch {
 	case l.Running() != nil, queued.behind:
 		return admission{}, ErrBusy

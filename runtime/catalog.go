@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bridle/bridle/internal/chanx"
 	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/runtime/internal/catalog"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
@@ -100,7 +101,7 @@ func (k *catalogKeeper) addRows(ctx context.Context) error {
 	}
 	k.catalog = nil
 	if errors.Is(err, catalog.ErrReplaced) {
-		signal(k.rt.changes.stale)
+		chanx.Signal(k.rt.changes.stale)
 		return nil
 	}
 	return err

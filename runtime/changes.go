@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/bridle/bridle/internal/chanx"
 )
 
 const (
@@ -53,13 +55,6 @@ func newChanges() *changes {
 	return &changes{many: make(chan struct{}, 1), stale: make(chan struct{}, 1), byKey: map[string]*change{}}
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // begin notes a commit, and returns the mark to write beside it, if one is due.
 func (c *changes) begin(key string) (_ *change, mark string) {
 	c.mu.Lock()
@@ -74,7 +69,7 @@ func (c *changes) begin(key string) (_ *change, mark string) {
 		c.added++
 	}
 	if c.added >= manyChanges {
-		signal(c.many)
+		chanx.Signal(c.many)
 	}
 	ch.writing++
 	if time.Since(ch.marked) > markReuse {

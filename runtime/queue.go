@@ -100,12 +100,3 @@ func (q *turnQueue) leave(t *ticket) {
 		delete(q.sessions, t.key)
 	}
 }
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bridle/bridle/internal/chanx"
 	"github.com/bridle/bridle/runtime/internal/catalog"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/snapshot"
@@ -188,7 +189,7 @@ func (r *Runtime) Summaries(ctx context.Context, filter Filter) ([]Summary, erro
 		}
 	}
 	if inexact > manyInexact {
-		signal(r.changes.stale)
+		chanx.Signal(r.changes.stale)
 	}
 	slices.SortFunc(summaries, func(a, b Summary) int {
 		return cmp.Or(b.Updated.Compare(a.Updated), strings.Compare(a.row.Key, b.row.Key))

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/bridle/bridle/internal/chanx"
 )
 
 // chunkInterval is how long streamed text is gathered after a chunk has been sent.
@@ -45,7 +47,7 @@ func (f *Feed) add(events ...a2a.Event) {
 		}
 		f.seal()
 		f.queue = append(f.queue, event)
-		signal(f.wake)
+		chanx.Signal(f.wake)
 	}
 }
 
@@ -91,7 +93,7 @@ func (f *Feed) close(err error) {
 	defer f.mu.Unlock()
 	if !f.closed {
 		f.closed, f.err = true, err
-		signal(f.wake)
+		chanx.Signal(f.wake)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/bridle/bridle/internal/chanx"
 )
 
 // progressInterval is the least time between two saves of a working task. Each is a write to kagent's database.
@@ -32,7 +34,7 @@ func (r *Run) OnProgress(g *Group, save func()) (stop func()) {
 func await[T any](c <-chan T, stopped <-chan struct{}) bool {
 	select {
 	case <-c:
-		return !IsClosed(stopped)
+		return !chanx.IsClosed(stopped)
 	case <-stopped:
 		return false
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/chanx"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -41,7 +42,7 @@ func (r *Run) Started() <-chan struct{} { return r.started }
 func (r *Run) Done() <-chan struct{} { return r.done }
 
 // Touch counts as progress.
-func (r *Run) Touch() { signal(r.changed) }
+func (r *Run) Touch() { chanx.Signal(r.changed) }
 
 // Follow returns a feed that opens with the task as it stands.
 func (r *Run) Follow() *Feed {
@@ -50,7 +51,7 @@ func (r *Run) Follow() *Feed {
 	f := newFeed()
 	r.joining = append(r.joining, f)
 	r.admit()
-	if IsClosed(r.done) {
+	if chanx.IsClosed(r.done) {
 		f.close(r.err)
 	}
 	return f
@@ -141,7 +142,7 @@ func (r *Run) Relay(events iter.Seq2[runtime.Event, error], shown int, open func
 		caughtUp = entry.Index >= shown
 		switch {
 		case entry.Index <= shown:
-		case !IsClosed(r.started):
+		case !chanx.IsClosed(r.started):
 			v, err := open(entry)
 			if err != nil {
 				return nil, err
@@ -152,7 +153,7 @@ func (r *Run) Relay(events iter.Seq2[runtime.Event, error], shown int, open func
 		default:
 			r.update(func(v *View) []a2a.Event { return v.apply(entry) })
 			if entry.Reply != nil || entry.Result != nil {
-				signal(r.changed)
+				chanx.Signal(r.changed)
 			}
 		}
 	}
@@ -234,23 +235,5 @@ func (r *Run) Wait(ctx context.Context, early bool) (*a2a.Task, error) {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-	}
-}
-
-// IsClosed reports whether a channel has been closed.
-func IsClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
-}
-
-// signal wakes the reader of a channel that has room for one, without waiting for it.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/bridle/bridle/internal/a2atask"
+	"github.com/bridle/bridle/internal/chanx"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -78,7 +79,7 @@ func (a *actor) Send(ctx context.Context, c *a2atask.Call, message *a2a.Message,
 	e.assign(message)
 	a.settleOrphan(c.Agent, e.record.dispatch)
 	for holder := a.tryAcquire(e); holder != nil; holder = a.tryAcquire(e) {
-		if !a2atask.IsClosed(holder.run.Done()) { // otherwise it is only undoing a send that failed
+		if !chanx.IsClosed(holder.run.Done()) { // otherwise it is only undoing a send that failed
 			return errActive()
 		}
 		<-holder.released

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/chanx"
 	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/runtime/transcript"
 )
@@ -87,7 +88,7 @@ func (e *execution) send(ctx context.Context, message *a2a.Message, in runtime.I
 	last, err := e.work(ctx, in, first.Started != nil, func(first *transcript.Entry) (*a2atask.View, error) {
 		return e.view(message.ContextID, slices.Concat(earlier, []*transcript.Entry{first})...), nil
 	})
-	if !a2atask.IsClosed(e.run.Started()) {
+	if !chanx.IsClosed(e.run.Started()) {
 		e.run.Begin(accepted)
 	}
 	if err != nil {

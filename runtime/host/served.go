@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/bridle/bridle/internal/chanx"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/snapshot"
@@ -89,10 +90,7 @@ func (l *servedLog) notify() {
 	if l == nil {
 		return
 	}
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
+	chanx.Signal(l.wake)
 }
 
 // keepServedLog exchanges revisions with the other replicas until ctx ends. A slow store thus delays no reload.

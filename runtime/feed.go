@@ -14,8 +14,10 @@ import (
 type feed struct {
 	mu     sync.Mutex
 	events []Event
-	closed bool
-	err    error
+	// text and reasoning are those of the latest Delta, which grows while it is the last event.
+	text, reasoning strings.Builder
+	closed          bool
+	err             error
 	// changed is made by a reader that has caught up, and closed by the next write.
 	changed chan struct{}
 }
@@ -25,6 +27,34 @@ func (f *feed) write(event Event) {
 	defer f.mu.Unlock()
 	f.events = append(f.events, event)
 	f.wake()
+}
+
+// stream joins a piece to the one before if it can, since an event takes many times the memory of a word.
+func (f *feed) stream(piece Delta) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.events) == 0 || !piece.continues(f.events[len(f.events)-1].Delta) {
+		f.events = append(f.events, Event{})
+		f.text.Reset()
+		f.reasoning.Reset()
+	}
+	f.text.WriteString(piece.Text)
+	f.reasoning.WriteString(piece.Reasoning)
+	piece.Text, piece.Reasoning = f.text.String(), f.reasoning.String()
+	f.events[len(f.events)-1].Delta = &piece
+	f.wake()
+}
+
+// continues reports whether d can be joined to last, which may be nil. In a Delta, reasoning comes before text.
+func (d *Delta) continues(last *Delta) bool {
+	return last != nil && last.Scope == d.Scope && (d.Reasoning == "" || last.Text == "")
+}
+
+// without returns what d has gained since it was earlier.
+func (d *Delta) without(earlier *Delta) *Delta {
+	rest := *d
+	rest.Text, rest.Reasoning = d.Text[len(earlier.Text):], d.Reasoning[len(earlier.Reasoning):]
+	return &rest
 }
 
 func (f *feed) close(err error) {
@@ -82,8 +112,13 @@ func (f *feed) wake() {
 // read yields every event from the first, until the feed closes, ctx ends or yield returns false.
 // Once the turn's sender has had a large result, other readers get it abridged.
 func (f *feed) read(ctx context.Context, sender bool, yield func(Event, error) bool) {
+	var last *Delta // of the event before next, as it was read
 	for next := 0; ; {
 		f.mu.Lock()
+		var had *Delta
+		if last != nil && last != f.events[next-1].Delta {
+			had, next = last, next-1
+		}
 		events, closed, err := slices.Clone(f.events[next:]), f.closed, f.err
 		if len(events) == 0 && f.changed == nil {
 			f.changed = make(chan struct{})
@@ -92,6 +127,10 @@ func (f *feed) read(ctx context.Context, sender bool, yield func(Event, error) b
 		f.mu.Unlock()
 
 		for i, event := range events {
+			last = event.Delta
+			if i == 0 && had != nil {
+				event.Delta = last.without(had)
+			}
 			if !yield(event, nil) {
 				return
 			}

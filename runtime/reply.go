@@ -80,7 +80,7 @@ func (a *agentRun) generate(thread *history.Thread, ask asker) (*transcript.Repl
 	reply, err := ask(request, func(delta model.Delta) {
 		if !quiet {
 			a.streamed = a.streamed || delta.Text != ""
-			t.feed.write(Event{Delta: &Delta{Thread: a.thread, Scope: a.scope, Text: delta.Text, Reasoning: delta.Reasoning, Relayed: a.relayed}})
+			t.feed.stream(Delta{Thread: a.thread, Scope: a.scope, Text: delta.Text, Reasoning: delta.Reasoning, Relayed: a.relayed})
 		}
 	})
 	offer, storeErr := savedOffer()

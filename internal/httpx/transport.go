@@ -73,6 +73,8 @@ func Pool(trust revision.TLS) (*http.Transport, error) {
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second, MaxReceiveBufferPerStream: 1 << 20},
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     90 * time.Second,
+		// Each streaming turn has a connection. A body that does not fit bypasses this buffer.
+		WriteBufferSize: 1 << 10,
 	}
 	if pools.byTrust == nil {
 		pools.byTrust = map[revision.TLS]*http.Transport{}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"iter"
 	"net/http"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,22 +16,15 @@ import (
 	"github.com/bridle/bridle/model"
 )
 
-var readers sync.Pool
+// lineBytes holds the usual event of a stream. The connection has a larger buffer of its own.
+const lineBytes = 1 << 10
 
 // Payloads yields the payloads of a reply: the data of each server-sent event, or each JSON value of a
 // body that is plain or line-delimited JSON. The body's first byte decides, because servers mislabel
 // streams and ignore the request's "stream". A payload is valid until the next one is read.
 func Payloads(body io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		reader, ok := readers.Get().(*bufio.Reader)
-		if !ok {
-			reader = bufio.NewReader(nil)
-		}
-		reader.Reset(body)
-		defer func() {
-			reader.Reset(nil)
-			readers.Put(reader)
-		}()
+		reader := bufio.NewReaderSize(body, lineBytes)
 		var stitcher Stitcher
 		stitched := func(payload []byte, err error) bool { return yield(stitcher.Stitch(payload), err) }
 		first, err := skipBlank(reader)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"time"
 	"unicode/utf8"
@@ -79,9 +80,14 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int, decode decoder)
 	if err != nil {
 		return nil, 0, err
 	}
-	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	setBody(r, body)
 	cost = a2awire.Size{Bytes: len(body), Values: values}.Cost(copiesToRun)
 	return body, cost, budget.Keep(r.Context(), cost)
+}
+
+// setBody uses net.Buffers, which lets go of what has been read, since a request may last as long as a turn.
+func setBody(r *http.Request, body []byte) {
+	r.Body, r.ContentLength = io.NopCloser(&net.Buffers{body}), int64(len(body))
 }
 
 // A meteredReader pays for bytes as they arrive, so that a slow sender holds no more than it has sent.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	goruntime "runtime"
 	"strings"
 	"testing"
 	"time"
@@ -44,6 +45,27 @@ func TestATurnHoldsItsUsersShareOfMemory(t *testing.T) {
 	wantAnswer(t, rig.Value(c.as("bob").send(large("say mine"))), "mine")
 	rig.Value(c.cancel(held.ID))
 	wantAnswer(t, rig.Value(c.send(large("say again"))), "again")
+}
+
+// It measures the heap, so it runs alone.
+func TestARequestKeepsNoBodyThatHasBeenRead(t *testing.T) {
+	const size = 8 << 20
+	heapInUse := func() int {
+		goruntime.GC()
+		var stats goruntime.MemStats
+		goruntime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	s := newWorld(t).serve(a2aserver.Options{})
+	s.Handle("/read", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		before := heapInUse()
+		read, _ := io.Copy(io.Discard, r.Body)
+		fmt.Fprint(w, read == size, before-heapInUse() > size/2, r.Body.Close())
+	}))
+	body := strings.Repeat("x", size)
+	_, answer := s.request("POST", "/read", body)
+	goruntime.KeepAlive(body)
+	rig.Equal(t, "read whole, freed, closed", answer, "true true <nil>")
 }
 
 func TestAClientThatDoesNotReadIsCutOff(t *testing.T) {

@@ -1,11 +1,9 @@
 package a2aserver
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -182,7 +180,7 @@ func (s *Server) readRequest(w http.ResponseWriter, r *http.Request) (*http.Requ
 	arrived := arrivalOf(r.Context())
 	arrived.cost = cost
 	body, arrived.long = a2awire.TakeLongParts(body)
-	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	setBody(r, body)
 	return r, body
 }
 

@@ -14,13 +14,13 @@ import (
 )
 
 // longContent is the length from which a part's content is worth taking out of a request.
-const longContent = 64 << 10
+const longContent = 4 << 10
 
 // contentPath matches the text or the file of a part of a request's message, in either version of A2A.
 var contentPath = textx.Regexp(`^(/params)?/message/parts/\d+/(text|raw|file/bytes)$`)
 
 // LongParts is the long texts and files of a request's message, by the random names that stand in for them.
-// a2a-go would scan each about ten times, which takes longer than all the rest of a turn.
+// a2a-go would scan each about ten times, which takes longer than all the rest of a turn, and keep copies until the request ends.
 type LongParts map[string]a2a.PartContent
 
 // TakeLongParts decodes them, and returns the request without them. What it cannot decode stays, for a2a-go to judge.

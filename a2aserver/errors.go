@@ -42,7 +42,7 @@ type errorWriter struct {
 
 func (w errorWriter) Write(p []byte) (int, error) {
 	response, isEvent := bytes.CutPrefix(p, []byte("data: "))
-	if !isError(response) {
+	if !lacksResult(response) {
 		return w.ResponseWriter.Write(p)
 	}
 	format := "%s\n"
@@ -55,8 +55,8 @@ func (w errorWriter) Write(p []byte) (int, error) {
 
 func (w errorWriter) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() } // the next write reports a failure
 
-// isError reports whether a response has the member "error". It does not read a result, which may be large.
-func isError(response []byte) bool {
+// lacksResult reports whether a response has the member "error", or only an envelope. It does not read a result, which may be large.
+func lacksResult(response []byte) bool {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(response))
 	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
 		return false
@@ -65,6 +65,9 @@ func isError(response []byte) bool {
 		token, err := dec.ReadToken()
 		if err != nil {
 			return false
+		}
+		if token.Kind() == '}' {
+			return true
 		}
 		name := token.String()
 		if (name != "jsonrpc" && name != "id") || dec.SkipValue() != nil {
@@ -77,6 +80,9 @@ func isError(response []byte) bool {
 func rpcErrors(w http.ResponseWriter, r *http.Request, request []byte, legacy bool) http.ResponseWriter {
 	w.Header().Set("Content-Type", "application/json") // a2a-go leaves it off the errors of 0.3
 	return errorWriter{w, func(response []byte) []byte {
+		if !gjson.GetBytes(response, "error").Exists() {
+			return withEmptyResult(response, legacy)
+		}
 		code := gjson.GetBytes(response, "error.code").Int()
 		switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
 		case code != codeParseError && code != codeInvalidParams:
@@ -96,6 +102,16 @@ func rpcErrors(w http.ResponseWriter, r *http.Request, request []byte, legacy bo
 		}
 		return response
 	}}
+}
+
+// withEmptyResult adds the result that JSON-RPC requires, and that a2a-go leaves out after deleting a push config.
+func withEmptyResult(response []byte, legacy bool) []byte {
+	result := "{}"
+	if legacy {
+		result = "null"
+	}
+	response, _ = sjson.SetRawBytes(response, "result", []byte(result))
+	return response
 }
 
 // blameField says which part of a request that is valid JSON could not be decoded. a2a-go goes by the Go type of the

@@ -29,6 +29,8 @@ const (
 // readGRPC reads the one message of an A2A call, which gRPC would buffer and decode whatever it costs.
 // If the request is past a limit, it answers it and returns false.
 func (s *Server) readGRPC(w http.ResponseWriter, r *http.Request) (ok bool) {
+	// A client resets the stream at its deadline. Kept here too, that deadline would be taken for a timeout of the store.
+	r.Header.Del("Grpc-Timeout")
 	_, cost, err := readBody(w, r, frameHeader+s.opts.MaxRequestBytes, func(frame []byte) ([]byte, int, error) {
 		method := grpcMethods().ByName(protoreflect.Name(path.Base(r.URL.Path)))
 		if method == nil || len(frame) < frameHeader { // gRPC refuses it

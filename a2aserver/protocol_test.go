@@ -1,7 +1,9 @@
 package a2aserver_test
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -83,6 +85,40 @@ func TestErrorsHaveTheirCodeAndCause(t *testing.T) {
 	defer conn.Close()
 	_, err := a2apb.NewA2AServiceClient(conn).ListTasks(t.Context(), &a2apb.ListTasksRequest{Status: 99})
 	rig.Equal(t, "gRPC's code", status.Code(err), codes.InvalidArgument)
+}
+
+// The Python SDK refuses a response that has neither a result nor an error.
+func TestDeletingAPushConfigHasAResult(t *testing.T) {
+	t.Parallel()
+	s := newWorld(t).serve(allow(newReceiver(t).URL))
+	id := rig.Value(s.client().send(text("", "hello"))).ID
+	for request, want := range map[string]string{
+		rpc("DeleteTaskPushNotificationConfig", fmt.Sprintf(`{"taskId":%q,"id":"a"}`, id)):                      `{"result":{}}`,
+		rpc("tasks/pushNotificationConfig/delete", fmt.Sprintf(`{"id":%q,"pushNotificationConfigId":"a"}`, id)): `{"result":null}`,
+		rpc("DeleteTaskPushNotificationConfig", `{"taskId":"none","id":"a"}`):                                   `{"code":-32001}`,
+	} {
+		_, body := s.request("POST", "/", request)
+		rig.Equal(t, "the answer to "+request, gjson.Get(body, "{result,error.code}").Raw, want)
+	}
+}
+
+// A hasty context states a deadline that comes before its end, as when a client's reset is slow to reach the server.
+type hasty struct{ context.Context }
+
+func (hasty) Deadline() (time.Time, bool) { return time.Now().Add(20 * time.Millisecond), true }
+
+func TestAClientsDeadlineIsNoFailureOfTheServer(t *testing.T) {
+	t.Parallel()
+	var log strings.Builder
+	s := newWorld(t).serve(a2aserver.Options{Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError}))})
+	c := s.dial("gRPC", "")
+	waiting := rig.Value(c.send(text("", "call delete {}")))
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	c.ctx = hasty{ctx}
+	rig.Contains(t, fmt.Sprint(firstError(c.subscribe(waiting.ID))), "deadline exceeded")
+	s.stop()
+	rig.Equal(t, "errors logged", log.String(), "")
 }
 
 func TestFieldsMayBeInSnakeCase(t *testing.T) {

@@ -25,8 +25,7 @@ type Supervisor struct {
 	draining   context.Context
 	beginDrain context.CancelFunc
 
-	// lastTry is held for a turn on its last attempt.
-	lastTry sync.Mutex
+	suspects suspects
 
 	work sync.WaitGroup
 	// mu guards turns, and keeps one from entering once the drain has begun.
@@ -113,17 +112,12 @@ func (s *Supervisor) enter(ctx context.Context) (_ context.Context, leave func()
 	}, nil
 }
 
-// beginLastTry lets only one turn at a time use up its last attempt, so that one which kills the process does not
-// fail the others with it. Call end once the turn has made progress, or stopped. s may be nil.
-func (s *Supervisor) beginLastTry(cut *transcript.Turn) (end func(), _ error) {
-	_, fruitless := countAttempts(cut)
-	if s == nil || fruitless < maxFruitlessAttempts-1 {
-		return func() {}, nil
+// admitCut keeps a cut turn apart from others that may be what kills the process. s may be nil.
+func (s *Supervisor) admitCut(cut *transcript.Turn) (*suspect, error) {
+	if s == nil {
+		return nil, nil
 	}
-	if !s.lastTry.TryLock() {
-		return nil, ErrOverloaded
-	}
-	return sync.OnceFunc(s.lastTry.Unlock), nil
+	return s.suspects.admit(cut)
 }
 
 // agent returns the current revision of an agent whose turns are supervised, or nil. s may be nil.

@@ -18,13 +18,6 @@ import (
 	"github.com/bridle/bridle/toolbridge"
 )
 
-// A turn may itself be what kills its process, so it is resumed only so often: in a row with no new reply, and in all.
-// A handover does not count.
-const (
-	maxFruitlessAttempts = 5
-	maxAttempts          = 20
-)
-
 // WithCaller returns a handle that, on finding a turn cut, lets a [Supervisor] resume it with a caller's credentials.
 // A turn that forwards those needs them, since they are never stored. Turn takes them from its Input.
 func (s *Session) WithCaller(caller toolbridge.Caller) *Session {
@@ -177,16 +170,16 @@ func (s *Session) takeOver(ctx context.Context, l *sessionlog.Locked, rev *revis
 	if open.Runner().NeedsCaller && !runner.NeedsCaller {
 		return nil, nil, ErrNeedsCaller
 	}
-	endLastTry, err := s.rt.supervisor.Load().beginLastTry(open)
+	suspect, err := s.rt.supervisor.Load().admitCut(open)
 	if err != nil {
 		return nil, nil, err
 	}
 	admitted, err := s.begin(ctx, l, compiled, in, taskID, []*transcript.Entry{{Beat: &transcript.Beat{Resumed: &runner, Elapsed: elapsed}}})
 	if err != nil {
-		endLastTry()
+		suspect.leave()
 		return nil, nil, err
 	}
-	admitted.turn.endLastTry = endLastTry
+	admitted.turn.suspect = suspect
 	if runner.Resumable {
 		_ = s.rt.replaceMark(ctx, oldMark, runningMark(s.key, admitted.turn.first.Index, runner.ID)) // a scan mends it
 	}
@@ -202,20 +195,6 @@ func timeWorked(turn *transcript.Turn) time.Duration {
 		worked += first.Beat.Elapsed
 	}
 	return worked
-}
-
-// countAttempts returns how often a turn has been resumed after a crash: in all, and since it last made progress.
-func countAttempts(cut *transcript.Turn) (attempts, fruitless int) {
-	for i, entry := range cut.Entries {
-		switch {
-		case entry.Reply != nil, entry.Decided != nil:
-			fruitless = 0
-		case entry.Resumed() != nil && cut.Entries[i-1].Handover() == nil:
-			attempts++
-			fruitless++
-		}
-	}
-	return attempts, fruitless
 }
 
 // giveUp returns why a cut turn is not to be resumed, or nil.

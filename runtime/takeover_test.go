@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -203,6 +204,59 @@ func TestATurnThatKeepsKillingItsProcessFails(t *testing.T) {
 					equal(t, turn.Ended().Reason, c.reason)
 				}
 			}
+		})
+	}
+}
+
+func TestATurnThatKeepsKillingItsProcessTakesNoOtherAlong(t *testing.T) {
+	for name, c := range map[string]struct{ inTool, killerFirst bool }{
+		"in a reply":                   {},
+		"in a reply, behind the other": {killerFirst: true},
+		"in a call":                    {inTool: true},
+		"in a call, behind the other":  {inTool: true, killerFirst: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var m *mortal
+			var runKiller func() // the bystander's slow step lasts until this has returned
+			w := newWorld(t, scripted.New(func(ctx context.Context, r *scripted.Request) (*transcript.Reply, error) {
+				switch results := r.Results(); {
+				case r.Prompt() == "kill":
+					return alwaysCrash(ctx, r)
+				case !c.inTool:
+					runKiller()
+				case len(results) == 0 || results[0].Status != transcript.StatusOK:
+					return scripted.Call("slow", "{}"), nil
+				}
+				return scripted.Say("done"), nil
+			}), testmcp.Tool{Name: "crash", Run: func(context.Context, json.RawMessage) (string, error) {
+				m.dead.Store(true)
+				return "ran", nil
+			}}, testmcp.Tool{Name: "slow", Run: func(context.Context, json.RawMessage) (string, error) {
+				runKiller()
+				return "ran", nil
+			}})
+			other := runtime.Ref{Agent: ref.Agent, ID: "other", User: ref.User}
+			for process := range 50 {
+				m = w.mortal(nil)
+				killer, bystander := m.Resume(t.Context(), w.revision(), runtime.Input{}), m.rt.Session(other).Resume(t.Context(), w.revision(), runtime.Input{})
+				if process == 0 {
+					killer, bystander = m.Turn(t.Context(), w.revision(), say("kill")), m.rt.Session(other).Turn(t.Context(), w.revision(), say("work"))
+				}
+				next, stop := iter.Pull2(killer)
+				runKiller = func() {
+					for more := true; more; {
+						_, _, more = next()
+					}
+				}
+				if c.killerFirst {
+					_, _, _ = next() // it is taken over, and has run nothing
+				}
+				_, _ = runtime.Collect(bystander) // it may be cut, or have to wait
+				runKiller()
+				stop()
+			}
+			equal(t, must(m.UpTo(t.Context(), runtime.Latest)).Ended().Reason, transcript.ReasonAttempts)
+			equal(t, must(m.rt.Session(other).UpTo(t.Context(), runtime.Latest)).State(), transcript.Completed)
 		})
 	}
 }

@@ -45,8 +45,8 @@ type turn struct {
 	scopes  map[string]scopeState
 	remotes map[string]*transcript.Remote
 	sent    sentCalls
-	// endLastTry, if it is set, lets another turn have its last attempt.
-	endLastTry func()
+	// suspect is nil unless the turn has lost its process more than once.
+	suspect *suspect
 	// deferred means that a call has been left to the next process.
 	deferred atomic.Bool
 
@@ -127,9 +127,6 @@ func (t *turn) run() {
 	if t.resumable {
 		defer t.rt.startHeartbeat()()
 	}
-	if t.endLastTry != nil {
-		defer t.endLastTry()
-	}
 	timer := time.AfterFunc(left, func() {
 		t.cancel(failuref(transcript.ReasonTimeBudget, "the turn used up its time budget of %s", limit))
 	})
@@ -146,6 +143,7 @@ func (t *turn) run() {
 	last := t.lastEntry(reply, err)
 	last.Warnings = t.feed.warnings()
 	last, err = t.log.Finish(last, t.asks)
+	t.suspect.leave()
 	if t.resumable {
 		t.settleMark(last)
 	}
@@ -214,8 +212,8 @@ func (t *turn) confirm() error {
 
 // Staged implements sessionlog.Turn.
 func (t *turn) Staged(entry *transcript.Entry) {
-	if entry.Reply != nil && t.endLastTry != nil {
-		t.endLastTry()
+	if entry.Reply != nil {
+		t.suspect.replied()
 	}
 	t.feed.write(Event{Entry: entry})
 }

@@ -3,8 +3,10 @@ package a2aserver
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"time"
 
@@ -34,6 +36,11 @@ func heldTask(contextID string, batch *inbox.Batch) *a2a.Task {
 		status.State = a2a.TaskStateCanceled
 	}
 	return &a2a.Task{ID: a2a.TaskID(batch.TaskID), ContextID: contextID, Status: status}
+}
+
+// heldGroup starts the marks of a caller's held tasks, so that a listing finds them without reading anyone else's.
+func heldGroup(c *a2atask.Call) string {
+	return fmt.Sprintf("%.8x/", sha256.Sum256(fmt.Appendf(nil, "%q %s", c.Agent.ID(), c.Caller.User)))
 }
 
 // sendHeld starts the oldest posts in a held task's inbox, if their session is free.
@@ -110,16 +117,20 @@ func (s *Server) heldTasks(ctx context.Context, c *a2atask.Call, request *a2a.Li
 	if !slices.Contains([]a2a.TaskState{a2a.TaskStateUnspecified, a2a.TaskStateSubmitted, a2a.TaskStateCanceled}, request.Status) {
 		return nil, nil
 	}
-	ids, err := s.held.Marked(ctx)
+	prefix := heldGroup(c)
+	if request.ContextID != "" {
+		prefix += s.rt.Session(runtime.Ref{Agent: c.Agent.ID(), ID: request.ContextID}).Key()
+	}
+	names, err := s.held.Marked(ctx, prefix)
 	if err != nil {
 		return nil, err
 	}
-	tasks := make([]*a2a.Task, len(ids))
+	tasks := make([]*a2a.Task, len(names))
 	var reading errgroup.Group
 	reading.SetLimit(heldReaders)
-	for i, id := range ids {
+	for i, name := range names {
 		reading.Go(func() (err error) {
-			tasks[i], err = s.ownTask(ctx, c, a2a.TaskID(id))
+			tasks[i], err = s.ownTask(ctx, c, a2a.TaskID(path.Base(name)))
 			if errors.Is(err, runtime.ErrNotFound) || runtime.IsDamage(err) {
 				return nil
 			}
@@ -129,9 +140,7 @@ func (s *Server) heldTasks(ctx context.Context, c *a2atask.Call, request *a2a.Li
 	if err := reading.Wait(); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(tasks, func(task *a2a.Task) bool {
-		return task == nil || request.ContextID != "" && request.ContextID != task.ContextID
-	}), nil
+	return slices.DeleteFunc(tasks, func(task *a2a.Task) bool { return task == nil }), nil
 }
 
 // unlessHeld calls act, which knows only the tasks that have begun, and returns the task instead if it is held.

@@ -132,8 +132,9 @@ func (s *Server) takePost(ctx context.Context, c *a2atask.Call, p post) (*a2a.Ta
 	if err != nil {
 		return nil, err
 	}
-	defer s.held.Add(batch.TaskID)
-	return heldTask(session.Ref().ID, batch), s.held.Mark(ctx, batch.TaskID)
+	name := heldGroup(c) + batch.TaskID
+	defer s.held.Add(name)
+	return heldTask(session.Ref().ID, batch), s.held.Mark(ctx, name)
 }
 
 // outline returns a task without its history, which would only echo the post.

@@ -24,7 +24,7 @@ const (
 )
 
 // Mark returns the mark which says that a task has something due.
-func (k Kind) Mark(taskID string) string { return string(k) + taskID }
+func (k Kind) Mark(name string) string { return string(k) + name }
 
 func (k Kind) key(sessionKey string) string { return string(k) + sessionKey }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -38,6 +39,7 @@ type Process struct {
 type Visit func(ctx context.Context, taskID string, quiet time.Duration) (done bool, err error)
 
 // A Worker visits each marked task until it is done, and then removes its mark.
+// A task's name is its id, or "GROUP/" and its id if the tasks of one group are to be listed.
 type Worker struct {
 	Process
 	kind   Kind
@@ -46,7 +48,7 @@ type Worker struct {
 	visits *semaphore.Weighted
 
 	mu    sync.Mutex
-	tasks map[string]chan struct{} // each wakes a task's goroutine
+	tasks map[string]chan struct{} // by name; each wakes a task's goroutine
 }
 
 // NewWorker returns a worker that has no tasks yet.
@@ -57,33 +59,33 @@ func NewWorker(process Process, kind Kind, visit Visit) *Worker {
 }
 
 // Mark makes a task known to the other processes, and to this one's successor.
-func (w *Worker) Mark(ctx context.Context, taskID string) error {
+func (w *Worker) Mark(ctx context.Context, name string) error {
 	if w.marks == nil {
 		return nil
 	}
-	return w.marks.Mark(ctx, w.kind.Mark(taskID))
+	return w.marks.Mark(ctx, w.kind.Mark(name))
 }
 
-// Marked returns the tasks of all processes, or only this one's if the store keeps no marks.
-func (w *Worker) Marked(ctx context.Context) ([]string, error) {
+// Marked returns the names with a prefix: of all processes' tasks, or only this one's if the store keeps no marks.
+func (w *Worker) Marked(ctx context.Context, prefix string) ([]string, error) {
 	if w.marks == nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		return slices.Collect(maps.Keys(w.tasks)), nil
+		return slices.DeleteFunc(slices.Collect(maps.Keys(w.tasks)), func(name string) bool { return !strings.HasPrefix(name, prefix) }), nil
 	}
-	tasks, err := w.marks.Marks(ctx, string(w.kind))
-	for i, mark := range tasks {
-		tasks[i] = strings.TrimPrefix(mark, string(w.kind))
+	names, err := w.marks.Marks(ctx, w.kind.Mark(prefix))
+	for i, mark := range names {
+		names[i] = strings.TrimPrefix(mark, string(w.kind))
 	}
-	return tasks, err
+	return names, err
 }
 
 // Add has a task visited now, and until it is done.
-func (w *Worker) Add(taskID string) {
+func (w *Worker) Add(name string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.start(taskID) {
-		signal(w.tasks[taskID])
+	if !w.start(name) {
+		signal(w.tasks[name])
 	}
 }
 
@@ -91,8 +93,8 @@ func (w *Worker) Add(taskID string) {
 func (w *Worker) Wake(sessionKey string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for taskID, wake := range w.tasks {
-		if strings.HasPrefix(taskID, sessionKey) {
+	for name, wake := range w.tasks {
+		if strings.HasPrefix(path.Base(name), sessionKey) {
 			signal(wake)
 		}
 	}
@@ -116,34 +118,34 @@ func (w *Worker) Scan() {
 }
 
 func (w *Worker) startMarked() error {
-	tasks, err := w.Marked(w.Draining)
+	names, err := w.Marked(w.Draining, "")
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, taskID := range tasks {
-		w.start(taskID)
+	for _, name := range names {
+		w.start(name)
 	}
 	return err
 }
 
 // start reports whether a task is new. The caller holds mu.
-func (w *Worker) start(taskID string) bool {
-	if w.tasks[taskID] != nil {
+func (w *Worker) start(name string) bool {
+	if w.tasks[name] != nil {
 		return false
 	}
 	wake := make(chan struct{}, 1)
-	w.tasks[taskID] = wake
-	w.Go(func() { w.follow(taskID, wake) })
+	w.tasks[name] = wake
+	w.Go(func() { w.follow(name, wake) })
 	return true
 }
 
-func (w *Worker) follow(taskID string, wake chan struct{}) {
+func (w *Worker) follow(name string, wake chan struct{}) {
 	for since, failing := time.Now(), false; ; {
-		done, err := w.visitOnce(taskID, time.Since(since))
+		done, err := w.visitOnce(name, time.Since(since))
 		if err != nil && !failing && w.Draining.Err() == nil {
-			w.Logger.Warn("a task's held messages or notifications are delayed", "task", taskID, "error", err)
+			w.Logger.Warn("a task's held messages or notifications are delayed", "task", path.Base(name), "error", err)
 		}
 		failing = err != nil
-		if done && w.forget(taskID) {
+		if done && w.forget(name) {
 			return
 		}
 		select {
@@ -151,7 +153,7 @@ func (w *Worker) follow(taskID string, wake chan struct{}) {
 			since = time.Now()
 		case <-time.After(min(max(time.Since(since)/10, minPause), maxPause)):
 		case <-w.Draining.Done():
-			if w.forget(taskID) {
+			if w.forget(name) {
 				return
 			}
 			<-wake
@@ -159,29 +161,29 @@ func (w *Worker) follow(taskID string, wake chan struct{}) {
 	}
 }
 
-func (w *Worker) visitOnce(taskID string, quiet time.Duration) (done bool, err error) {
+func (w *Worker) visitOnce(name string, quiet time.Duration) (done bool, err error) {
 	if err := w.visits.Acquire(w.Life, 1); err != nil {
 		return false, err
 	}
 	defer w.visits.Release(1)
-	done, err = w.visit(w.Life, taskID, quiet)
+	done, err = w.visit(w.Life, path.Base(name), quiet)
 	if errors.Is(err, snapshot.ErrCorrupt) {
-		w.Logger.Error("a task's held messages or notifications are lost", "task", taskID, "error", err)
+		w.Logger.Error("a task's held messages or notifications are lost", "task", path.Base(name), "error", err)
 		done, err = true, nil
 	}
 	if done && err == nil && w.marks != nil {
-		err = w.marks.Unmark(w.Life, w.kind.Mark(taskID))
+		err = w.marks.Unmark(w.Life, w.kind.Mark(name))
 	}
 	return done && err == nil, err
 }
 
 // forget drops a task, unless it has been woken since its last visit began.
-func (w *Worker) forget(taskID string) bool {
+func (w *Worker) forget(name string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.tasks[taskID]) > 0 {
+	if len(w.tasks[name]) > 0 {
 		return false
 	}
-	delete(w.tasks, taskID)
+	delete(w.tasks, name)
 	return true
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -23,6 +25,8 @@ type branch struct {
 	Session string `json:"session"`
 	// Base is the index of the last entry that it began with, or 0 if it began with no turn.
 	Base int `json:"base"`
+	// For is the label of the message that it was made for.
+	For string `json:"for,omitzero"`
 }
 
 func (c *chat) logKey() string { return "chats/" + digest(c.agent.ID(), c.id) }
@@ -52,8 +56,43 @@ func (c *chat) session() *runtime.Session { return c.sessionOf(c.current()) }
 
 func (c *chat) abandoned() []branch { return c.branches[:len(c.branches)-1] }
 
+// awaitsAnother reports whether the current branch was made for another message, which has yet to start in it.
+func (c *chat) awaitsAnother(p point) bool {
+	b := c.current()
+	return b.For != "" && b.For != c.request.label().String() && lastIndex(p.last) == b.Base
+}
+
 // fork stops the current branch, and goes on in a new one that lacks the dropped turns.
 func (c *chat) fork(ctx context.Context, p point) error {
+	next := branch{Session: c.id + "-" + randomToken(), For: c.request.label().String()}
+	fork := c.sessionOf(next)
+	if p.last != nil {
+		if err := c.stopAndCopy(ctx, p, next); err != nil {
+			return err
+		}
+	}
+	if err := c.recall(ctx, fork, c.request.history(p.known)); err != nil {
+		return err
+	}
+	last, err := fork.UpTo(ctx, runtime.Latest)
+	if err != nil && !errors.Is(err, runtime.ErrNotFound) {
+		return err
+	}
+	next.Base = lastIndex(last)
+	record := encode(next)
+	if err := sidelog.Own(ctx, c.Runtime.Store(), fork.Key(), c.logKey(), record); err != nil {
+		return err
+	}
+	head, err := c.Runtime.Store().Append(ctx, c.logKey(), c.head, [][]byte{record})
+	if errors.Is(err, snapshot.ErrConflict) {
+		return errors.Join(err, fork.Delete(ctx))
+	}
+	c.head, c.branches = head, append(c.branches, next)
+	return err
+}
+
+// stopAndCopy cancels the current branch's last turn, and copies those that stay to the next.
+func (c *chat) stopAndCopy(ctx context.Context, p point, next branch) error {
 	session := c.session()
 	info, err := session.Info(ctx)
 	if err != nil {
@@ -66,32 +105,49 @@ func (c *chat) fork(ctx context.Context, p point) error {
 	if last.Started().TaskID != p.last.Started().TaskID {
 		return snapshot.ErrConflict
 	}
-	if err := c.withdraw(ctx, last); err != nil {
+	if err := c.withdraw(ctx, session, last); err != nil {
 		return err
 	}
-	next := branch{Session: c.id + "-" + randomToken()}
-	fork, err := session.Fork(ctx, info.Turns-p.dropped, &runtime.ForkOptions{ID: next.Session})
-	if err != nil {
-		return err
-	}
-	if err := c.recall(ctx, fork, c.request.history(p.known)); err != nil {
-		return err
-	}
-	last, err = fork.UpTo(ctx, runtime.Latest)
-	if err != nil && !errors.Is(err, runtime.ErrNotFound) {
-		return err
-	}
-	next.Base = lastIndex(last)
-	record := encode(next)
-	if err := sidelog.Own(ctx, c.Runtime.Store(), fork.Key(), c.logKey(), record); err != nil {
-		return err
-	}
-	_, err = c.Runtime.Store().Append(ctx, c.logKey(), c.head, [][]byte{record})
-	if errors.Is(err, snapshot.ErrConflict) {
-		return errors.Join(err, fork.Delete(ctx))
-	}
-	c.branches = append(c.branches, next)
+	_, err = session.Fork(ctx, info.Turns-p.dropped, &runtime.ForkOptions{ID: next.Session})
 	return err
+}
+
+// unlessLeft passes on a new turn's events, but cancels it before anything has run if the chat has left its branch.
+//
+// A turn and a branch are committed to different logs, so each request looks at the other's log after its own commit:
+// either the turn's finds the new branch here, or the branch's finds the turn in stopLeft.
+func (c *chat) unlessLeft(ctx context.Context, events iter.Seq2[runtime.Event, error]) iter.Seq2[runtime.Event, error] {
+	return func(yield func(runtime.Event, error) bool) {
+		for event, err := range events {
+			if err == nil && event.Entry != nil && event.Entry.Started != nil {
+				err = c.checkCurrent(ctx)
+			}
+			if !yield(event, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (c *chat) checkCurrent(ctx context.Context) error {
+	later, err := c.Runtime.Store().Read(ctx, c.logKey(), c.head)
+	if err != nil || len(later.Records) == 0 {
+		return err
+	}
+	return &apiError{status: http.StatusConflict, code: "canceled", message: "the turn was canceled, since another request has changed the chat", final: true}
+}
+
+// stopLeft cancels a turn that began in the branch before the current one while that was being forked.
+func (c *chat) stopLeft(ctx context.Context) error {
+	left := c.sessionOf(c.branches[len(c.branches)-2])
+	last, err := left.UpTo(ctx, runtime.Latest)
+	switch {
+	case errors.Is(err, runtime.ErrNotFound):
+		return nil
+	case err != nil || last.State().Final():
+		return err
+	}
+	return c.withdraw(ctx, left, last)
 }
 
 func lastIndex(turn *transcript.Turn) int {
@@ -102,8 +158,8 @@ func lastIndex(turn *transcript.Turn) int {
 }
 
 // withdraw cancels a turn unless it has ended, so that nobody can approve what the user has left behind.
-func (c *chat) withdraw(ctx context.Context, turn *transcript.Turn) error {
-	_, err := c.session().Withdraw(ctx, c.agent, runtime.Input{TaskID: turn.Started().TaskID, Caller: c.caller})
+func (c *chat) withdraw(ctx context.Context, session *runtime.Session, turn *transcript.Turn) error {
+	_, err := session.Withdraw(ctx, c.agent, runtime.Input{TaskID: turn.Started().TaskID, Caller: c.caller})
 	if errors.Is(err, runtime.ErrFinished) {
 		return nil
 	}

@@ -81,7 +81,7 @@ func (c *chat) try(ctx context.Context) error {
 		return err
 	case c.request.resends(p.repeated):
 		return c.replay(c.session(), p.repeated.turn, p.repeated.index)
-	case p.dropped > 0:
+	case p.dropped > 0, c.awaitsAnother(p):
 		return c.goBack(ctx, p)
 	}
 	return c.goOn(ctx, p)
@@ -124,7 +124,7 @@ func (c *chat) goOn(ctx context.Context, p point) error {
 		case !slices.ContainsFunc(c.request.last().parts, transcript.Part.IsFile):
 			return c.resume(ctx, last, c.request.answers(last.Asked()))
 		}
-		if err := c.withdraw(ctx, last); err != nil { // an answer holds only text, and a new turn any file
+		if err := c.withdraw(ctx, c.session(), last); err != nil { // an answer holds only text, and a new turn any file
 			return err
 		}
 	}
@@ -179,6 +179,9 @@ func (c *chat) start(ctx context.Context, p point, firstOfBranch bool) error {
 		in.Parts = append(in.Parts, transcript.Part{Text: systemPreamble + c.request.system})
 	}
 	if firstOfBranch {
+		if err := c.stopLeft(ctx); err != nil {
+			return err
+		}
 		note, err := c.abandonedNote(ctx)
 		if err != nil {
 			return err
@@ -187,7 +190,7 @@ func (c *chat) start(ctx context.Context, p point, firstOfBranch bool) error {
 			in.Parts = append(in.Parts, transcript.Part{Text: note})
 		}
 	}
-	err := c.show(c.session().Turn(ctx, c.agent, in), nil, 0)
+	err := c.show(c.unlessLeft(ctx, c.session().Turn(ctx, c.agent, in)), nil, 0)
 	if !errors.Is(err, runtime.ErrWaiting) {
 		return err
 	}

@@ -61,19 +61,39 @@ type world struct {
 	agent *revision.Revision
 	model *scripted.Model
 	tools *testmcp.Server
-	store *countingStore
+	store *watchedStore
 	// revoke ends the grant of the token "leaver".
 	revoke context.CancelFunc
 }
 
-type countingStore struct {
+type watchedStore struct {
 	snapshot.Store
 	reads atomic.Int64
+	pause atomic.Pointer[pause]
 }
 
-func (s *countingStore) Read(ctx context.Context, key string, after snapshot.Head) (snapshot.Tail, error) {
+// A pause holds up the next operation that starts with after, such as "read chats/", while meanwhile runs.
+type pause struct {
+	after     string
+	meanwhile func()
+}
+
+func (s *watchedStore) done(operation string) {
+	p := s.pause.Load()
+	if p != nil && strings.HasPrefix(operation, p.after) && s.pause.CompareAndSwap(p, nil) {
+		p.meanwhile()
+	}
+}
+
+func (s *watchedStore) Read(ctx context.Context, key string, after snapshot.Head) (snapshot.Tail, error) {
+	defer s.done("read " + key)
 	s.reads.Add(1)
 	return s.Store.Read(ctx, key, after)
+}
+
+func (s *watchedStore) Append(ctx context.Context, key string, after snapshot.Head, records [][]byte) (snapshot.Head, error) {
+	defer s.done("append " + key)
+	return s.Store.Append(ctx, key, after, records)
 }
 
 func newWorld(t *testing.T, configure ...func(*revision.Agent)) *world {
@@ -88,7 +108,7 @@ func newWorld(t *testing.T, configure ...func(*revision.Agent)) *world {
 	}
 	w.agent = rig.Value(revision.New("team-a", "ops", config, nil))
 	all := []*revision.Revision{w.agent, rig.Value(revision.New("team-b", "ops", config, nil))}
-	agents, store := func() []*revision.Revision { return all }, &countingStore{Store: snapshot.Memory()}
+	agents, store := func() []*revision.Revision { return all }, &watchedStore{Store: snapshot.Memory()}
 	lifetime, revoke := context.WithCancel(context.Background())
 	w.store, w.revoke = store, revoke
 	w.rt = runtime.New(store, &runtime.Options{Models: func(*revision.Model) (model.Model, error) { return w.model, nil }})

@@ -31,6 +31,7 @@ func (c *cluster) exec(modelURL string) *rig.Process {
 }
 
 func (c *cluster) execWith(env ...string) *rig.Process {
+	c.actor.stop() // if it were still starting up, it would end the binary's turn as that of a dead process
 	process := rig.Start(c.t, rig.Command(c.t, c.t.TempDir(), append([]string{
 		`KAGENT_AGENT_CARD_JSON={"name":"my_agent"}`, "OPENAI_API_KEY=kagent-credential-injected", "BRIDLE_IDENTITY_DIR=" + c.controller.IdentityDir,
 		"BRIDLE_READY_PORT=0", "BRIDLE_DRAIN_TIMEOUT=1ms", "BRIDLE_LOG_FORMAT=json",

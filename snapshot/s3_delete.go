@@ -22,14 +22,14 @@ func (s *s3Store) Delete(ctx context.Context, key string, head Head) error {
 			if err != nil || slot == 0 {
 				return err
 			}
-			return s.erase(ctx, log, slot)
+			return s.erase(ctx, log, slot, false)
 		}
-		return s.deleteAfter(ctx, log, head.slot())
+		return s.deleteAfter(ctx, log, head.slot(), head.base == 0)
 	})
 }
 
-// deleteAfter deletes a log, provided that it ends in the given slot.
-func (s *s3Store) deleteAfter(ctx context.Context, log s3Log, last uint64) error {
+// deleteAfter deletes a log, provided that it ends in the given slot. first is as for erase.
+func (s *s3Store) deleteAfter(ctx context.Context, log s3Log, last uint64, first bool) error {
 	slot, tombstone := last+1, []byte(tombstonePrefix+rand.Text()+"\n")
 	holder := tombstone
 	if err := s.probe.check(ctx); err != nil {
@@ -41,7 +41,7 @@ func (s *s3Store) deleteAfter(ctx context.Context, log s3Log, last uint64) error
 	}
 	// Another's tombstone may be that of an interrupted Delete.
 	if err == nil || errors.Is(err, ErrConflict) && isTombstone(holder) {
-		return errors.Join(err, s.erase(ctx, log, slot))
+		return errors.Join(err, s.erase(ctx, log, slot, first))
 	}
 	return err
 }
@@ -60,7 +60,8 @@ func (l s3Log) emptyAt(ctx context.Context) (uint64, error) {
 }
 
 // erase does away with all content before a tombstone. The index entry goes last, so that List shows what is unfinished.
-func (s *s3Store) erase(ctx context.Context, log s3Log, tombstone uint64) error {
+// first means that the log is known to be its key's first, so that there is no other entry to look for.
+func (s *s3Store) erase(ctx context.Context, log s3Log, tombstone uint64, first bool) error {
 	err := s.bucket.forEach(ctx, log.folder+"slot-", func(ctx context.Context, o object) error {
 		// Anything shorter than a header is an earlier tombstone, or already empty.
 		if slot, ok := log.slotOf(o); ok && slot < tombstone && o.size >= headerSize {
@@ -79,6 +80,9 @@ func (s *s3Store) erase(ctx context.Context, log s3Log, tombstone uint64) error 
 	})
 	if err != nil {
 		return err
+	}
+	if first {
+		return s.index.remove(ctx, log.name, 0)
 	}
 	return s.index.removeBefore(ctx, log.name, tombstone)
 }

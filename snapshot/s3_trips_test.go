@@ -161,6 +161,8 @@ func testTripsOfATurn(t *testing.T, p s3Place) {
 		}
 		rig.Must(t, store.PutBlob(t.Context(), "blob", nil))
 		wantTrips(t, "putting a known blob", 1, func() { rig.Must(t, store.PutBlob(t.Context(), "blob", nil)) })
+		short := write(t, store, "b", Head{}, "one")
+		wantTrips(t, "deleting a short log", 5, func() { rig.Must(t, store.Delete(t.Context(), "b", short)) })
 	})
 }
 

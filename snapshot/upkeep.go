@@ -58,7 +58,7 @@ func (s *s3Store) Discard(ctx context.Context, key string) error {
 		if err := unlessDamaged(err); err != nil {
 			return err
 		}
-		return s.deleteAfter(ctx, log, found.newest)
+		return s.deleteAfter(ctx, log, found.newest, false)
 	})
 }
 

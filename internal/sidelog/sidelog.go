@@ -126,11 +126,18 @@ func (o ownedLog) remove(ctx context.Context, store snapshot.Store) error {
 
 // Remove deletes a session's side logs, and the logs that it owns.
 func Remove(ctx context.Context, store snapshot.Store, sessionKey string) error {
-	return errors.Join(
-		snapshot.Remove(ctx, store, Inbox.key(sessionKey)),
-		snapshot.Remove(ctx, store, Push.key(sessionKey)),
-		removeOwned(ctx, store, sessionKey),
-	)
+	var errs error
+	for _, kind := range []Kind{Inbox, Push, owned} {
+		err := store.Delete(ctx, kind.key(sessionKey), snapshot.Head{})
+		switch {
+		case err == nil: // most sessions have none, which this learns in one request
+		case kind == owned:
+			errs = errors.Join(errs, removeOwned(ctx, store, sessionKey))
+		default:
+			errs = errors.Join(errs, snapshot.Remove(ctx, store, kind.key(sessionKey)))
+		}
+	}
+	return errs
 }
 
 func removeOwned(ctx context.Context, store snapshot.Store, sessionKey string) error {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/bridle/bridle/internal/chanx"
 	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/snapshot"
 )
@@ -85,7 +86,7 @@ func (w *Worker) Add(name string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.start(name) {
-		signal(w.tasks[name])
+		chanx.Signal(w.tasks[name])
 	}
 }
 
@@ -95,15 +96,8 @@ func (w *Worker) Wake(sessionKey string) {
 	defer w.mu.Unlock()
 	for name, wake := range w.tasks {
 		if strings.HasPrefix(path.Base(name), sessionKey) {
-			signal(wake)
+			chanx.Signal(wake)
 		}
-	}
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
 	}
 }
 

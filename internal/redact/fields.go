@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -10,17 +11,23 @@ import (
 	"github.com/bridle/bridle/runtime/transcript"
 )
 
-// Result redacts a result, and the parts that it owns, in place.
+// Result redacts a result in place.
 func (r Redactor) Result(result *transcript.Result) {
-	result.Structured = r.JSON(result.Structured)
-	for i := range result.Parts {
-		part := &result.Parts[i]
+	result.Structured, result.Parts = r.JSON(result.Structured), r.Parts(result.Parts)
+}
+
+// Parts returns a redacted copy of parts.
+func (r Redactor) Parts(parts []transcript.Part) []transcript.Part {
+	parts = slices.Clone(parts)
+	for i := range parts {
+		part := &parts[i]
 		for _, field := range []*string{&part.Text, &part.URL, &part.Name, &part.MediaType} {
 			*field = r.Text(*field)
 		}
 		part.Data = r.JSON(part.Data)
 		part.Bytes = r.file(part.Bytes)
 	}
+	return parts
 }
 
 // RemoteRequests redacts, in place, hints and what remote agents ask of a person. Our own calls stay exactly as they will run.

@@ -23,7 +23,11 @@ const (
 )
 
 // A Redactor holds the values to redact. It is immutable, and the zero value changes nothing.
-type Redactor struct{ sets []*set }
+type Redactor struct {
+	sets []*set
+	// distinctOnly passes over the values that a person might write by chance.
+	distinctOnly bool
+}
 
 // New returns a Redactor for credentials. It ignores those under 8 bytes.
 func New(credentials ...string) Redactor { return Redactor{}.With(credentials...) }
@@ -75,7 +79,8 @@ func (r Redactor) with(patterns []pattern) Redactor {
 	if len(patterns) == 0 {
 		return r
 	}
-	return Redactor{append(slices.Clip(r.sets), newSet(patterns))}
+	r.sets = append(slices.Clip(r.sets), newSet(patterns))
+	return r
 }
 
 // Join returns a Redactor that knows all that either does.
@@ -96,7 +101,7 @@ func base64Core(encoding *base64.Encoding, value string, offset int) string {
 
 // Credentials returns a Redactor with only the rules that hold Anywhere.
 func (r Redactor) Credentials() Redactor {
-	var credentials Redactor
+	credentials := Redactor{distinctOnly: r.distinctOnly}
 	scoped := func(p pattern) bool { return p.rule.Scope != Anywhere }
 	for _, s := range r.sets {
 		if slices.ContainsFunc(s.all, scoped) {
@@ -146,7 +151,7 @@ func (r Redactor) occursIn(text string) bool {
 // A match is the bytes of a text that spell a rule's value.
 type match struct {
 	start, end int
-	rule       Rule
+	rule       *Rule // a pointer, since a large text can hold a great many matches
 }
 
 // replace takes label for what stands before the text, such as the name of a JSON member.
@@ -197,6 +202,7 @@ func (r Redactor) find(label, text string, layers int) (matches []match) {
 
 // appendMatches passes over matches that overlap, or a long run of one letter would take quadratic time.
 func (p pattern) appendMatches(matches []match, label, text string) []match {
+	var rule *Rule
 	for end := 0; ; {
 		i := strings.Index(text[end:], p.text)
 		if i < 0 {
@@ -204,8 +210,11 @@ func (p pattern) appendMatches(matches []match, label, text string) []match {
 		}
 		start := end + i
 		end = start + len(p.text)
-		if p.rule.applies(label, text[:start], text[end:]) {
-			matches = append(matches, match{start, end + p.tail(text[end:]), p.rule})
+		if rule == nil {
+			rule = new(p.rule)
+		}
+		if rule.applies(label, text[:start], text[end:]) {
+			matches = append(matches, match{start, end + p.tail(text[end:]), rule})
 		}
 	}
 }

@@ -60,6 +60,9 @@ func (r Redactor) candidates(text string) iter.Seq[pattern] {
 	return func(yield func(pattern) bool) {
 		for _, s := range r.sets {
 			for _, p := range append(slices.Clip(s.rest), s.indexed(text)...) {
+				if r.distinctOnly && !isDistinct(p.rule.Value) {
+					continue
+				}
 				if !yield(p) {
 					return
 				}

@@ -24,19 +24,24 @@ const (
 	ownReason     = "it now needs the approval of someone other than its requester."
 )
 
+// A ruleSet is a config or a revision.
+type ruleSet interface {
+	RulesAt(path string) revision.ApprovalRules
+}
+
 // configsOf returns each config whose rules hold for a turn: the session's, the one it began under, and today's.
-func (r *Runtime) configsOf(compiled *compiledAgent) []*revision.Agent {
-	configs := []*revision.Agent{compiled.root.config, compiled.current.Config}
+func (r *Runtime) configsOf(compiled *compiledAgent) []ruleSet {
+	configs := []ruleSet{compiled.root.config, compiled.current}
 	if r.opts.Current != nil {
 		if now := r.opts.Current(compiled.current); now != nil {
-			configs = append(configs, now.Config)
+			configs = append(configs, now)
 		}
 	}
 	return configs
 }
 
 // restrict returns a wait that began at a time, under the rules of configs as well as those that it has.
-func restrict(asked *transcript.Asked, began time.Time, configs ...*revision.Agent) *transcript.Asked {
+func restrict(asked *transcript.Asked, began time.Time, configs ...ruleSet) *transcript.Asked {
 	if !asked.NeedsApproval() {
 		return asked
 	}
@@ -62,10 +67,10 @@ func WaitOf(turn *transcript.Turn, current *revision.Revision) *transcript.Asked
 	if current == nil {
 		return turn.Asked()
 	}
-	return waitOf(turn, current.Config)
+	return waitOf(turn, current)
 }
 
-func waitOf(turn *transcript.Turn, configs ...*revision.Agent) *transcript.Asked {
+func waitOf(turn *transcript.Turn, configs ...ruleSet) *transcript.Asked {
 	return restrict(turn.Asked(), turn.Updated(), configs...)
 }
 

@@ -95,12 +95,13 @@ func hasTimeout(agent *revision.Revision) bool {
 			return true
 		}
 	}
-	return false
+	return agent.RulesAt("").Timeout != 0
 }
 
 // markWaits marks, once for each revision, the waits that began before it had its timeout or that have lost their mark.
 func (e *expirer) markWaits(ctx context.Context, agent *revision.Revision) error {
-	if e.marked[agent.ID()] == agent.Digest {
+	version := fmt.Sprint(agent.Digest, agent.RulesAt("")) // an edit that does not compile can add a timeout
+	if e.marked[agent.ID()] == version {
 		return nil
 	}
 	for wait, err := range e.rt.Approvals(ctx, Filter{Agent: agent.ID()}) {
@@ -111,7 +112,7 @@ func (e *expirer) markWaits(ctx context.Context, agent *revision.Revision) error
 			return err
 		}
 	}
-	e.marked[agent.ID()] = agent.Digest
+	e.marked[agent.ID()] = version
 	return nil
 }
 

@@ -27,20 +27,25 @@ func (c *compilation) seconds(name string, value yamlfile.Value) float64 {
 
 // lintApprovalRules refuses what looks like one of approvalAnnotations, and would restrict nothing.
 func (r *resource) lintApprovalRules(l *linter) {
-	isAgent := r.kind == kindAgent || r.kind == kindTemplate
-	var visit func(path []string, v yamlfile.Value)
-	visit = func(path []string, v yamlfile.Value) {
-		inPlace := isAgent && slices.Equal(path, []string{"metadata", "annotations"})
-		for name, value := range v.Fields() {
-			switch meant := meantApprovalRule(name, isAgent); {
-			case meant != "" && (name != meant || !inPlace):
-				l.fail(value, "%.64q would restrict nothing here; write %s under metadata.annotations of an Agent or AgentTemplate", name, meant)
-			case name != "outputSchema": // whose keys are the user's own
-				visit(append(slices.Clip(path), name), value)
-			}
+	findApprovalRules(r.Value, nil, r.takesRules(), func(path []string, meant string, value yamlfile.Value) {
+		if !r.takesRules() || !slices.Equal(path, []string{"metadata", "annotations", meant}) {
+			l.fail(value, "%.64q would restrict nothing here; write %s under metadata.annotations of an Agent or AgentTemplate", path[len(path)-1], meant)
+		}
+	})
+}
+
+func (k key) takesRules() bool { return k.kind == kindAgent || k.kind == kindTemplate }
+
+// findApprovalRules calls found for each field below a path that may have been meant as one of approvalAnnotations.
+func findApprovalRules(v yamlfile.Value, path []string, mayLackPrefix bool, found func(path []string, meant string, value yamlfile.Value)) {
+	for name, value := range v.Fields() {
+		below := append(slices.Clip(path), name)
+		if meant := meantApprovalRule(name, mayLackPrefix); meant != "" {
+			found(below, meant, value)
+		} else if name != "outputSchema" { // whose keys are the user's own
+			findApprovalRules(value, below, mayLackPrefix, found)
 		}
 	}
-	visit(nil, r.Value)
 }
 
 // meantApprovalRule returns the annotation that a key may have been meant as, or "". Another tool's prefix rules that out.

@@ -29,7 +29,6 @@ type compilation struct {
 	*Set
 	Result
 	root   key
-	used   map[key]bool // whether the resource is sound
 	size   int
 	failed bool
 	// toolsOnly leaves out prompts and models, and their mistakes.
@@ -82,8 +81,8 @@ func (s *Set) Analyze(agent Agent) *Result {
 }
 
 func (s *Set) newCompilation(agent Agent) *compilation {
-	c := &compilation{Set: s, root: key{kindAgent, agent.Namespace, agent.Name}, used: map[key]bool{}}
-	c.secrets = map[string]secretUse{}
+	c := &compilation{Set: s, root: key{kindAgent, agent.Namespace, agent.Name}}
+	c.secrets, c.used = map[string]secretUse{}, map[key]bool{}
 	return c
 }
 

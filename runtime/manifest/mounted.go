@@ -100,3 +100,28 @@ func (s *Set) fields(k key) []string {
 	slices.Sort(fields)
 	return slices.Compact(fields)
 }
+
+// CheckMounted returns an error if a file that gave this set one of a pin's keys no longer holds it. It reads the files.
+func (s *Set) CheckMounted(pin *Pin) error {
+	for _, variable := range slices.Sorted(maps.Keys(pin.Secrets)) {
+		pinned := pin.Secrets[variable]
+		k, secret := secretKey{pinned.Namespace, pinned.Name, pinned.Key}, key{kindSecret, pinned.Namespace, pinned.Name}
+		value := s.mounted[secret][k.field]
+		if _, inManifests := s.get(secret).value(k.field); inManifests || value == "" {
+			continue
+		}
+		holds := func(m mountedKey) bool { return m.secretKey == k && m.holds(value) }
+		if !slices.ContainsFunc(s.mountedKeys, holds) {
+			return fmt.Errorf("%s is no longer in --secrets-dir", k)
+		}
+	}
+	return nil
+}
+
+func (m mountedKey) holds(value string) bool {
+	now, err := m.read()
+	if err != nil { // the kubelet may have deleted, in mid-lookup, the folder that it had just swapped out
+		now, err = m.read()
+	}
+	return err == nil && string(now) == value
+}

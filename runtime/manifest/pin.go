@@ -21,6 +21,8 @@ type Pin struct {
 	Authority string `json:"authority"`
 	// Secrets has the key that each of the revision's variables stands for.
 	Secrets map[string]PinnedKey `json:"secrets,omitempty"`
+	// Rules has the approval rules of each Agent and AgentTemplate that it was made of, by "kind/namespace/name".
+	Rules map[string]revision.ApprovalRules `json:"rules,omitempty"`
 }
 
 // A PinnedKey names a key of a Secret.
@@ -53,6 +55,7 @@ func (s *Set) Pin(id string) (*Pin, error) {
 	for variable, use := range result.secrets {
 		pin.Secrets[variable] = PinnedKey{use.namespace, use.name, use.field, use.value != "", use.known && use.value == "", pin.check(use.value)}
 	}
+	pin.Rules = s.rulesOf(result.used)
 	return pin, nil
 }
 

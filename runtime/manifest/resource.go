@@ -56,6 +56,8 @@ type resource struct {
 	findings diag.Findings
 	alpha    diag.Findings // as in linter
 	secrets  []secretKey   // as in linter
+	// rivals is its other definitions in the same layer, which are an error.
+	rivals []yamlfile.Value
 }
 
 func (r *resource) String() string { return r.key.String() }
@@ -144,6 +146,7 @@ func (s *Set) add(document yamlfile.Value, layer int) {
 	r.decode()
 	if earlier := s.resources[r.key]; earlier != nil && earlier.layer == layer {
 		if !sameContent(earlier.Value, document) {
+			earlier.rivals = append(earlier.rivals, document)
 			earlier.findings = append(earlier.findings, document.Finding(diag.Error,
 				"%s is also defined, differently, at %s; remove one, or name the file to use in a later -f", r, earlier.Position))
 		}

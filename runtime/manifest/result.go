@@ -17,6 +17,7 @@ type Result struct {
 	Toolsets []*Toolset
 
 	secrets map[string]secretUse // by variable
+	used    map[key]bool         // whether the resource is sound
 	env     revision.Env
 }
 

@@ -36,6 +36,9 @@ type Revision struct {
 	values Env    // a function, so that printing a Revision shows no secret
 	// redirects is the addresses that the operator gave in place of the manifests'.
 	redirects []string
+	// rules and halt come from files that changed after the revision was made, and are not part of the digest.
+	rules ApprovalRules
+	halt  error
 }
 
 // ID returns "namespace/name".

@@ -11,6 +11,7 @@ import (
 	"github.com/bridle/bridle/internal/a2awire"
 	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/internal/httpx"
+	"github.com/bridle/bridle/runtime"
 	"github.com/bridle/bridle/toolbridge"
 )
 
@@ -57,6 +58,7 @@ func (g Guard) Wrap(next http.Handler) http.Handler {
 			g.refuse(w, err)
 			return
 		}
+		r = r.WithContext(runtime.WithAccount(r.Context(), grant.Account))
 		r = withIdentity(r, grant.For(r.Header.Get(a2awire.HeaderUser)))
 		if g.needsToken() {
 			r.Header.Del("Authorization")

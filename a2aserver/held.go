@@ -70,7 +70,7 @@ func (s *Server) sendHeld(ctx context.Context, taskID string, _ time.Duration) (
 		for _, text := range batch.Texts {
 			in.Parts = append(in.Parts, transcript.Part{Text: text})
 		}
-		_, err = s.startPost(ctx, session, agent, in, func() {})
+		_, err = s.startPost(runtime.WithAccount(ctx, batch.Account), session, agent, in, func() {})
 		if errors.Is(err, runtime.ErrOccupied) {
 			return false, nil
 		}

@@ -128,7 +128,7 @@ func (s *Server) takePost(ctx context.Context, c *a2atask.Call, p post) (*a2a.Ta
 			return nil, err
 		}
 	}
-	batch, err := box.Hold(ctx, newTask, p.digest, p.text)
+	batch, err := box.Hold(ctx, newTask, runtime.AccountOf(ctx), p.digest, s.rt.RedactMessage(ctx, c.Agent, p.text))
 	if err != nil {
 		return nil, err
 	}

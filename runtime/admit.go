@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -31,10 +30,11 @@ func (s *Session) admit(ctx context.Context, log *sessionlog.Log, rev *revision.
 	}
 	// Tool servers connect while the log loads. If this fails, the session's own revision may still work.
 	current, err := s.rt.compile(ctx, rev, rev.Digest)
-	if err == nil {
+	if err == nil && rev.Halted() == nil {
 		current.root.toolbox.Warm(in.Caller)
 	}
 	s.rt.blobs.prefetch(ctx, revisionPrefix+rev.Digest)
+	in.redact(s.rt.messageRedactor(ctx, rev, in.Caller))
 	err = log.Do(func(l *sessionlog.Locked) (err error) {
 		admitted, err = s.admitWhenFree(ctx, l, rev, in, queued)
 		return err
@@ -172,11 +172,11 @@ func findResend(log *transcript.Log, in *Input) (admission, error) {
 	case sent.Started != nil:
 		called := slices.ContainsFunc(turn.Entries, func(e *transcript.Entry) bool { return e.Result != nil })
 		futile := turn.State().Final() && turn.State() != transcript.Completed && !called
-		same = !futile && in.Decisions == nil && reflect.DeepEqual(sent.Started.Parts, in.Parts)
+		same = !futile && in.content().same(content{Parts: sent.Started.Parts, original: sent.Started.Original})
 	case in.Decisions != nil:
-		same = sent.Decided.Expired || reflect.DeepEqual(sent.Decided.Decisions, in.Decisions)
+		same = sent.Decided.Expired || in.content().same(content{Decisions: sent.Decided.Decisions, original: sent.Decided.Original})
 	default:
-		same = reflect.DeepEqual(sent.Decided.Parts, in.Parts)
+		same = in.content().same(content{Parts: sent.Decided.Parts, original: sent.Decided.Original})
 	}
 	if !same {
 		return admission{}, nil
@@ -198,6 +198,9 @@ func checkAnswerable(log *transcript.Log, open *transcript.Turn, in *Input) erro
 }
 
 func (s *Session) start(ctx context.Context, l *sessionlog.Locked, rev *revision.Revision, in *Input, entries []*transcript.Entry) (admission, error) {
+	if err := rev.Halted(); err != nil {
+		return admission{}, err
+	}
 	digest, noAsk := rev.Digest, in.NoAsk
 	var pin *transcript.Entry
 	if l.Len() == 0 {
@@ -233,9 +236,9 @@ func (s *Session) start(ctx context.Context, l *sessionlog.Locked, rev *revision
 		entries = append(entries, pin)
 	}
 	started := &transcript.Started{
-		TaskID: cmp.Or(in.NewTaskID, s.NewTaskID()), MessageID: in.MessageID, Parts: in.Parts, Runner: s.runner(compiled, in),
+		TaskID: cmp.Or(in.NewTaskID, s.NewTaskID()), MessageID: in.MessageID, Parts: in.Parts, Original: in.original, Runner: s.runner(compiled, in),
 	}
-	started.NoAsk = noAsk
+	started.NoAsk, started.Account = noAsk, AccountOf(ctx)
 	if in.Post != nil {
 		started.TaskID, started.Posts = cmp.Or(in.Post.TaskID, started.TaskID), in.Post.Digests
 	}
@@ -250,6 +253,9 @@ func (s *Session) start(ctx context.Context, l *sessionlog.Locked, rev *revision
 }
 
 func (s *Session) resume(ctx context.Context, l *sessionlog.Locked, rev *revision.Revision, in *Input, open *transcript.Turn) (admission, error) {
+	if err := rev.Halted(); err != nil {
+		return admission{}, err
+	}
 	asked, taskID, decisions := open.Asked(), open.Started().TaskID, in.Decisions
 	if len(decisions) == 0 {
 		decisions = asked.FromText(in.Parts)
@@ -267,7 +273,8 @@ func (s *Session) resume(ctx context.Context, l *sessionlog.Locked, rev *revisio
 	}
 	by := cmp.Or(in.Approver, in.Caller.User)
 	decided, err := judge(waitOf(open, s.rt.configsOf(compiled)...), transcript.Decided{
-		MessageID: in.MessageID, Parts: in.Parts, Decisions: decisions, Runner: s.runner(compiled, in), By: by, ByApprover: by != in.Caller.User,
+		MessageID: in.MessageID, Parts: in.Parts, Decisions: decisions, Original: in.original,
+		Account: AccountOf(ctx), Runner: s.runner(compiled, in), By: by, ByApprover: by != in.Caller.User,
 	})
 	if err != nil {
 		return admission{}, err

@@ -30,6 +30,20 @@ func isAskUser(tool *toolbridge.Tool) bool {
 
 const doubtHint = "An edit of this agent's manifests has an error, and may have been meant to take this tool away."
 
+// checkAuthority returns a failure once the turn's account has been revoked or its agent halted.
+func (t *turn) checkAuthority() error {
+	err := t.rt.CheckAccount(storedAccount(t.began), t.session.ref)
+	if err == nil && t.rt.opts.Current != nil {
+		if now := t.rt.opts.Current(t.compiled.current); now != nil {
+			err = now.Halted()
+		}
+	}
+	if err != nil {
+		return &failure{transcript.ReasonRevoked, err.Error()}
+	}
+	return nil
+}
+
 // recheck asks the agent's revision as it is now, which may have changed during the turn, whether it still has a tool
 // and whether that needs approval.
 func (a *agentRun) recheck(ctx context.Context, tool *toolbridge.Tool) (allowed, gated bool) {

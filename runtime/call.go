@@ -161,6 +161,10 @@ func (a *agentRun) runTool(ctx context.Context, call transcript.Call, arguments 
 	case tool == nil:
 		return toolbridge.Errorf(notRun+"%s", a.toolList.whyMissing(call.Name))
 	}
+	if err := a.turn.checkAuthority(); err != nil {
+		a.turn.cancel(err)
+		return stoppedFirst()
+	}
 	allowed, gated := a.recheck(ctx, tool)
 	switch {
 	case !allowed:

@@ -18,6 +18,9 @@ var ErrModel = errors.New("the model failed")
 // Complete asks an agent's model once, without the agent's prompt or tools, and stores nothing.
 // It is for auxiliary requests such as a chat's title, and counts against Limits.ConcurrentTurns.
 func (r *Runtime) Complete(ctx context.Context, rev *revision.Revision, caller toolbridge.Caller, system string, message []transcript.Part) (*transcript.Reply, error) {
+	if err := rev.Halted(); err != nil {
+		return nil, err
+	}
 	queued, err := r.queue.enter(queueKey{randomHex(8), caller.User})
 	if err != nil {
 		return nil, err
@@ -28,6 +31,7 @@ func (r *Runtime) Complete(ctx context.Context, rev *revision.Revision, caller t
 	if err != nil {
 		return nil, err
 	}
+	message = r.messageRedactor(ctx, rev, caller).Parts(message)
 	var reply *transcript.Reply
 	made, err := compiled.root.model.get()
 	if err == nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"reflect"
 	"slices"
 
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
@@ -22,9 +21,11 @@ import (
 // It runs nothing: the turn is handed over, and a server takes it on for its requester, so that nothing of the
 // approver's request reaches a model or a tool. One that forwards its requester's credentials goes on once they ask for it.
 func (s *Session) Decide(ctx context.Context, current *revision.Revision, taskID, by string, decisions []transcript.Decision) error {
-	if err := s.normalize(&Input{Decisions: decisions, Approver: by}); err != nil {
+	in := &Input{Decisions: decisions, Approver: by}
+	if err := s.normalize(in); err != nil {
 		return err
 	}
+	in.redact(s.rt.messageRedactor(ctx, current, s.caller))
 	var expired bool
 	err := s.change(ctx, func(l *sessionlog.Locked) error {
 		n := l.TurnOf(taskID)
@@ -37,12 +38,12 @@ func (s *Session) Decide(ctx context.Context, current *revision.Revision, taskID
 		}
 		wait := WaitOf(turn, current)
 		if !wait.NeedsApproval() {
-			return explainLate(turn, by, decisions, errNoTask(taskID))
+			return explainLate(turn, in, errNoTask(taskID))
 		}
 		if err := wait.Check(decisions); err != nil {
-			return explainLate(turn, by, decisions, err)
+			return explainLate(turn, in, err)
 		}
-		entry, err := judge(wait, transcript.Decided{Decisions: decisions, By: by, ByApprover: by != s.ref.User})
+		entry, err := judge(wait, transcript.Decided{Decisions: in.Decisions, Original: in.original, By: by, ByApprover: by != s.ref.User})
 		if err != nil {
 			return err
 		}
@@ -78,14 +79,14 @@ func (r *Runtime) Approvals(ctx context.Context, filter Filter) iter.Seq2[Pendin
 }
 
 // explainLate says what became of the calls if they have been decided before, and else returns otherwise.
-func explainLate(turn *transcript.Turn, by string, decisions []transcript.Decision, otherwise error) error {
-	same := func(d transcript.Decision) bool { return d.ID == decisions[0].ID }
+func explainLate(turn *transcript.Turn, in *Input, otherwise error) error {
+	same := func(d transcript.Decision) bool { return d.ID == in.Decisions[0].ID }
 	for _, entry := range slices.Backward(turn.Entries) {
 		switch decided := entry.Decided; {
 		case decided == nil || !slices.ContainsFunc(decided.Decisions, same):
 		case decided.Expired:
 			return ErrExpired
-		case decided.By == by && reflect.DeepEqual(decided.Decisions, decisions):
+		case decided.By == in.Approver && in.content().same(content{Decisions: decided.Decisions, original: decided.Original}):
 			return nil
 		default:
 			return fmt.Errorf("%w: %s has decided already", transcript.ErrDecisions, decided.Who())
@@ -107,7 +108,7 @@ func (s *Session) change(ctx context.Context, commit func(*sessionlog.Locked) er
 func (s *Session) leave(ctx context.Context, l *sessionlog.Locked, turn *transcript.Turn, decided *transcript.Entry) error {
 	runner := s.rt.logs.Runner()
 	runner.Resumable, runner.NeedsCaller = true, turn.Runner().NeedsCaller
-	decided.Decided.Runner = runner
+	decided.Decided.Runner, decided.Decided.Account = runner, storedAccount(turn.Began())
 	handover := &transcript.Handover{}
 	for _, open := range turn.Unanswered() {
 		handover.Unsent = append(handover.Unsent, open.Result.CallID)

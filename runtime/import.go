@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bridle/bridle/internal/redact"
 	"github.com/bridle/bridle/runtime/internal/sessionlog"
 	"github.com/bridle/bridle/runtime/revision"
 	"github.com/bridle/bridle/runtime/transcript"
@@ -29,6 +30,7 @@ func (s *Session) importTurns(ctx context.Context, l *sessionlog.Locked, rev *re
 		return err
 	}
 	var imported []*transcript.Entry
+	redactor := s.rt.messageRedactor(ctx, rev, s.caller)
 	endedElsewhere := false
 	taken := map[string]bool{}
 	isTaken := func(id string) bool {
@@ -42,7 +44,7 @@ func (s *Session) importTurns(ctx context.Context, l *sessionlog.Locked, rev *re
 		}
 		switch id := turn.Started().TaskID; {
 		case l.TurnOf(id) < 0:
-			imported = append(imported, repairTurn(turn, isTaken)...)
+			imported = append(imported, repairTurn(turn, isTaken, redactor)...)
 		case open != nil && open.Asked() != nil && open.Started().TaskID == id:
 			endedElsewhere = turn.Ended() != nil
 		}
@@ -83,16 +85,18 @@ func (s *Session) makeWay(ctx context.Context, l *sessionlog.Locked, rev *revisi
 }
 
 // repairTurn copies a turn so that it holds what every turn of ours does: an end, calls with ids of their own,
-// and one result for each call.
-func repairTurn(turn *transcript.Turn, isTaken func(callID string) bool) []*transcript.Entry {
+// one result for each call, and no credential in its message or replies.
+func repairTurn(turn *transcript.Turn, isTaken func(callID string) bool, redactor redact.Redactor) []*transcript.Entry {
 	first := turn.Entries[0]
-	repaired := &transcript.Turn{Entries: []*transcript.Entry{{Time: first.Time, Started: first.Started}}}
+	started := *first.Started
+	started.Parts = redactor.Parts(started.Parts)
+	repaired := &transcript.Turn{Entries: []*transcript.Entry{{Time: first.Time, Started: &started}}}
 	awaited := map[string][]transcript.Call{} // by the id that the other runtime gave
 	for _, entry := range turn.Entries {
 		switch {
 		case entry.Reply != nil:
 			reply := *entry.Reply
-			reply.Calls = slices.Clone(reply.Calls)
+			reply.Text, reply.Calls = redactor.Text(reply.Text), slices.Clone(reply.Calls)
 			for i, call := range reply.Calls {
 				reply.Calls[i].ID = sessionlog.CallID(call.ID, isTaken(call.ID))
 				awaited[call.ID] = append(awaited[call.ID], reply.Calls[i])

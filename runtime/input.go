@@ -46,6 +46,9 @@ type Input struct {
 	NewTaskID string
 	// ContextID stands for the session's ID towards tools and telemetry. Empty means Ref.ID.
 	ContextID string
+
+	// original is as in transcript.Started.
+	original string
 }
 
 func (s *Session) normalize(in *Input) error {

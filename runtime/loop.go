@@ -126,7 +126,9 @@ func (a *agentRun) runAgent(ctx context.Context) (answer *transcript.Reply, next
 	if _, err := a.history(); err != nil {
 		return nil, nil, err
 	}
-	if err := a.gatherTools(); err != nil {
+	if err := a.turn.checkAuthority(); err != nil {
+		a.turn.cancel(err) // the loop then only closes the calls that waited, as not run
+	} else if err := a.gatherTools(); err != nil {
 		return nil, nil, err
 	}
 	return a.loop()

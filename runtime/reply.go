@@ -133,6 +133,9 @@ func (a *agentRun) askModel(m *lazyModel, request *model.Request, stream func(mo
 // callModel traces a request to the model of config, or to one that stands in for it, and counts its tokens.
 func (a *agentRun) callModel(m model.Model, config *revision.Model, request *model.Request, stream func(model.Delta)) (*transcript.Reply, error) {
 	t := a.turn
+	if err := a.stopTurnOn(t.checkAuthority()); err != nil {
+		return nil, err
+	}
 	request.CallerToken, request.Agent, request.Scope = t.input.Caller.Token(), a.agent.path, a.scope
 	request.Notify = func(notice model.Notice) { // the model has logged it
 		t.feed.write(Event{Warning: t.redactor.Text(notice.Text), RetryIn: notice.Wait})

@@ -60,6 +60,9 @@ type Options struct {
 	// Doubted is asked before each call too. While it reports true, as after an edit that may withdraw a tool but
 	// does not compile, the agent's calls need approval.
 	Doubted func(*revision.Revision) bool
+	// Revoked returns why an account that was given to [WithAccount] may no longer act in a session, or nil.
+	// It is asked before each request to a model and each call, and its error fails the turn.
+	Revoked func(account string, ref Ref) error
 	// Exclusive promises that no other process uses the store, so a turn that this one is not running is dead.
 	Exclusive bool
 	// LockDir is a folder in which the process holds a file lock, so that others who see the folder know at once when

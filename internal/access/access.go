@@ -70,6 +70,9 @@ func (id Identity) For(user string) Identity {
 // A Grant is what a token proves, and for how long.
 type Grant struct {
 	Identity
+	// Account, unless empty, is the token's user in a list that can later say whether they still have their rights.
+	// What a request leaves behind, such as a turn, goes on only while they do: see runtime.Options.Revoked.
+	Account string
 	// Lifetime, unless nil, ends when the token is revoked.
 	Lifetime context.Context
 	// Deadline, unless zero, is when a request that is still open must end.

@@ -33,7 +33,7 @@ type Tokens struct {
 // A tokenTable never changes. It is keyed by hash, so that the time of a lookup tells nothing of a token.
 type tokenTable struct {
 	grants map[[sha256.Size]byte]revocable
-	users  map[string]bool
+	users  map[string][]Identity // one for each of their tokens
 }
 
 type revocable struct {
@@ -82,7 +82,12 @@ func (t *Tokens) Lookup(token string) (grant Grant, found bool) {
 }
 
 // Names reports whether a token belongs to the user.
-func (t *Tokens) Names(user string) bool { return t.current.Load().users[user] }
+func (t *Tokens) Names(user string) bool { return t.current.Load().users[user] != nil }
+
+// Allows reports whether one of an account's tokens may use an agent as a user: the account itself, or one whom it names as a proxy.
+func (t *Tokens) Allows(account, user, agentID string) bool {
+	return slices.ContainsFunc(t.current.Load().users[account], func(id Identity) bool { return id.For(user).User == user && id.MayUse(agentID) })
+}
 
 // load replaces the tokens, unless the text has a mistake.
 func (t *Tokens) load(text []byte) error {
@@ -91,7 +96,7 @@ func (t *Tokens) load(text []byte) error {
 		return err
 	}
 	before := t.current.Load()
-	next := &tokenTable{grants: map[[sha256.Size]byte]revocable{}, users: map[string]bool{}}
+	next := &tokenTable{grants: map[[sha256.Size]byte]revocable{}, users: map[string][]Identity{}}
 	var added []string
 	for token, id := range entries {
 		hash := sha256.Sum256([]byte(token))
@@ -102,8 +107,8 @@ func (t *Tokens) load(text []byte) error {
 		if !known || !id.covers(entry.Identity) {
 			entry.Lifetime, entry.revoke = context.WithCancel(context.Background())
 		}
-		entry.Identity = id
-		next.grants[hash], next.users[id.User] = entry, true
+		entry.Identity, entry.Account = id, id.User
+		next.grants[hash], next.users[id.User] = entry, append(next.users[id.User], id)
 	}
 	t.redact(added...)
 	t.current.Store(next)

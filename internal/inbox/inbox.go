@@ -28,6 +28,7 @@ type record struct {
 	Task     string    `json:"task"`
 	Digest   string    `json:"digest,omitzero"`
 	Text     string    `json:"text,omitzero"`
+	Account  string    `json:"account,omitzero"`
 	Closed   bool      `json:"closed,omitzero"`
 	Canceled bool      `json:"canceled,omitzero"`
 	Sent     bool      `json:"sent,omitzero"`
@@ -40,6 +41,8 @@ type log = sidelog.Log[record]
 type Batch struct {
 	TaskID         string
 	Digests, Texts []string
+	// Account is the one that all its posts came from, as for runtime.WithAccount.
+	Account string
 	// A Canceled batch has no Digests, so that its posts may come again. It keeps its place until its session stores it.
 	Canceled bool
 	// Updated is the time of the latest post, or of the cancel.
@@ -56,7 +59,7 @@ func batchesOf(l *log) (batches Batches) {
 	for _, r := range l.Records {
 		batch := batches.Task(r.Task)
 		if batch == nil {
-			batch = &Batch{TaskID: r.Task}
+			batch = &Batch{TaskID: r.Task, Account: r.Account}
 			batches = append(batches, batch)
 		}
 		switch {
@@ -115,7 +118,7 @@ func (in Inbox) Read(ctx context.Context) (Batches, error) {
 }
 
 // Hold stores a post, unless it is held already, and returns its batch. A new one gets the id newTask.
-func (in Inbox) Hold(ctx context.Context, newTask, digest, text string) (batch *Batch, err error) {
+func (in Inbox) Hold(ctx context.Context, newTask, account, digest, text string) (batch *Batch, err error) {
 	err = in.update(ctx, func(l *log, batches Batches) error {
 		batch = batches.Holding(digest)
 		if batch != nil {
@@ -125,18 +128,18 @@ func (in Inbox) Hold(ctx context.Context, newTask, digest, text string) (batch *
 			return ErrFull
 		}
 		taskID := newTask
-		if len(batches) > 0 && batches[len(batches)-1].takes(text) {
+		if len(batches) > 0 && batches[len(batches)-1].takes(account, text) {
 			taskID = batches[len(batches)-1].TaskID
 		}
-		err := l.Append(ctx, record{Task: taskID, Digest: digest, Text: text, Time: time.Now().UTC()})
+		err := l.Append(ctx, record{Task: taskID, Digest: digest, Text: text, Account: account, Time: time.Now().UTC()})
 		batch = batchesOf(l).Task(taskID)
 		return err
 	})
 	return batch, err
 }
 
-func (b *Batch) takes(text string) bool {
-	return !b.closed && len(b.Texts) < batchPosts && b.bytes+len(text) <= batchBytes
+func (b *Batch) takes(account, text string) bool {
+	return !b.closed && b.Account == account && len(b.Texts) < batchPosts && b.bytes+len(text) <= batchBytes
 }
 
 // Close returns a batch, which from now on takes no more posts. It is nil if it has been sent.

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/bridle/bridle/internal/a2atask"
+	"github.com/bridle/bridle/runtime"
 )
 
 const (
@@ -59,6 +60,7 @@ func (p *Pusher) Set(ctx context.Context, taskID string, config *a2a.PushConfig,
 	// An id that follows from the address makes a resent request harmless.
 	id := cmp.Or(config.ID, fmt.Sprintf("%.8x", sha256.Sum256([]byte(taskID+config.URL))))
 	r := receiverOf(config, version)
+	r.Account = runtime.AccountOf(ctx)
 	plain, err := json.Marshal(r)
 	if err != nil {
 		return nil, err

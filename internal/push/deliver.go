@@ -1,6 +1,7 @@
 package push
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -136,7 +137,8 @@ func (p *Pusher) send(ctx context.Context, task subject, turn *transcript.Turn, 
 	if id != operatorID {
 		to, err = p.unseal(task.id, id, sealed)
 		if err == nil {
-			err = p.allow.check(to.URL) // the list may have changed since
+			// Either list may have changed since.
+			err = cmp.Or(p.allow.check(to.URL), p.server.Runtime.CheckAccount(to.Account, task.ref))
 		}
 		if err != nil {
 			return err

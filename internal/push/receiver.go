@@ -33,6 +33,8 @@ type receiver struct {
 	Credentials string `json:"credentials,omitzero"`
 	// Legacy means that it was set over A2A 0.3, and reads that version.
 	Legacy bool `json:"legacy,omitzero"`
+	// Account is the one that set it, as for runtime.WithAccount.
+	Account string `json:"account,omitzero"`
 }
 
 func (r *receiver) checkHeaders() error {

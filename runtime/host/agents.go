@@ -37,6 +37,7 @@ type agentSet struct {
 	files     map[string]string        // where each agent was last declared
 	good      map[string]*manifest.Set // what each agent's revision was compiled from
 	restored  map[string]*servedRecord // or else the record that it was, or is to be, restored from
+	origins   map[string]origin        // by agent
 	unaudited []*revision.Revision     // new since the last audit
 	held      []*revision.Revision     // edits that compile, and name a tool that its server lacks
 	vetted    time.Time                // when that was last so
@@ -88,6 +89,7 @@ func (h *Host) loadAgents(ctx context.Context) (err error) {
 	}
 	o.Compile.Env, a.files = o.Compile.Env.Or(o.Env), map[string]string{}
 	a.good, a.restored = map[string]*manifest.Set{}, map[string]*servedRecord{}
+	a.origins = map[string]origin{}
 	a.set, err = manifest.Load(o.Manifests, &o.Compile)
 	if err != nil {
 		return err
@@ -179,7 +181,7 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 	fail := func(id string, cause error) {
 		rev, doubted, err := h.lastGood(ctx, id)
 		if err != nil {
-			warnings = append(warnings, diag.Finding{Message: fmt.Sprintf("%s: the last good revision in the store cannot run here: %v", id, err)})
+			warnings = append(warnings, diag.Finding{Message: fmt.Sprintf("%s: the last good revision cannot be restored: %v", id, err)})
 		}
 		next.failures[id] = cause
 		if rev != nil {
@@ -211,7 +213,7 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 			fail(id, err)
 			continue
 		}
-		a.good[id] = a.set
+		a.good[id], a.origins[id] = a.set, compiledFrom(a.set, id)
 		delete(a.restored, id)
 		serve(rev)
 	}
@@ -229,6 +231,7 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 				h.logger.Warn("the agent is no longer in the manifests, and is not served", "agent", id, "file", a.files[id])
 			}
 			delete(a.files, id)
+			delete(a.origins, id)
 			delete(a.good, id)
 			delete(a.restored, id)
 		}
@@ -239,40 +242,6 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 	a.current.Store(next)
 	a.servedLog.notify()
 	return warnings.Sorted()
-}
-
-// lastGood returns the revision for an agent that is broken, or nil: that of all replicas if it can run here, and else
-// this one's own. err says why it is not the former.
-func (h *Host) lastGood(ctx context.Context, id string) (rev *revision.Revision, doubted bool, err error) {
-	a := &h.agents
-	own, record := h.Agent(id), cmp.Or(a.servedLog.lastGood(a.set)[id], a.restored[id])
-	// Restoring its own revision gains a replica only the keys that have been rotated since.
-	if record != nil && (a.good[id] == nil || own.Digest != record.Digest || h.opts.Compile.SecretsDir != "") {
-		var sameAuthority bool
-		rev, sameAuthority, err = a.set.Restore(&record.Pin, record.revision)
-		if err == nil {
-			err = h.Prepare(ctx, rev)
-		}
-		if err == nil {
-			a.restored[id] = record
-			delete(a.good, id)
-			return rev, !sameAuthority, nil
-		}
-	}
-	return own, a.good[id] == nil || !a.set.SameAuthority(a.good[id], id), err
-}
-
-// doubtAll keeps the agents, although nothing is known of their manifests.
-func (h *Host) doubtAll(cause error) {
-	state := new(*h.agents.current.Load())
-	state.failures, state.doubted = maps.Clone(state.failures), map[string]bool{}
-	for id := range state.failures {
-		state.failures[id] = cause
-	}
-	for _, rev := range state.revisions {
-		state.failures[rev.ID()], state.doubted[rev.ID()] = cause, true
-	}
-	h.agents.current.Store(state)
 }
 
 // Doubted reports whether all calls of the agent "namespace/name" need approval: it runs its last good revision, and the
@@ -293,10 +262,12 @@ func (h *Host) logProblems(warnings diag.Findings, failures map[string]error) {
 		say(slog.LevelWarn, warning.String())
 	}
 	for id, err := range failures {
-		switch {
+		switch rev := h.Agent(id); {
+		case rev != nil && rev.Halted() != nil:
+			say(slog.LevelError, rev.Halted().Error(), "agent", id, "error", err)
 		case h.Doubted(id):
 			say(slog.LevelError, "the agent keeps its last good revision, and its calls need approval until this is mended", "agent", id, "error", err)
-		case h.Agent(id) != nil:
+		case rev != nil:
 			say(slog.LevelError, "the agent keeps its last good revision", "agent", id, "error", err)
 		default:
 			say(slog.LevelError, "the agent is not served", "agent", id, "error", err)
@@ -325,8 +296,8 @@ func joinFailures(failures map[string]error) error {
 
 // Watch reloads edited manifests until ctx ends, and logs the tools that agents name and their servers lack.
 // An agent that no longer compiles, or whose edit names such a tool, keeps its last good revision. Unless only its prompts
-// and models are at fault, its calls then need approval. reloaded, unless nil, gets the Failures after each reload.
-// Serve calls Watch itself.
+// and models are at fault, its calls then need approval. It is halted while a mounted key that it had is gone.
+// reloaded, unless nil, gets the Failures after each reload. Serve calls Watch itself.
 func (h *Host) Watch(ctx context.Context, reloaded func(failures map[string]error)) {
 	a := &h.agents
 	a.mu.Lock()
@@ -357,7 +328,7 @@ func (h *Host) Watch(ctx context.Context, reloaded func(failures map[string]erro
 		}
 		set, err := a.set.Reload()
 		if err != nil {
-			if err.Error() != unreadable {
+			if err.Error() != unreadable || h.keysCameOrWent() {
 				cause := fmt.Errorf("the manifests cannot be reloaded: %w", err)
 				h.doubtAll(cause)
 				report(diag.Findings{{Message: cause.Error()}})

@@ -157,6 +157,7 @@ func (h *Host) newRuntime(context.Context) (err error) {
 	}
 	options := &runtime.Options{
 		Env: o.Env, Limits: o.Limits, Exclusive: process.Mode == kagent.Actor, Subagents: o.Subagents, Relay: o.Relay, Repin: o.Follow,
+		Revoked:        h.revoked,
 		LockDir:        filepath.Join(o.DataDir, "processes"),
 		TracerProvider: h.telemetry.TracerProvider, MeterProvider: h.telemetry.MeterProvider,
 		CaptureContent: h.telemetry.CaptureContent, MaxCaptureBytes: h.telemetry.MaxCaptureBytes,

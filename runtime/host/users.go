@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/bridle/bridle/internal/access"
+	"github.com/bridle/bridle/runtime"
 )
 
 // OIDC says whose JWTs a server accepts, and how it reads the user, roles and agents from them.
@@ -39,4 +40,12 @@ func (h *Host) openUsers(context.Context) (err error) {
 		h.logger.Warn("the tokens file is empty", "file", s.TokensFile)
 	}
 	return nil
+}
+
+// revoked is runtime.Options.Revoked. A host with no tokens file cannot tell, as when a person resumes a turn on the store.
+func (h *Host) revoked(account string, ref runtime.Ref) error {
+	if h.users.Tokens == nil || h.users.Tokens.Allows(account, ref.User, ref.Agent) {
+		return nil
+	}
+	return fmt.Errorf("the user %q may no longer use %s in this session: their token was removed, or has lost that right", account, ref.Agent)
 }

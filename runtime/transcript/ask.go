@@ -89,11 +89,15 @@ type Decided struct {
 	MessageID string     `json:"message_id,omitzero"`
 	Parts     []Part     `json:"parts,omitzero"` // the message that carried the decisions; the model does not see it
 	Decisions []Decision `json:"decisions"`
-	Runner    Runner     `json:"runner,omitzero"`
+	// Original is as in Started. It is of the Decisions, or of the Parts if those were the answer.
+	Original string `json:"original,omitzero"`
+	Runner   Runner `json:"runner,omitzero"`
 	// By is the user who decided, at the entry's Time. The first release, in which only a requester could, stored none.
 	By string `json:"by,omitzero"`
 	// ByApprover means that this is not the requester.
 	ByApprover bool `json:"by_approver,omitzero"`
+	// Account is as in Started. An approver or a timeout leaves it as it was.
+	Account string `json:"account,omitzero"`
 	// Expired means that nobody decided in time. All Decisions are then rejections.
 	Expired bool `json:"expired,omitzero"`
 }

@@ -73,12 +73,16 @@ type Started struct {
 	TaskID    string `json:"task_id"`
 	MessageID string `json:"message_id,omitzero"`
 	Parts     []Part `json:"parts"`
+	// Original is a digest of the message as it was sent, if a credential has been taken out of it.
+	Original string `json:"original,omitzero"`
 	// OutputSHA256 is set when the answer must match a schema. The root's text is then not for display:
 	// the answer is Ended.Output.
 	OutputSHA256 string `json:"output_sha256,omitzero"`
 	Runner       Runner `json:"runner,omitzero"`
 	// NoAsk means that the turn has no ask_user.
 	NoAsk bool `json:"no_ask,omitzero"`
+	// Account is the one on whose authority the turn runs, if that can be revoked.
+	Account string `json:"account,omitzero"`
 	// Posts has the digests of the bodies that a hook made the message of.
 	Posts []string `json:"posts,omitzero"`
 }
@@ -160,6 +164,7 @@ type Reason string
 const (
 	ReasonInterrupted   Reason = "interrupted"       // its process died or shut down
 	ReasonAttempts      Reason = "too_many_attempts" // it lost one process after another
+	ReasonRevoked       Reason = "revoked"           // its user's token or its agent's key was taken away
 	ReasonStepBudget    Reason = "step_budget"
 	ReasonTokenBudget   Reason = "token_budget"
 	ReasonTimeBudget    Reason = "time_budget"

@@ -75,7 +75,7 @@ func (c *chat) try(ctx context.Context) error {
 	if verdict := c.request.verdict(); verdict != nil {
 		return c.decide(ctx, verdict)
 	}
-	p, err := locate(ctx, c.session(), c.request)
+	p, err := c.locate(ctx, c.session())
 	switch {
 	case err != nil:
 		return err
@@ -91,7 +91,7 @@ func (c *chat) try(ctx context.Context) error {
 func (c *chat) goBack(ctx context.Context, p point) error {
 	if c.request.key() != "" { // a copy may come so late that the chat has left its branch
 		for _, b := range c.abandoned() {
-			left, err := locate(ctx, c.sessionOf(b), c.request)
+			left, err := c.locate(ctx, c.sessionOf(b))
 			if err != nil {
 				return err
 			}

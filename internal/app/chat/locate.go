@@ -51,7 +51,7 @@ func inputOf(turn *transcript.Turn, entry *transcript.Entry) *input {
 
 // is reports whether the input is a message in a client's history. Clients put excerpts of files and the like around
 // the message that they send, and leave those out once it is history.
-func (in *input) is(earlier *exchange) bool {
+func (in *input) is(earlier *exchange, asStored func(string) string) bool {
 	if in.own == earlier.own {
 		return true
 	}
@@ -61,7 +61,7 @@ func (in *input) is(earlier *exchange) bool {
 	if len(in.parts) == 0 || len(earlier.parts) == 0 || earlier.parts[0].Text == "" {
 		return false
 	}
-	sent, text := in.parts[0].Text, earlier.parts[0].Text
+	sent, text := asStored(in.parts[0].Text), asStored(earlier.parts[0].Text)
 	return strings.HasSuffix(sent, "\n"+text) || strings.HasPrefix(sent, text+"\n")
 }
 
@@ -78,7 +78,9 @@ type point struct {
 }
 
 // locate reads back only as far as the user has gone, which is mostly one turn.
-func locate(ctx context.Context, session *runtime.Session, r *request) (p point, _ error) {
+func (c *chat) locate(ctx context.Context, session *runtime.Session) (p point, _ error) {
+	r := c.request
+	asStored := func(text string) string { return c.Runtime.RedactMessage(ctx, c.agent, text) }
 	history := map[string]int{}
 	for i, earlier := range r.exchanges[:len(r.exchanges)-1] {
 		history[earlier.before] = i
@@ -104,7 +106,7 @@ func locate(ctx context.Context, session *runtime.Session, r *request) (p point,
 		if latest == nil {
 			continue
 		}
-		if i, found := history[latest.before]; found && latest.is(r.exchanges[i]) {
+		if i, found := history[latest.before]; found && latest.is(r.exchanges[i], asStored) {
 			p.known = i + 1
 			if first := inputOf(turn, turn.Entries[0]); first != nil {
 				p.system = first.system

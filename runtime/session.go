@@ -61,6 +61,7 @@ type Event struct {
 }
 
 // A Delta is a piece of the reply that the next Reply entry of its scope holds in whole.
+// A reader that is behind gets several as one, whose Reasoning came before its Text.
 // After a retry the pieces stop, so they need not add up to a prefix of that reply, and a turn can fail without one.
 type Delta struct {
 	Thread, Scope   string

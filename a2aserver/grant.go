@@ -13,7 +13,7 @@ var errGrantEnded = a2a.NewError(a2a.ErrUnauthenticated, "the request's token ha
 
 // serveWhileGranted serves a request as if its client left when the grant ends: its context ends, and no more is read
 // or written. The connection is then broken off. A 401 would tell the client that nothing was done, and to send it again.
-func serveWhileGranted(next http.Handler, w http.ResponseWriter, r *http.Request, grant Grant) {
+func serveWhileGranted(next http.Handler, w http.ResponseWriter, r *http.Request, grant *Grant) {
 	if grant.Lifetime == nil && grant.Deadline.IsZero() {
 		next.ServeHTTP(w, r)
 		return
@@ -35,14 +35,14 @@ func serveWhileGranted(next http.Handler, w http.ResponseWriter, r *http.Request
 	}
 }
 
-func hasEnded(grant Grant) bool {
+func hasEnded(grant *Grant) bool {
 	return grant.Lifetime != nil && grant.Lifetime.Err() != nil || !grant.Deadline.IsZero() && !time.Now().Before(grant.Deadline)
 }
 
 // A grantedBody keeps a request that was opened in time from saying too late what it wants.
 type grantedBody struct {
 	io.ReadCloser
-	grant Grant
+	grant *Grant
 }
 
 func (b grantedBody) Read(p []byte) (int, error) {
@@ -56,7 +56,7 @@ func (b grantedBody) Read(p []byte) (int, error) {
 // A grantedWriter is for handlers whose work outlives their request's context.
 type grantedWriter struct {
 	http.ResponseWriter
-	grant Grant
+	grant *Grant
 }
 
 func (w grantedWriter) Write(p []byte) (int, error) {

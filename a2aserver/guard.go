@@ -45,26 +45,34 @@ type Guard struct {
 // In a request that passes, x-user-id names the user whom the token decides. It is broken off when the token's grant ends.
 func (g Guard) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case !g.AnyHost && !httpx.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
-			g.deny(w, http.StatusForbidden, "this server answers only to localhost and loopback addresses")
-			return
-		case !g.trustsOrigin(r):
-			g.deny(w, http.StatusForbidden, "requests from a page of another origin are refused")
-			return
+		admitted, grant := g.admit(w, r)
+		if admitted != nil {
+			serveWhileGranted(next, w, admitted, grant)
 		}
-		grant, err := g.authenticate(r)
-		if err != nil {
-			g.refuse(w, err)
-			return
-		}
-		r = r.WithContext(runtime.WithAccount(r.Context(), grant.Account))
-		r = withIdentity(r, grant.For(r.Header.Get(a2awire.HeaderUser)))
-		if g.needsToken() {
-			r.Header.Del("Authorization")
-		}
-		serveWhileGranted(next, w, r, grant)
 	})
+}
+
+// admit returns the request as it passes, and its grant. If it does not pass, admit answers it and returns nil.
+func (g Guard) admit(w http.ResponseWriter, r *http.Request) (*http.Request, *Grant) {
+	switch {
+	case !g.AnyHost && !httpx.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
+		g.deny(w, http.StatusForbidden, "this server answers only to localhost and loopback addresses")
+		return nil, nil
+	case !g.trustsOrigin(r):
+		g.deny(w, http.StatusForbidden, "requests from a page of another origin are refused")
+		return nil, nil
+	}
+	grant, err := g.authenticate(r)
+	if err != nil {
+		g.refuse(w, err)
+		return nil, nil
+	}
+	r = r.WithContext(runtime.WithAccount(r.Context(), grant.Account))
+	r = withIdentity(r, grant.For(r.Header.Get(a2awire.HeaderUser)))
+	if g.needsToken() {
+		r.Header.Del("Authorization")
+	}
+	return r, &grant
 }
 
 func (g Guard) deny(w http.ResponseWriter, status int, message string) {

@@ -16,7 +16,6 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/bridle/bridle/internal/a2awire"
-	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/textx"
 	"github.com/bridle/bridle/runtime"
@@ -111,7 +110,7 @@ func (s *Server) guarded(pattern string, serve http.HandlerFunc) {
 
 func (s *Server) guardedBy(guard Guard, pattern string, serve http.HandlerFunc) {
 	s.mux.Handle(pattern, guard.Wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		budget.Assign(r.Context(), access.From(r.Context()).User)
+		budget.Assign(r.Context(), Caller(r.Header).User)
 		serve(w, r)
 	})))
 }

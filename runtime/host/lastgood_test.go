@@ -157,7 +157,7 @@ func TestApprovalRulesCountInAnEditThatDoesNotCompile(t *testing.T) {
 		"a typo in the prompt": {[]string{plain, annotated(separate), "Be brief.", "{{ .Nme"}, runtime.ErrOwnApproval},
 		"an unknown field":     {[]string{plain, annotated(separate), "{name: s, kind", "{requiresApproval: [wipe], name: s, kind"}, runtime.ErrOwnApproval},
 		"broken YAML":          {[]string{plain, annotated(separate), "type: Declarative", "type: [Declarative"}, runtime.ErrOwnApproval},
-		"a misspelled rule":    {[]string{plain, annotated(`bridle/seperate-approver: "true"`)}, runtime.ErrOwnApproval},
+		"a misspelled rule":    {[]string{plain, annotated(`bridle/separate-aprover: "true"`)}, runtime.ErrOwnApproval},
 		"a wrong value":        {[]string{plain, annotated(`bridle/separate-approver: "yes"`)}, runtime.ErrOwnApproval},
 		"a rule that is off":   {[]string{plain, annotated(`bridle/separate-approver: "false"`), "Be brief.", "{{ .Nme"}, nil},
 		"a comment":            {[]string{plain, plain + " # " + separate, "type: Declarative", "type: [Declarative"}, nil},

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/bridle/bridle/runtime/transcript"
@@ -32,15 +33,16 @@ func countAttempts(cut *transcript.Turn) (attempts, fruitless int) {
 // its last attempt runs beside no other. Waiting for that uses up no attempt.
 type suspects struct {
 	mu      sync.Mutex
-	running int
-	alone   *suspect
+	running []*suspect
 }
 
 // A suspect is one of those turns. Its methods do nothing for nil.
 type suspect struct {
 	among *suspects
-	// final means that no reply earns the turn another attempt.
-	final bool
+	// last means that this is the turn's last attempt, and final that no reply earns it another.
+	last, final bool
+	// awaits has the tasks that remote agents began for it.
+	awaits []string
 }
 
 // admit returns ErrOverloaded if a cut turn must wait for others, and nil for one that is no suspect.
@@ -50,27 +52,30 @@ func (s *suspects) admit(cut *transcript.Turn) (*suspect, error) {
 		return nil, nil
 	}
 	admitted := &suspect{among: s, final: attempts >= maxAttempts-1}
-	last := admitted.final || fruitless >= maxFruitlessAttempts-1
+	admitted.last = admitted.final || fruitless >= maxFruitlessAttempts-1
+	for _, entry := range cut.Entries {
+		if entry.Beat != nil && entry.Beat.Remote != nil {
+			admitted.awaits = append(admitted.awaits, entry.Beat.Remote.TaskID)
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.alone != nil || last && s.running > 0 {
+	apart := slices.ContainsFunc(s.running, func(other *suspect) bool { return other.last || admitted.last })
+	// A remote agent may be served by this process, and then it and its caller would wait for each other.
+	awaited := slices.ContainsFunc(s.running, func(other *suspect) bool { return slices.Contains(other.awaits, cut.Started().TaskID) })
+	if apart && !awaited {
 		return nil, fmt.Errorf("%w: a turn on its last attempt runs apart from others that were interrupted", ErrOverloaded)
 	}
-	s.running++
-	if last {
-		s.alone = admitted
-	}
+	s.running = append(s.running, admitted)
 	return admitted, nil
 }
 
-// replied lets the others in, if the reply has earned the turn more attempts.
+// replied clears a turn whose last attempt has got past the step at which all those crashes came. Otherwise the turns
+// that they cut together would each wait for the whole of the one before.
 func (t *suspect) replied() {
-	if t == nil || t.final {
-		return
+	if t != nil && t.last && !t.final {
+		t.leave()
 	}
-	t.among.mu.Lock()
-	defer t.among.mu.Unlock()
-	t.among.alone = nil
 }
 
 func (t *suspect) leave() {
@@ -79,6 +84,5 @@ func (t *suspect) leave() {
 	}
 	t.among.mu.Lock()
 	defer t.among.mu.Unlock()
-	t.among.running--
-	t.among.alone = nil
+	t.among.running = slices.DeleteFunc(t.among.running, func(other *suspect) bool { return other == t })
 }

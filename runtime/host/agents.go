@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/runtime/manifest"
 	"github.com/bridle/bridle/runtime/manifest/diag"
@@ -136,18 +138,17 @@ func (h *Host) recallEdited(ctx context.Context) error {
 	if err := a.servedLog.read(ctx); err != nil {
 		return err
 	}
-	var errs []error
+	var fetches errgroup.Group // one edit of a shared model changes every agent
+	fetches.SetLimit(parallelAudits)
 	for id, record := range a.servedLog.records {
-		if rev, _, err := a.set.Compile(id); err != nil || rev.Digest == record.Digest {
-			continue
+		if rev, _, err := a.set.Compile(id); err == nil && rev.Digest != record.Digest {
+			a.restored[id] = record
+			fetches.Go(func() error { return a.servedLog.fetch(ctx, record) })
 		}
-		if err := a.servedLog.fetch(ctx, record); err != nil {
-			errs = append(errs, err)
-			continue
-		}
-		a.restored[id] = record
 	}
-	return errors.Join(errs...)
+	err := fetches.Wait()
+	maps.DeleteFunc(a.restored, func(_ string, record *servedRecord) bool { return record.revision == nil })
+	return err
 }
 
 // joinPeers gives broken agents the revisions that other replicas serve, and returns the warnings as they are then.
@@ -178,7 +179,7 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 		}
 		next.revisions = append(next.revisions, rev)
 	}
-	fail := func(id string, cause error) {
+	fail := func(id string, cause error) (kept bool) {
 		rev, doubted, err := h.lastGood(ctx, id)
 		if err != nil {
 			warnings = append(warnings, diag.Finding{Message: fmt.Sprintf("%s: the last good revision cannot be restored: %v", id, err)})
@@ -188,6 +189,7 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 			next.doubted[id] = doubted
 			serve(rev)
 		}
+		return rev != nil
 	}
 	var compiled []*revision.Revision
 	for _, agent := range a.set.Agents() {
@@ -209,9 +211,11 @@ func (h *Host) update(ctx context.Context) diag.Findings {
 	for _, rev := range compiled {
 		id := rev.ID()
 		if err := lacking[id]; err != nil {
-			a.held = append(a.held, rev)
-			fail(id, err)
-			continue
+			if fail(id, err) {
+				a.held = append(a.held, rev)
+				continue
+			}
+			delete(next.failures, id) // an agent that lacks one tool is better than none
 		}
 		a.good[id], a.origins[id] = a.set, compiledFrom(a.set, id)
 		delete(a.restored, id)

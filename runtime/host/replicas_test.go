@@ -195,3 +195,19 @@ func TestAReplicaStartsOnAnEditWhoseToolsExist(t *testing.T) {
 	rig.Equal(t, "the prompt", fresh.Agent(helper).Config.Instruction, "Two")
 	rig.Equal(t, "failures", len(fresh.Failures()), 0)
 }
+
+func TestAnEditThatLacksAToolRunsIfTheLastGoodRevisionCannot(t *testing.T) {
+	t.Parallel()
+	server, opts := testmcp.Serve(t, nil, testmcp.Echo("read")), options(t)
+	save := func(tools, secret string) {
+		provider := `provider: OpenAI, apiKeySecret: ` + secret + `, apiKeySecretKey: key, openAI: {baseUrl: "http://127.0.0.1:1/v1"}`
+		write(t, opts.Manifests[0], strings.Replace(allowing(server.URL, tools, secret), "provider: Ollama", provider, 1))
+		opts.Env = revision.MapEnv(map[string]string{"BRIDLE_SECRET_" + strings.ToUpper(secret) + "_KEY": "the-key-of-" + secret})
+	}
+	save("read", "old")
+	awaitServedLog(t, opts.Store, serve(t, opts).Agent(helper).Digest)
+	save("read, coming", "new")
+	fresh := start(t, opts)
+	rig.Equal(t, "the prompt", fresh.Agent(helper).Config.Instruction, "new")
+	rig.Equal(t, "failures", len(fresh.Failures()), 0)
+}

@@ -59,7 +59,8 @@ func wide() table {
 			}},
 			{name: "large", title: "Warm turn with a 9 MB message", rounds: 3, variants: []variant{
 				{title: string(overGRPC), measure: warm(setup{protocol: overGRPC}, 3, huge)},
-				{title: string(sdkJSONRPC), measure: warm(setup{}, 3, huge), maxRatio: 1.3},
+				{title: string(sdkJSONRPC), measure: warm(setup{protocol: sdkJSONRPC}, 3, huge), maxRatio: 1.3},
+				{title: "JSON-RPC, without the SDK's client", measure: warm(setup{}, 3, huge)},
 				{title: string(chatAPI), measure: warm(setup{protocol: chatAPI}, 3, huge)},
 				{title: string(hook), measure: warm(setup{protocol: hook}, 3, huge)},
 			}},

@@ -134,6 +134,7 @@ func (r *Runtime) newCompiledAgent(rev, current *revision.Revision) (*compiledAg
 	if err != nil {
 		return nil, err
 	}
+	r.noteSettings(resolved.Settings)
 	p := &compiledAgent{redactor: redact.New(resolved.Secrets...), encoded: sync.OnceValue(rev.Encode), digest: rev.Digest, current: current}
 	if rev != current {
 		p.currentModels, p.serversChanged = map[agentModel]bool{}, !current.SameServers(rev)

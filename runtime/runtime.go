@@ -153,6 +153,13 @@ func (r *Runtime) Redact(credentials ...string) {
 	r.secrets = r.secrets.With(credentials...)
 }
 
+// noteSettings leaves an agent's settings in every agent's messages, since each is told of the others' Secrets.
+func (r *Runtime) noteSettings(values []string) {
+	r.secretsMu.Lock()
+	defer r.secretsMu.Unlock()
+	r.secrets = r.secrets.WithSettings(values...)
+}
+
 // redactorFor returns all that an agent's turns redact, other than their caller's token.
 func (r *Runtime) redactorFor(agent *compiledAgent) redact.Redactor {
 	r.secretsMu.Lock()

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"maps"
 	"slices"
 	"unicode"
 
@@ -11,6 +12,17 @@ import (
 // Secret can also hold a user such as "postgres", and a local server's key may be "not-needed".
 func (r Redactor) ForMessages() Redactor {
 	r.distinctOnly = true
+	return r
+}
+
+// WithSettings returns a Redactor that leaves these values in messages, as they are addresses and names.
+func (r Redactor) WithSettings(values ...string) Redactor {
+	settings := map[string]bool{}
+	maps.Copy(settings, r.settings)
+	for _, value := range values {
+		settings[value] = true
+	}
+	r.settings = settings
 	return r
 }
 

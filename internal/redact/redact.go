@@ -27,6 +27,8 @@ type Redactor struct {
 	sets []*set
 	// distinctOnly passes over the values that a person might write by chance.
 	distinctOnly bool
+	// settings are the values that distinctOnly passes over whatever they look like.
+	settings map[string]bool
 }
 
 // New returns a Redactor for credentials. It ignores those under 8 bytes.
@@ -101,7 +103,7 @@ func base64Core(encoding *base64.Encoding, value string, offset int) string {
 
 // Credentials returns a Redactor with only the rules that hold Anywhere.
 func (r Redactor) Credentials() Redactor {
-	credentials := Redactor{distinctOnly: r.distinctOnly}
+	credentials := Redactor{distinctOnly: r.distinctOnly, settings: r.settings}
 	scoped := func(p pattern) bool { return p.rule.Scope != Anywhere }
 	for _, s := range r.sets {
 		if slices.ContainsFunc(s.all, scoped) {

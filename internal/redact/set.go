@@ -60,7 +60,7 @@ func (r Redactor) candidates(text string) iter.Seq[pattern] {
 	return func(yield func(pattern) bool) {
 		for _, s := range r.sets {
 			for _, p := range append(slices.Clip(s.rest), s.indexed(text)...) {
-				if r.distinctOnly && !isDistinct(p.rule.Value) {
+				if r.distinctOnly && (r.settings[p.rule.Value] || !isDistinct(p.rule.Value)) {
 					continue
 				}
 				if !yield(p) {

@@ -86,3 +86,37 @@ func TestAResendIsKnownWhateverIsRedactedThen(t *testing.T) {
 	in.Parts = transcript.Text("try again " + operatorToken)
 	rig.Equal(t, "another text", rig.Value(send(t, knowing, "redacted", in)).Started().Parts[0].Text, "try again [redacted]")
 }
+
+func TestAMessageKeepsAddressesAndNamesFromSecrets(t *testing.T) {
+	t.Parallel()
+	headers := []struct {
+		name, value string
+		stays       bool
+	}{
+		{"X-Cluster", "prod-eu-west-1-main", true},
+		{"X-Grafana-URL", "https://grafana.corp.example", true},
+		{"X-Scope-OrgID", "platform-engineering", true},
+		{"X-Pass", "correct-horse-battery", false},
+		{"X-User", "9f86d081884c7d659a2feaa0c55ad015", false},
+		{"X-Database-URL", "postgres://app:hunter22@db/app", false},
+		{"X-Cache-URL", "app:hunter23@tcp(db)/app", false},
+	}
+	opts, text := withTool(t, "wiped")
+	var from []string
+	env := map[string]string{}
+	for i, header := range headers {
+		from = append(from, fmt.Sprintf("{name: %s, valueFrom: {type: Secret, name: s, key: k%d}}", header.name, i))
+		env[fmt.Sprint("BRIDLE_SECRET_S_K", i)] = header.value
+	}
+	opts.Env = revision.MapEnv(env)
+	write(t, opts.Manifests[0], strings.Replace(text, "description: d,", "description: d, headersFrom: ["+strings.Join(from, ", ")+"],", 1)+`---
+{apiVersion: kagent.dev/v1alpha2, kind: Agent, metadata: {name: other}, spec: {type: Declarative, declarative: {modelConfig: local, systemMessage: Hi.}}}
+`)
+	h := start(t, opts)
+	rig.Equal(t, "agents", len(h.Agents()), 2)
+	for _, agent := range h.Agents() {
+		for _, header := range headers {
+			rig.Equal(t, agent.Name+" keeps "+header.name, h.RedactMessage(t.Context(), agent, header.value) == header.value, header.stays)
+		}
+	}
+}

@@ -81,6 +81,23 @@ func NamesCredential(name string) bool {
 // IsCredential reports whether a header or variable is likely to be a credential, by its name or its value.
 func IsCredential(name, value string) bool { return NamesCredential(name) || looksRandom(value) }
 
+// isSetting reports whether a header or variable is named as an address or a name is, and its value shows no credential.
+// It goes by a list of such names, since a passphrase looks like the name of a cluster and may be called anything.
+func isSetting(name, value string) bool {
+	name = strings.TrimSuffix(strings.TrimRight(strings.TrimSuffix(strings.ToLower(name), "id"), "-_"), "name")
+	name = strings.TrimRight(name, "-_")
+	endsIn := func(word string) bool { return strings.HasSuffix(name, word) }
+	named := slices.ContainsFunc([]string{
+		"url", "uri", "endpoint", "host", "server", "address", "domain", "issuer", "cluster", "context", "namespace", "region",
+		"env", "environment", "project", "org", "organization", "tenant", "team", "user", "email", "database", "bucket",
+	}, endsIn)
+	if strings.Contains(value, "://") {
+		return named && len(innerCredentials(value, 0)) == 0 && !strings.ContainsAny(value, "@=") && !strings.Contains(name, "hook")
+	}
+	// A login is joined with a colon, and a connection string has pairs.
+	return named && !IsOpaque(value) && !strings.ContainsAny(value, ":=")
+}
+
 // looksRandom reports whether text is no path and has a long run of mixed letters and digits.
 func looksRandom(text string) bool {
 	runs := strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })

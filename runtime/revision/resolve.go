@@ -64,6 +64,8 @@ type Resolved struct {
 	Config *Agent
 	// Secrets lists the credentials in Config, longest first, so that they can be redacted from text before it is stored.
 	Secrets []string
+	// Settings lists the headers and variables that hold an address or a name, which people write too. Secrets may have them.
+	Settings []string
 }
 
 // Resolve replaces references by their values, and fills in the providers' variables. It looks in the values
@@ -130,7 +132,7 @@ func (r resolution) finish() (*Resolved, error) {
 			dropEmpty(remote.Headers)
 		}
 	}
-	return &Resolved{Config: r.config, Secrets: secretsOf(r.config, r.fromSecrets)}, nil
+	return &Resolved{Config: r.config, Secrets: secretsOf(r.config, r.fromSecrets), Settings: settingsOf(r.config)}, nil
 }
 
 // useUsualKey replaces the model's key by the provider's usual variable, if that is allowed and set.

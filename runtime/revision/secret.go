@@ -178,3 +178,14 @@ func secretsOf(config *Agent, secrets []string) []string {
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	return slices.Compact(secrets)
 }
+
+// settingsOf lists the values of a resolved config for which isSetting holds.
+func settingsOf(config *Agent) (settings []string) {
+	editSlots(config, "", func(at slot, value string) string {
+		if trimmed := strings.TrimSpace(value); (at.kind == headerSlot || at.kind == envSlot) && isSetting(at.name, trimmed) {
+			settings = append(settings, trimmed)
+		}
+		return value
+	})
+	return settings
+}

@@ -64,7 +64,7 @@ func (r Redactor) file(content []byte) []byte {
 	}
 	masked := []byte(text)
 	for _, m := range r.Credentials().find("", text, maxLayers) {
-		copy(masked[m.start:], strings.Repeat("*", m.end-m.start))
+		copy(masked[m.start:], strings.Repeat("*", int(m.end-m.start)))
 	}
 	return masked
 }

@@ -2,6 +2,8 @@ package redact_test
 
 import (
 	"fmt"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/bridle/bridle/internal/redact"
@@ -30,4 +32,17 @@ func TestDecisionsAreRedactedInACopy(t *testing.T) {
 	clean := redact.New(key).Decisions(given)[0]
 	rig.Equal(t, "the copy", fmt.Sprint(clean.Reason, clean.Answers), "[redacted][[yes [redacted]]]")
 	rig.Equal(t, "the original", given[0].Reason+given[0].Answers[0][1], key+key)
+}
+
+func TestRepeatsOfAKeyTakeMemoryOnce(t *testing.T) {
+	const short, repeats = "9f86d081", 1 << 17
+	text := strings.Repeat(short, repeats) + "%25252541" // each layer of escapes finds them all again
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	clean := redact.New(short).Text(text)
+	runtime.ReadMemStats(&after)
+	rig.Equal(t, "marks", strings.Count(clean, redact.Mark), repeats)
+	if times := int(after.TotalAlloc-before.TotalAlloc) / len(text); times > 12 {
+		t.Errorf("it allocated %d times the text", times)
+	}
 }

@@ -150,10 +150,10 @@ func (r Redactor) occursIn(text string) bool {
 	}
 }
 
-// A match is the bytes of a text that spell a rule's value.
+// A match is the bytes of a text that spell a rule's value. It is small, since a large text can hold a great many.
 type match struct {
-	start, end int
-	rule       *Rule // a pointer, since a large text can hold a great many matches
+	start, end uint32
+	rule       *Rule
 }
 
 // replace takes label for what stands before the text, such as the name of a JSON member.
@@ -163,8 +163,12 @@ func (r Redactor) replace(label, text string) string {
 		return text
 	}
 	var clean strings.Builder
-	clean.Grow(len(text))
-	copied := 0
+	size := len(text)
+	for _, m := range matches {
+		size += len(cmp.Or(m.rule.Mark, Mark)) - int(m.end-m.start)
+	}
+	clean.Grow(size)
+	var copied uint32
 	for _, m := range matches {
 		clean.WriteString(text[copied:m.start])
 		clean.WriteString(cmp.Or(m.rule.Mark, Mark))
@@ -181,16 +185,19 @@ func (r Redactor) find(label, text string, layers int) (matches []match) {
 			matches = r.find(label, plain, layers-1)
 			source := cursor{text: text}
 			for i, m := range matches {
-				matches[i].start = source.seek(m.start)
-				matches[i].end = source.seek(m.end)
+				matches[i].start = uint32(source.seek(int(m.start)))
+				matches[i].end = uint32(source.seek(int(m.end)))
 			}
 		}
 	}
+	behind := len(matches)
 	for p := range r.candidates(text) {
-		matches = p.appendMatches(matches, label, text)
+		matches = p.appendMatches(matches, behind, label, text)
 	}
 	// One value may hold another, as a header holds its token.
-	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Or(a.start-b.start, b.end-a.end, int(a.rule.Scope-b.rule.Scope)) })
+	slices.SortStableFunc(matches, func(a, b match) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end), cmp.Compare(a.rule.Scope, b.rule.Scope))
+	})
 	merged := matches[:0]
 	for _, m := range matches {
 		if last := len(merged) - 1; last >= 0 && m.start < merged[last].end {
@@ -203,7 +210,8 @@ func (r Redactor) find(label, text string, layers int) (matches []match) {
 }
 
 // appendMatches passes over matches that overlap, or a long run of one letter would take quadratic time.
-func (p pattern) appendMatches(matches []match, label, text string) []match {
+// It also passes over those among matches[:behind], which are in order, or each layer of escapes would store them again.
+func (p pattern) appendMatches(matches []match, behind int, label, text string) []match {
 	var rule *Rule
 	for end := 0; ; {
 		i := strings.Index(text[end:], p.text)
@@ -215,9 +223,18 @@ func (p pattern) appendMatches(matches []match, label, text string) []match {
 		if rule == nil {
 			rule = new(p.rule)
 		}
-		if rule.applies(label, text[:start], text[end:]) {
-			matches = append(matches, match{start, end + p.tail(text[end:]), rule})
+		if !rule.applies(label, text[:start], text[end:]) {
+			continue
 		}
+		m := match{uint32(start), uint32(end + p.tail(text[end:])), rule}
+		at, found := slices.BinarySearchFunc(matches[:behind], m, func(a, b match) int { return cmp.Compare(a.start, b.start) })
+		if found && matches[at].end == m.end && matches[at].rule.Scope <= rule.Scope {
+			continue
+		}
+		if len(matches) == cap(matches) && rule.Scope == Anywhere { // append alone would leave four times as much garbage
+			matches = slices.Grow(matches, strings.Count(text[start:], p.text))
+		}
+		matches = append(matches, m)
 	}
 }
 

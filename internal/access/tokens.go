@@ -20,6 +20,8 @@ const (
 	pollInterval = 250 * time.Millisecond
 	// debounce is how long an edited file must stay as it is. The start of a file can be valid, and grant more than the whole.
 	debounce = 500 * time.Millisecond
+	// blankDebounce is the same for a file that is empty or gone, as it is for as long as "command > file" takes.
+	blankDebounce = 10 * time.Second
 )
 
 // Tokens is the named tokens of a file. It is safe for concurrent use.
@@ -130,10 +132,16 @@ func (id Identity) covers(other Identity) bool {
 }
 
 // Watch follows the file's edits until ctx ends. A file with a mistake changes nothing, and an empty or removed one
-// revokes every token.
+// revokes every token once it has stayed so for a while.
 func (t *Tokens) Watch(ctx context.Context, logger *slog.Logger) {
+	filled := time.Now()
 	for retry.Sleep(ctx, pollInterval) == nil {
 		now := t.readFile()
+		if len(now.text) > 0 {
+			filled = time.Now()
+		} else if time.Since(filled) < blankDebounce {
+			continue
+		}
 		if now.same(t.read) || retry.Sleep(ctx, debounce) != nil || !now.same(t.readFile()) {
 			continue
 		}

@@ -113,8 +113,17 @@ func TestTokensFollowTheirFile(t *testing.T) {
 
 		edit(entry(first, ""))
 		rig.Equal(t, "filled again", holds(first), true)
+		opened, _ = tokens.Lookup(first)
+		for range 6 { // as a slow command does, whose output is redirected to the file
+			edit("")
+			edit(entry(first, ""))
+		}
+		rig.Equal(t, "empty for a moment", opened.Lifetime.Err(), nil)
+
 		rig.Must(t, os.Remove(path))
 		time.Sleep(2 * time.Second)
+		rig.Equal(t, "gone for a moment", holds(first), true)
+		time.Sleep(10 * time.Second)
 		synctest.Wait()
 		rig.Equal(t, "deleted", holds(first), false)
 	})

@@ -36,11 +36,13 @@ func (s *Session) markExpiry(ctx context.Context, wait *transcript.Asked) error 
 type expirer struct {
 	rt *Runtime
 	// marked has, by agent, the revision under which its waits were last marked.
-	marked map[string]string
+	marked map[string]*revision.Revision
 	listed time.Time
 }
 
-func newExpirer(rt *Runtime) *expirer { return &expirer{rt: rt, marked: map[string]string{}} }
+func newExpirer(rt *Runtime) *expirer {
+	return &expirer{rt: rt, marked: map[string]*revision.Revision{}}
+}
 
 // expireWaits ends overdue waits until the drain.
 func (s *Supervisor) expireWaits() {
@@ -98,10 +100,10 @@ func hasTimeout(agent *revision.Revision) bool {
 	return agent.RulesAt("").Timeout != 0
 }
 
-// markWaits marks, once for each revision, the waits that began before it had its timeout or that have lost their mark.
+// markWaits marks, once for each load of a revision, the waits that began before it had its timeout or that have lost their mark.
 func (e *expirer) markWaits(ctx context.Context, agent *revision.Revision) error {
-	version := fmt.Sprint(agent.Digest, agent.RulesAt("")) // an edit that does not compile can add a timeout
-	if e.marked[agent.ID()] == version {
+	// Not by its digest: a broken edit can add a timeout, and a revision can come back after one that had none.
+	if e.marked[agent.ID()] == agent {
 		return nil
 	}
 	for wait, err := range e.rt.Approvals(ctx, Filter{Agent: agent.ID()}) {
@@ -112,7 +114,7 @@ func (e *expirer) markWaits(ctx context.Context, agent *revision.Revision) error
 			return err
 		}
 	}
-	e.marked[agent.ID()] = version
+	e.marked[agent.ID()] = agent
 	return nil
 }
 

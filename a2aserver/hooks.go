@@ -16,6 +16,7 @@ import (
 
 	"github.com/bridle/bridle/internal/a2atask"
 	"github.com/bridle/bridle/internal/a2awire"
+	"github.com/bridle/bridle/internal/access"
 	"github.com/bridle/bridle/internal/budget"
 	"github.com/bridle/bridle/internal/inbox"
 	"github.com/bridle/bridle/runtime"
@@ -38,6 +39,9 @@ func (s *Server) serveHook(w http.ResponseWriter, r *http.Request) {
 	agent, err := s.agentAt(r)
 	if s.opts.Kagent != nil {
 		err = errors.New("under kagent's controller every message must come through it, so there are no hooks")
+	} else if err != nil && s.isBroken(r) {
+		refusePost(w, http.StatusServiceUnavailable, "the agent cannot run for now: the server's log says why")
+		return
 	}
 	if err != nil {
 		refuse(w, http.StatusNotFound, err.Error())
@@ -70,6 +74,12 @@ func (s *Server) serveHook(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(http.StatusAccepted)
 	_ = json.NewEncoder(w).Encode(task) // fails only when the client has left
+}
+
+// isBroken reports whether a request names an agent that its caller may use, and that may soon be served.
+func (s *Server) isBroken(r *http.Request) bool {
+	id := r.PathValue("namespace") + "/" + r.PathValue("name")
+	return s.opts.Broken != nil && access.From(r.Context()).MayUse(id) && s.opts.Broken(id)
 }
 
 func readPost(body []byte, cost int) post {

@@ -47,6 +47,9 @@ const (
 type Options struct {
 	// Root is the "namespace/name" of the agent served at "/". Empty means the only agent, if there is just one.
 	Root string
+	// Broken, unless nil, reports whether the agent "namespace/name" is meant to be served and cannot be for now.
+	// Its hook then asks the sender to try again.
+	Broken func(agentID string) bool
 	// Guard says who may call. Its zero value admits only requests that are addressed to loopback.
 	Guard Guard
 	// PublicURL is the address that cards announce. Empty means the one that each request came to.

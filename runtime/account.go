@@ -2,9 +2,14 @@ package runtime
 
 import (
 	"context"
+	"errors"
 
 	"github.com/bridle/bridle/runtime/transcript"
 )
+
+// ErrUnknownAccount is for [Options.Revoked] to wrap if this process has never known the account to have the right.
+// Its list may only be behind another replica's, so the turn waits a while before it fails.
+var ErrUnknownAccount = errors.New("this server knows no token of theirs with that right")
 
 type accountKey struct{}
 

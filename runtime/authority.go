@@ -3,9 +3,12 @@ package runtime
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/bridle/bridle/internal/retry"
 	"github.com/bridle/bridle/runtime/transcript"
 	"github.com/bridle/bridle/toolbridge"
 )
@@ -30,18 +33,45 @@ func isAskUser(tool *toolbridge.Tool) bool {
 
 const doubtHint = "An edit of this agent's manifests has an error, and may have been meant to take this tool away."
 
-// checkAuthority returns a failure once the turn's account has been revoked or its agent halted.
+// How long a turn does nothing, in case its authority is only late.
+const (
+	// haltPatience outlasts a key's file that is empty while a command writes it.
+	haltPatience = 10 * time.Second
+	// accountPatience outlasts the minute by which a kubelet may be late with a new user's token.
+	accountPatience = 2 * time.Minute
+	authorityPoll   = 100 * time.Millisecond
+)
+
+// checkAuthority returns a failure once the turn's account has been revoked or its agent halted. It waits while that may pass.
 func (t *turn) checkAuthority() error {
-	err := t.rt.CheckAccount(storedAccount(t.began), t.session.ref)
-	if err == nil && t.rt.opts.Current != nil {
-		if now := t.rt.opts.Current(t.compiled.current); now != nil {
-			err = now.Halted()
+	for since := time.Now(); ; {
+		patience, err := t.lacksAuthority()
+		switch {
+		case err == nil:
+			return nil
+		case time.Since(since) >= patience:
+			return &failure{transcript.ReasonRevoked, err.Error()}
+		case retry.Sleep(t.ctx, authorityPoll) != nil:
+			return context.Cause(t.ctx)
 		}
 	}
-	if err != nil {
-		return &failure{transcript.ReasonRevoked, err.Error()}
+}
+
+// lacksAuthority returns why the turn may not go on now, or nil, and for how long that is worth waiting out.
+func (t *turn) lacksAuthority() (patience time.Duration, _ error) {
+	if err := t.rt.CheckAccount(storedAccount(t.began), t.session.ref); err != nil {
+		// A process that started after the turn has read a list that is no older than the one that admitted it.
+		if errors.Is(err, ErrUnknownAccount) && t.began.Time.After(t.rt.made) {
+			patience = accountPatience
+		}
+		return patience, err
 	}
-	return nil
+	if t.rt.opts.Current != nil {
+		if now := t.rt.opts.Current(t.compiled.current); now != nil {
+			return haltPatience, now.Halted()
+		}
+	}
+	return 0, nil
 }
 
 // recheck asks the agent's revision as it is now, which may have changed during the turn, whether it still has a tool

@@ -61,7 +61,7 @@ type Options struct {
 	// does not compile, the agent's calls need approval.
 	Doubted func(*revision.Revision) bool
 	// Revoked returns why an account that was given to [WithAccount] may no longer act in a session, or nil.
-	// It is asked before each request to a model and each call, and its error fails the turn.
+	// It is asked before each request to a model and each call, and its error fails the turn, but see [ErrUnknownAccount].
 	Revoked func(account string, ref Ref) error
 	// Exclusive promises that no other process uses the store, so a turn that this one is not running is dead.
 	Exclusive bool
@@ -93,6 +93,7 @@ var errNoModels = errors.New("runtime.Options.Models is not set: pass a function
 type Runtime struct {
 	store     snapshot.Store
 	opts      Options
+	made      time.Time
 	bridge    *toolbridge.Bridge // set when the runtime made it
 	logs      *sessionlog.Cache
 	blobs     *blobs
@@ -118,7 +119,7 @@ type Runtime struct {
 
 // New returns a runtime that keeps its sessions in store. It does no I/O.
 func New(store snapshot.Store, opts *Options) *Runtime {
-	r := &Runtime{store: store, changes: newChanges()}
+	r := &Runtime{store: store, made: time.Now(), changes: newChanges()}
 	r.blobs = newBlobs(store, &r.readiness.writeFailed)
 	if opts != nil {
 		r.opts = *opts

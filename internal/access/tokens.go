@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -36,6 +37,7 @@ type Tokens struct {
 type tokenTable struct {
 	grants map[[sha256.Size]byte]revocable
 	users  map[string][]Identity // one for each of their tokens
+	ever   map[string][]Identity // the same, with those of earlier tables
 }
 
 type revocable struct {
@@ -88,7 +90,16 @@ func (t *Tokens) Names(user string) bool { return t.current.Load().users[user] !
 
 // Allows reports whether one of an account's tokens may use an agent as a user: the account itself, or one whom it names as a proxy.
 func (t *Tokens) Allows(account, user, agentID string) bool {
-	return slices.ContainsFunc(t.current.Load().users[account], func(id Identity) bool { return id.For(user).User == user && id.MayUse(agentID) })
+	return anyAllows(t.current.Load().users[account], user, agentID)
+}
+
+// HasAllowed reports whether Allows has held at any time since the file was opened.
+func (t *Tokens) HasAllowed(account, user, agentID string) bool {
+	return anyAllows(t.current.Load().ever[account], user, agentID)
+}
+
+func anyAllows(ids []Identity, user, agentID string) bool {
+	return slices.ContainsFunc(ids, func(id Identity) bool { return id.For(user).User == user && id.MayUse(agentID) })
 }
 
 // load replaces the tokens, unless the text has a mistake.
@@ -98,7 +109,8 @@ func (t *Tokens) load(text []byte) error {
 		return err
 	}
 	before := t.current.Load()
-	next := &tokenTable{grants: map[[sha256.Size]byte]revocable{}, users: map[string][]Identity{}}
+	next := &tokenTable{grants: map[[sha256.Size]byte]revocable{}, users: map[string][]Identity{}, ever: map[string][]Identity{}}
+	maps.Copy(next.ever, before.ever)
 	var added []string
 	for token, id := range entries {
 		hash := sha256.Sum256([]byte(token))
@@ -111,6 +123,9 @@ func (t *Tokens) load(text []byte) error {
 		}
 		entry.Identity, entry.Account = id, id.User
 		next.grants[hash], next.users[id.User] = entry, append(next.users[id.User], id)
+		if ever := next.ever[id.User]; !slices.ContainsFunc(ever, func(earlier Identity) bool { return earlier.covers(id) }) {
+			next.ever[id.User] = append(slices.Clip(ever), id)
+		}
 	}
 	t.redact(added...)
 	t.current.Store(next)

@@ -193,3 +193,28 @@ func TestARevokedUserIsNotNotified(t *testing.T) {
 	rig.Eventually(t, "the operator is told of the end", func() bool { return toOperator.Load() == 2 })
 	rig.Equal(t, "notifications to ann", toAnn.Load(), 1)
 }
+
+func TestAReplicaThatIsBehindLosesNoTurnOfANewUser(t *testing.T) {
+	t.Parallel()
+	opts := withUsers(t)
+	lagging := *opts
+	lagging.Serving.TokensFile = filepath.Join(t.TempDir(), "tokens.yaml")
+	write(t, lagging.Serving.TokensFile, "- {user: ann, token: "+annsToken+", agents: [team-b/*]}")
+	behind, h := serve(t, &lagging), start(t, opts)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	served := make(chan error, 1)
+	go func() { served <- h.Serve(ctx) }()
+	task := alert(t, h, "", "firing")
+	awaitRest(t, h, task)
+	stop()
+	rig.Must(t, <-served)
+
+	approveAsAnother(t, behind, task)
+	rig.Eventually(t, "it is taken on", func() bool {
+		_, turn, _ := behind.FindTask(t.Context(), task)
+		return turn.TakenOn().Resumed() != nil
+	})
+	setTokens(t, behind, lagging.Serving.TokensFile, annsEntry)
+	rig.Equal(t, "the approved call", awaitRest(t, behind, task).Answer(), "wiped")
+}

@@ -124,6 +124,7 @@ func (h *Host) newServer(context.Context) (err error) {
 		Guard: a2aserver.Guard{Token: s.Token, AnyHost: !local || h.HasController() || s.PublicURL != "" && (s.needsToken() || s.NoAuth)},
 		Root:  h.Root(), PublicURL: s.PublicURL, MaxRequestBytes: cmp.Or(s.MaxRequestBytes, h.process.MaxRequestBytes()), DrainTimeout: s.DrainTimeout,
 		Push: s.Push, Logger: h.logger, TracerProvider: h.telemetry.TracerProvider,
+		Broken: func(id string) bool { return h.Failures()[id] != nil },
 	}
 	if s.namesUsers() {
 		opts.Guard.Users = h.users.Authenticate

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/bridle/bridle/internal/access"
@@ -47,5 +48,9 @@ func (h *Host) revoked(account string, ref runtime.Ref) error {
 	if h.users.Tokens == nil || h.users.Tokens.Allows(account, ref.User, ref.Agent) {
 		return nil
 	}
-	return fmt.Errorf("the user %q may no longer use %s in this session: their token was removed, or has lost that right", account, ref.Agent)
+	cause := errors.New("their token was removed, or has lost that right")
+	if !h.users.Tokens.HasAllowed(account, ref.User, ref.Agent) {
+		cause = runtime.ErrUnknownAccount
+	}
+	return fmt.Errorf("the user %q may no longer use %s in this session: %w", account, ref.Agent, cause)
 }

@@ -110,18 +110,28 @@ func (s *Set) CheckMounted(pin *Pin) error {
 		if _, inManifests := s.get(secret).value(k.field); inManifests || value == "" {
 			continue
 		}
-		holds := func(m mountedKey) bool { return m.secretKey == k && m.holds(value) }
-		if !slices.ContainsFunc(s.mountedKeys, holds) {
+		var values []string
+		for _, m := range s.mountedKeys {
+			if m.secretKey == k {
+				values = append(values, m.current())
+			}
+		}
+		switch {
+		case slices.Contains(values, value):
+		case strings.Join(values, "") == "":
 			return fmt.Errorf("%s is no longer in --secrets-dir", k)
+		default:
+			return fmt.Errorf("%s has changed, and is not used until the manifests are mended", k)
 		}
 	}
 	return nil
 }
 
-func (m mountedKey) holds(value string) bool {
+// current returns what the file holds now, or "".
+func (m mountedKey) current() string {
 	now, err := m.read()
 	if err != nil { // the kubelet may have deleted, in mid-lookup, the folder that it had just swapped out
-		now, err = m.read()
+		now, _ = m.read()
 	}
-	return err == nil && string(now) == value
+	return string(now)
 }

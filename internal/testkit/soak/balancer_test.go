@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"bytes"
 	"io"
 	"log"
 	"net/http"
@@ -35,7 +36,11 @@ func newBalancer(t *testing.T) *balancer {
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Otherwise a quick first event closes the request's body under the transport, which then drops the stream.
-		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/1 always has it
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return // the client has left
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		proxy.ServeHTTP(w, r)
 	}))
 	b.url = server.URL
